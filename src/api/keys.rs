@@ -1,0 +1,24 @@
+//! Labels, annotations and finalizers. Clusters store these, so none may change.
+
+/// On pods of a Deployment.
+pub(crate) const POD_TEMPLATE_HASH: &str = "pod-template-hash";
+/// On pods of a StatefulSet.
+pub(crate) const CONTROLLER_REVISION_HASH: &str = "controller-revision-hash";
+
+/// Finalizer on a Rollout.
+pub(crate) const FINALIZER: &str = "rollouts.kruise.io/rollout";
+/// Label on a workload that has a Rollout. The mutating webhook selects on it.
+pub(crate) const WORKLOAD_TYPE: &str = "rollouts.kruise.io/workload-type";
+/// Annotation on a held workload: `{"rolloutName": "..."}`.
+pub(crate) const IN_PROGRESSING: &str = "rollouts.kruise.io/in-progressing";
+/// Label on an extra canary Deployment: the name of the workload.
+pub(crate) const CANARY_DEPLOYMENT: &str = "rollouts.kruise.io/canary-deployment";
+
+/// Annotation on a Rollout: all traffic goes to stable while it is there. The value says who or what cut.
+pub(crate) const CUT: &str = "rollscope.io/cut";
+/// Annotation on a held workload: its own strategy, as JSON, to be put back at the end.
+pub(crate) const STRATEGY: &str = "rollscope.io/strategy";
+/// Annotation on the one write that lifts a hold. The webhook takes it off again.
+pub(crate) const LIFT: &str = "rollscope.io/lift-hold";
+/// Annotation on an Istio object or Service: when the controller last changed it.
+pub(crate) const WRITTEN_AT: &str = "rollscope.io/written-at";

@@ -1,0 +1,75 @@
+//! The kinds of object that rollscope reads or writes.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    Rollout,
+    Deployment,
+    ReplicaSet,
+    StatefulSet,
+    ControllerRevision,
+    Pod,
+    Service,
+    Event,
+    VirtualService,
+    DestinationRule,
+}
+
+/// How the API server names a kind. `version` is the one we use unless discovery offers another.
+pub(crate) struct Names {
+    pub(crate) group: &'static str,
+    pub(crate) version: &'static str,
+    pub(crate) kind: &'static str,
+    pub(crate) plural: &'static str,
+}
+
+impl Kind {
+    pub(crate) const ALL: [Kind; 10] = [
+        Kind::Rollout,
+        Kind::Deployment,
+        Kind::ReplicaSet,
+        Kind::StatefulSet,
+        Kind::ControllerRevision,
+        Kind::Pod,
+        Kind::Service,
+        Kind::Event,
+        Kind::VirtualService,
+        Kind::DestinationRule,
+    ];
+
+    pub(crate) const fn names(self) -> Names {
+        let (group, version, kind, plural) = match self {
+            Kind::Rollout => ("rollouts.kruise.io", "v1beta1", "Rollout", "rollouts"),
+            Kind::Deployment => ("apps", "v1", "Deployment", "deployments"),
+            Kind::ReplicaSet => ("apps", "v1", "ReplicaSet", "replicasets"),
+            Kind::StatefulSet => ("apps", "v1", "StatefulSet", "statefulsets"),
+            Kind::ControllerRevision => ("apps", "v1", "ControllerRevision", "controllerrevisions"),
+            Kind::Pod => ("", "v1", "Pod", "pods"),
+            Kind::Service => ("", "v1", "Service", "services"),
+            Kind::Event => ("", "v1", "Event", "events"),
+            Kind::VirtualService => ("networking.istio.io", "v1beta1", "VirtualService", "virtualservices"),
+            Kind::DestinationRule => ("networking.istio.io", "v1beta1", "DestinationRule", "destinationrules"),
+        };
+        Names { group, version, kind, plural }
+    }
+
+    /// The kind that an `apiVersion` and `kind` name, in any version.
+    pub(crate) fn find(api_version: &str, kind: &str) -> Option<Kind> {
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        Kind::ALL.into_iter().find(|k| k.names().kind == kind && k.names().group == group)
+    }
+
+    pub(crate) fn api_version(self) -> String {
+        match self.names() {
+            Names { group: "", version, .. } => version.to_owned(),
+            Names { group, version, .. } => format!("{group}/{version}"),
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.names().kind)
+    }
+}

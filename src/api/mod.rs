@@ -1,0 +1,12 @@
+//! The Rollout API, and the few fields that we read of other objects.
+//!
+//! The typed structs are for reading. An object is written as the JSON that was read, so unknown fields survive.
+
+pub(crate) mod keys;
+pub(crate) mod kind;
+pub(crate) mod object;
+pub(crate) mod params;
+pub(crate) mod pod;
+pub(crate) mod rollout;
+pub(crate) mod status;
+pub(crate) mod workload;

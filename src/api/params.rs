@@ -1,0 +1,253 @@
+//! `additionalParams`: the known keys, their defaults, and what makes a value bad.
+
+use std::fmt;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+
+use super::object::Labels;
+
+pub(crate) const STABLE_SUBSET: &str = "istio.destinationRule.stableSubsetName";
+pub(crate) const CANARY_SUBSET: &str = "istio.destinationRule.canarySubsetName";
+pub(crate) const RETRIES: &str = "istio.virtualService.retries";
+
+pub(crate) struct Known {
+    pub(crate) key: &'static str,
+    pub(crate) default: &'static str,
+    pub(crate) meaning: &'static str,
+    read: fn(&mut Params, &str) -> Result<(), &'static str>,
+}
+
+pub(crate) const KNOWN: [Known; 8] = [
+    Known {
+        key: STABLE_SUBSET,
+        default: "stable",
+        meaning: "The subset of stable pods; the one that your routes name",
+        read: |p, value| dns_label(value).map(|name| p.stable_subset = name),
+    },
+    Known {
+        key: CANARY_SUBSET,
+        default: "canary",
+        meaning: "The subset of new pods",
+        read: |p, value| dns_label(value).map(|name| p.canary_subset = name),
+    },
+    Known {
+        key: RETRIES,
+        default: "keep",
+        meaning: "Retries on the release's rules: keep, drop (mesh default) or disable",
+        read: |p, value| {
+            p.retries = match value {
+                "keep" => Retries::Keep,
+                "drop" => Retries::Drop,
+                "disable" => Retries::Disable,
+                _ => return Err("use keep, drop or disable"),
+            };
+            Ok(())
+        },
+    },
+    Known {
+        key: "analysis.maxErrorPercent",
+        default: "1",
+        meaning: "Points by which the canary's error rate may exceed stable's",
+        read: |p, value| {
+            let points = value.parse().ok().filter(|points| (0.0..=100.0).contains(points));
+            points.map(|points| p.analysis.max_error_percent = points).ok_or("use a number from 0 to 100, without %")
+        },
+    },
+    Known {
+        key: "analysis.maxLatencyRatio",
+        default: "2",
+        meaning: "The most that canary p95 may be, over stable p95",
+        read: |p, value| {
+            let ratio = value.parse().ok().filter(|ratio| (1.0..f64::INFINITY).contains(ratio));
+            ratio.map(|ratio| p.analysis.max_latency_ratio = ratio).ok_or("use a number of 1 or more")
+        },
+    },
+    Known {
+        key: "analysis.minRequests",
+        default: "100",
+        meaning: "Fewer canary requests than this is inconclusive",
+        read: |p, value| {
+            let count = value.parse().ok().filter(|count| *count > 0);
+            count.map(|count| p.analysis.min_requests = count).ok_or("use a whole number of 1 or more")
+        },
+    },
+    Known {
+        key: "analysis.window",
+        default: "5m",
+        meaning: "How far back the verdict looks",
+        read: |p, value| duration(value).map(|window| p.analysis.window = window),
+    },
+    Known {
+        key: "analysis.onFailure",
+        default: "ignore",
+        meaning: "What the controller does on failing: ignore, hold, cut or rollback",
+        read: |p, value| {
+            p.analysis.on_failure = match value {
+                "ignore" => OnFailure::Ignore,
+                "hold" => OnFailure::Hold,
+                "cut" => OnFailure::Cut,
+                "rollback" => OnFailure::Rollback,
+                _ => return Err("use ignore, hold, cut or rollback"),
+            };
+            Ok(())
+        },
+    },
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Params {
+    pub(crate) stable_subset: String,
+    pub(crate) canary_subset: String,
+    pub(crate) retries: Retries,
+    pub(crate) analysis: Analysis,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Retries {
+    #[default]
+    Keep,
+    Drop,
+    Disable,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Analysis {
+    pub(crate) max_error_percent: f64,
+    pub(crate) max_latency_ratio: f64,
+    pub(crate) min_requests: u64,
+    pub(crate) window: Duration,
+    pub(crate) on_failure: OnFailure,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum OnFailure {
+    #[default]
+    Ignore,
+    Hold,
+    Cut,
+    Rollback,
+}
+
+/// A bad value or an unknown key.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Problem {
+    pub(crate) key: String,
+    pub(crate) message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.key, self.message)
+    }
+}
+
+impl Default for Params {
+    fn default() -> Params {
+        Params::read(&Labels::new()).0
+    }
+}
+
+impl Params {
+    /// The parameters and every bad value, for which the default stands in.
+    pub(crate) fn read(given: &Labels) -> (Params, Vec<Problem>) {
+        let mut params = Params {
+            stable_subset: String::new(),
+            canary_subset: String::new(),
+            retries: Retries::default(),
+            analysis: Analysis::default(),
+        };
+        let mut problems = Vec::new();
+        for known in &KNOWN {
+            for value in [Some(known.default), given.get(known.key).map(String::as_str)].into_iter().flatten() {
+                if let Err(remedy) = (known.read)(&mut params, value) {
+                    let message = format!("{value:?} is not valid; {remedy}");
+                    problems.push(Problem { key: known.key.to_owned(), message });
+                }
+            }
+        }
+        if params.stable_subset == params.canary_subset {
+            let message = format!("{:?} is also the stable subset; give each its own name", params.canary_subset);
+            problems.push(Problem { key: CANARY_SUBSET.to_owned(), message });
+        }
+        (params, problems)
+    }
+
+    /// The parameters, or the first bad value.
+    pub(crate) fn parse(given: &Labels) -> Result<Params, Problem> {
+        let (params, problems) = Params::read(given);
+        problems.into_iter().next().map_or(Ok(params), Err)
+    }
+}
+
+/// Keys that have no effect, each with the known key that is nearest.
+pub(crate) fn unknown_keys(given: &Labels) -> Vec<Problem> {
+    let unknown = given.keys().filter(|key| KNOWN.iter().all(|known| known.key != *key));
+    let problem = |key: &String| Problem {
+        key: key.clone(),
+        message: format!("unknown key, kept but without effect; the nearest is {}", nearest(key)),
+    };
+    unknown.map(problem).collect()
+}
+
+fn nearest(key: &str) -> &'static str {
+    // The last word weighs most, since people leave the prefix out.
+    let last = |key: &str| key.rsplit('.').next().unwrap_or_default().to_lowercase();
+    let distance = |known: &&str| (strsim::levenshtein(&last(key), &last(known)), strsim::levenshtein(key, known));
+    KNOWN.iter().map(|known| known.key).min_by_key(distance).unwrap_or(STABLE_SUBSET)
+}
+
+/// A length of time as Kubernetes writes it: `90s`, `5m`, `1h30m`.
+pub(crate) fn duration(value: &str) -> Result<Duration, &'static str> {
+    let parsed = value.parse::<SignedDuration>().ok().filter(SignedDuration::is_positive);
+    parsed.map(SignedDuration::unsigned_abs).ok_or("use a length of time such as 90s or 5m")
+}
+
+fn dns_label(value: &str) -> Result<String, &'static str> {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let fits = (1..=63).contains(&value.len()) && value.chars().all(allowed) && value.trim_matches('-') == value;
+    fits.then(|| value.to_owned()).ok_or("use a DNS label: up to 63 lowercase letters, digits and inner hyphens")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn given(key: &str, value: &str) -> Labels {
+        Labels::from([(key.into(), value.into())])
+    }
+
+    #[test]
+    fn every_default_is_valid() {
+        let params = Params::parse(&Labels::new()).unwrap();
+        assert_eq!((params.stable_subset.as_str(), params.canary_subset.as_str()), ("stable", "canary"));
+        assert_eq!((params.analysis.min_requests, params.analysis.window.as_secs()), (100, 300));
+    }
+
+    #[test]
+    fn a_bad_value_is_refused_by_its_key() {
+        for (key, value) in [
+            (STABLE_SUBSET, "Base"),
+            (STABLE_SUBSET, ""),
+            (CANARY_SUBSET, "gray-"),
+            (CANARY_SUBSET, "stable"),
+            (RETRIES, "off"),
+            ("analysis.maxErrorPercent", "NaN"),
+            ("analysis.maxLatencyRatio", "inf"),
+            ("analysis.minRequests", "0"),
+            ("analysis.window", "5"),
+            ("analysis.window", "-5m"),
+            ("analysis.onFailure", "abort"),
+        ] {
+            assert_eq!(Params::parse(&given(key, value)).unwrap_err().key, key, "{value}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_key_names_the_nearest() {
+        for (key, known) in [("canarySubset", CANARY_SUBSET), ("istio.virtualservice.retry", RETRIES)] {
+            assert!(Params::parse(&given(key, "x")).is_ok());
+            assert!(unknown_keys(&given(key, "x"))[0].message.ends_with(known));
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! A Rollout's spec, in the shape of v1beta1.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::keys;
+use super::kind::Kind;
+use super::object::{Labels, Meta, nullable};
+use super::status::{Phase, Status};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct Rollout {
+    pub(crate) metadata: Meta,
+    pub(crate) spec: Spec,
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) status: Status,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Spec {
+    pub(crate) workload_ref: ObjectRef,
+    pub(crate) disabled: bool,
+    pub(crate) strategy: Strategy,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Strategy {
+    pub(crate) paused: bool,
+    pub(crate) canary: Option<Canary>,
+    /// Blue-green has a subset of canary's fields.
+    pub(crate) blue_green: Option<Canary>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Canary {
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) steps: Vec<Step>,
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) traffic_routings: Vec<TrafficRouting>,
+    pub(crate) failure_threshold: Option<Amount>,
+    pub(crate) patch_pod_template_metadata: Option<PodMetadata>,
+    pub(crate) enable_extra_workload_for_canary: bool,
+    pub(crate) disable_generate_canary_service: bool,
+    pub(crate) traffic_routing_ref: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct PodMetadata {
+    pub(crate) labels: Labels,
+    pub(crate) annotations: Labels,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Step {
+    pub(crate) replicas: Option<Amount>,
+    pub(crate) traffic: Option<Amount>,
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) matches: Vec<Match>,
+    pub(crate) request_header_modifier: Option<HeaderModifier>,
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) pause: Pause,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Pause {
+    /// Seconds. Without it the step waits for approval.
+    pub(crate) duration: Option<i64>,
+}
+
+/// Conditions that are ANDed. The entries of a step's `matches` are ORed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Match {
+    pub(crate) headers: Vec<Condition>,
+    pub(crate) query_params: Vec<Condition>,
+    pub(crate) path: Option<Condition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Condition {
+    /// `Exact`, `RegularExpression` or, for a path, `PathPrefix`. Empty is the CRD's default.
+    pub(crate) r#type: String,
+    pub(crate) name: String,
+    pub(crate) value: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct HeaderModifier {
+    pub(crate) set: Vec<Header>,
+    pub(crate) add: Vec<Header>,
+    pub(crate) remove: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Header {
+    pub(crate) name: String,
+    pub(crate) value: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct TrafficRouting {
+    pub(crate) service: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) grace_period_seconds: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ingress: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) gateway: Option<Value>,
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) custom_network_refs: Vec<ObjectRef>,
+    #[serde(deserialize_with = "nullable")]
+    pub(crate) additional_params: Labels,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ObjectRef {
+    pub(crate) api_version: String,
+    pub(crate) kind: String,
+    pub(crate) name: String,
+}
+
+/// A count or a percentage, as written. Validation judges it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a whole number or a percentage such as \"20%\"")]
+pub(crate) enum Amount {
+    Count(i64),
+    Text(String),
+}
+
+impl Amount {
+    pub(crate) fn percent(&self) -> Option<u32> {
+        match self {
+            Amount::Count(_) => None,
+            Amount::Text(text) => text.strip_suffix('%')?.parse().ok(),
+        }
+    }
+
+    /// How many of `total` this is, a percentage rounded up. What is malformed counts as none.
+    pub(crate) fn of(&self, total: u32) -> u32 {
+        let count = match self {
+            Amount::Count(count) => u64::try_from(*count).unwrap_or(0),
+            Amount::Text(_) => (u64::from(self.percent().unwrap_or(0)) * u64::from(total)).div_ceil(100),
+        };
+        u32::try_from(count).unwrap_or(u32::MAX)
+    }
+}
+
+impl fmt::Display for Amount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Amount::Count(count) => count.fmt(f),
+            Amount::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+impl ObjectRef {
+    pub(crate) fn known_kind(&self) -> Option<Kind> {
+        Kind::find(&self.api_version, &self.kind)
+    }
+}
+
+impl TrafficRouting {
+    /// The names of the referenced objects of one kind.
+    pub(crate) fn names(&self, kind: Kind) -> impl Iterator<Item = &str> {
+        self.custom_network_refs.iter().filter(move |r| r.known_kind() == Some(kind)).map(|r| r.name.as_str())
+    }
+
+    /// Seconds that a change needs to reach every proxy.
+    pub(crate) fn grace_seconds(&self) -> i64 {
+        self.grace_period_seconds.filter(|seconds| *seconds >= 0).unwrap_or(3)
+    }
+
+    /// The name of the Service that is generated for the canary.
+    pub(crate) fn canary_service(&self) -> String {
+        format!("{}-canary", self.service)
+    }
+}
+
+impl Step {
+    /// Whether the step says in so many words that every pod is new.
+    pub(crate) fn is_all_pods(&self) -> bool {
+        self.replicas.as_ref().and_then(Amount::percent).is_some_and(|percent| percent >= 100)
+    }
+
+    /// New pods at this step, of `total`. A percentage under 100 always leaves a stable pod, if there are two.
+    pub(crate) fn canary_pods(&self, total: u32) -> u32 {
+        let partial = total > 1 && !self.is_all_pods() && matches!(self.replicas, Some(Amount::Text(_)));
+        self.replicas.as_ref().map_or(0, |replicas| replicas.of(total)).min(total - u32::from(partial))
+    }
+
+    /// The `traffic` percentage, unless `matches` outrank it.
+    pub(crate) fn weight(&self) -> Option<u32> {
+        self.traffic.as_ref().and_then(Amount::percent).filter(|_| self.matches.is_empty()).map(|w| w.min(100))
+    }
+}
+
+impl Rollout {
+    /// The strategy in use, canary or blue-green.
+    pub(crate) fn strategy(&self) -> Option<&Canary> {
+        self.spec.strategy.canary.as_ref().or(self.spec.strategy.blue_green.as_ref())
+    }
+
+    pub(crate) fn steps(&self) -> &[Step] {
+        self.strategy().map_or(&[], |strategy| &strategy.steps)
+    }
+
+    /// Steps count from 1.
+    pub(crate) fn step(&self, index: i64) -> Option<&Step> {
+        self.steps().get(usize::try_from(index).ok()?.checked_sub(1)?)
+    }
+
+    pub(crate) fn traffic_routing(&self) -> Option<&TrafficRouting> {
+        self.strategy()?.traffic_routings.first()
+    }
+
+    /// Whether the two sides are subsets of one Service, and not two Services.
+    pub(crate) fn uses_subsets(&self) -> bool {
+        self.strategy().is_some_and(|strategy| strategy.disable_generate_canary_service)
+    }
+
+    /// Whether canary pods run in a Deployment of their own, beside the full stable one.
+    pub(crate) fn uses_extra_workload(&self) -> bool {
+        self.spec.workload_ref.known_kind() == Some(Kind::Deployment)
+            && self.strategy().is_some_and(|strategy| strategy.enable_extra_workload_for_canary)
+    }
+
+    /// The label that tells a pod's revision.
+    pub(crate) fn revision_label(&self) -> &'static str {
+        match self.spec.workload_ref.kind.as_str() {
+            "StatefulSet" => keys::CONTROLLER_REVISION_HASH,
+            _ => keys::POD_TEMPLATE_HASH,
+        }
+    }
+
+    /// Whether a release is under way. At other times the status holds leftovers.
+    pub(crate) fn is_releasing(&self) -> bool {
+        match self.status.phase {
+            Phase::Progressing => true,
+            Phase::Disabling | Phase::Terminating => self.status.progress().is_some(),
+            _ => false,
+        }
+    }
+
+    pub(crate) fn is_cut(&self) -> bool {
+        self.metadata.annotations.contains_key(keys::CUT)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentages_round_up_and_leave_a_stable_pod() {
+        let pods = |replicas, total| Step { replicas: Some(replicas), ..Step::default() }.canary_pods(total);
+        let percent = |text: &str| Amount::Text(text.into());
+        assert_eq!(pods(percent("11%"), 10), 2);
+        assert_eq!(pods(percent("99%"), 10), 9);
+        assert_eq!(pods(percent("100%"), 10), 10);
+        assert_eq!(pods(percent("20%"), 1), 1);
+        assert_eq!(pods(percent("20%"), 0), 0);
+        assert_eq!(pods(Amount::Count(12), 10), 10);
+        assert_eq!(pods(Amount::Count(-1), 10), 0);
+    }
+}

@@ -1,0 +1,209 @@
+//! A Rollout's status: Kruise's fields, and what our controller must remember under `rollscope`.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::object::nullable;
+use super::rollout::{ObjectRef, TrafficRouting};
+
+pub(crate) const PROGRESSING: &str = "Progressing";
+pub(crate) const SUCCEEDED: &str = "Succeeded";
+pub(crate) const TERMINATING: &str = "Terminating";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Status {
+    pub(crate) observed_generation: i64,
+    pub(crate) phase: Phase,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) message: String,
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) conditions: Vec<Condition>,
+    /// A copy of the sub-status's field, for `kubectl get`.
+    pub(crate) current_step_index: i64,
+    /// Likewise.
+    pub(crate) current_step_state: StepState,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) canary_status: Option<SubStatus>,
+    #[serde(skip_serializing)]
+    pub(crate) blue_green_status: Option<SubStatus>,
+    /// Present only where our controller is in charge.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) rollscope: Option<Memory>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Phase {
+    Initial,
+    Healthy,
+    Progressing,
+    Disabling,
+    Disabled,
+    Terminating,
+    /// No controller has written a phase that we know.
+    #[default]
+    #[serde(rename = "", other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum StepState {
+    BeforeStepUpgrade,
+    StepUpgrade,
+    StepTrafficRouting,
+    StepMetricsAnalysis,
+    StepPaused,
+    StepReady,
+    Completed,
+    #[default]
+    #[serde(rename = "", other)]
+    Unknown,
+}
+
+/// The reason of a true `Progressing` condition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Progress {
+    Initializing,
+    InRolling,
+    Paused,
+    Finalising,
+    /// Rolling back.
+    Cancelling,
+}
+
+impl Progress {
+    pub(crate) const fn reason(self) -> &'static str {
+        match self {
+            Progress::Initializing => "Initializing",
+            Progress::InRolling => "InRolling",
+            Progress::Paused => "Paused",
+            Progress::Finalising => "Finalising",
+            Progress::Cancelling => "Cancelling",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Condition {
+    pub(crate) r#type: String,
+    pub(crate) status: String,
+    pub(crate) reason: String,
+    pub(crate) message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_update_time: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_transition_time: Option<Timestamp>,
+}
+
+/// `canaryStatus` or `blueGreenStatus`. The CRD requires most fields, so empty ones are written too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct SubStatus {
+    pub(crate) observed_workload_generation: i64,
+    #[serde(rename = "observedRolloutID", skip_serializing_if = "String::is_empty")]
+    pub(crate) observed_rollout_id: String,
+    pub(crate) rollout_hash: String,
+    /// The revision label of stable pods.
+    pub(crate) stable_revision: String,
+    /// Identifies the template being released. Opaque: never a selector.
+    #[serde(alias = "updatedRevision")]
+    pub(crate) canary_revision: String,
+    /// The revision label of canary pods; empty until it is known.
+    pub(crate) pod_template_hash: String,
+    #[serde(alias = "updatedReplicas")]
+    pub(crate) canary_replicas: u32,
+    #[serde(alias = "updatedReadyReplicas")]
+    pub(crate) canary_ready_replicas: u32,
+    pub(crate) current_step_index: i64,
+    /// The current step plus one, or -1 at the last. Any other step is a request to jump.
+    pub(crate) next_step_index: i64,
+    pub(crate) current_step_state: StepState,
+    pub(crate) finalising_step: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) message: String,
+    /// When the step state or finalising step began. A timed pause counts from here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_update_time: Option<Timestamp>,
+}
+
+/// `status.rollscope`. Releases under way store this, so fields may be added but never changed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Memory {
+    /// What the release under way began to route with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) began: Option<Began>,
+    /// The `canaryRevision` that was last rolled back.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) rolled_back: String,
+    /// That revision was applied again, and step 1 waits for approval before it starts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) awaiting_start: bool,
+    /// A `cut` is in effect: the routes give the canary nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) cut: bool,
+    /// `status.message` says why the release cannot go on by itself.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) stuck: bool,
+    /// When the routes reached the current step's share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) routed_at: Option<Timestamp>,
+    /// What a pod of each side carried before the move under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) load_before: Option<Loads>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) resets: Option<Resets>,
+}
+
+/// The part of the spec that a release goes on with, whatever happens to the spec.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Began {
+    pub(crate) workload_ref: ObjectRef,
+    pub(crate) enable_extra_workload_for_canary: bool,
+    pub(crate) disable_generate_canary_service: bool,
+    /// Its `additionalParams` hold the subset names that the user's own routes go by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) traffic_routing: Option<TrafficRouting>,
+}
+
+/// One pod's share of the release's traffic, in millionths.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Loads {
+    pub(crate) stable: u32,
+    pub(crate) canary: u32,
+}
+
+/// Someone else, often a GitOps sync, has undone the release's routes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Resets {
+    pub(crate) count: u32,
+    pub(crate) last: Timestamp,
+    /// The last one is not repaired yet.
+    pub(crate) pending: bool,
+}
+
+impl Status {
+    pub(crate) fn sub_status(&self) -> Option<&SubStatus> {
+        self.blue_green_status.as_ref().or(self.canary_status.as_ref())
+    }
+
+    pub(crate) fn condition(&self, r#type: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.r#type == r#type)
+    }
+
+    /// Stock Kruise can leave this true on an idle Rollout: ask `Rollout::is_releasing` first.
+    pub(crate) fn progress(&self) -> Option<Progress> {
+        use Progress::{Cancelling, Finalising, InRolling, Initializing, Paused};
+        let condition = self.condition(PROGRESSING).filter(|condition| condition.status == "True")?;
+        [Initializing, InRolling, Paused, Finalising, Cancelling].into_iter().find(|p| p.reason() == condition.reason)
+    }
+
+    /// How the last release ended: false is a rollback.
+    pub(crate) fn succeeded(&self) -> Option<bool> {
+        self.condition(SUCCEEDED).map(|condition| condition.status == "True")
+    }
+}

@@ -1,0 +1,1 @@
+//! Connecting to a cluster, watching it, and the operator's writes.

@@ -1,0 +1,3 @@
+//! A Rollout joined with its objects. Pure: time is passed in.
+
+pub(crate) mod snapshot;

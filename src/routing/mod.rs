@@ -1,0 +1,1 @@
+//! Istio's objects as JSON: read shares, write a step, restore. Pure.

@@ -1,0 +1,1 @@
+//! Measured traffic, as samples for each pod.

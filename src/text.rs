@@ -1,0 +1,50 @@
+//! Text from a cluster or a user, made safe for a terminal.
+
+use std::borrow::Cow;
+
+/// Controls, and the marks that reorder or break a line without being seen.
+fn is_hidden(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escape(text: &str, hidden: impl Fn(char) -> bool) -> Cow<'_, str> {
+    if !text.chars().any(&hidden) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if hidden(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    Cow::Owned(shown)
+}
+
+/// One line in which every control character is spelt out.
+pub(crate) fn line(text: &str) -> Cow<'_, str> {
+    escape(text, is_hidden)
+}
+
+/// Like [`line`], but line feeds stay.
+pub(crate) fn lines(text: &str) -> Cow<'_, str> {
+    escape(text, |c| c != '\n' && is_hidden(c))
+}
+
+/// A count with its noun: `1 pod`, `2 pods`.
+pub(crate) fn count(n: u32, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_sequences_are_spelt_out() {
+        assert_eq!(line("a\x1b[2J\u{9b}\u{202e}\n"), r"a\u{1b}[2J\u{9b}\u{202e}\n");
+        assert_eq!(lines("é\r\nb"), "é\\r\nb");
+    }
+}
