@@ -1,1 +1,5 @@
-//! Measured traffic, as samples for each pod.
+//! Measured traffic.
+
+mod feed;
+
+pub(crate) use feed::{DEFAULT_WINDOW, Feed, measure};
