@@ -210,6 +210,21 @@ impl Step {
 }
 
 impl Rollout {
+    /// The Rollout as its release goes on: with the objects that it began with, and today's `additionalParams`.
+    pub(crate) fn in_effect(mut self) -> Rollout {
+        let Some(began) = self.status.rollscope.as_ref().and_then(|memory| memory.began.clone()) else { return self };
+        let params = self.traffic_routing().map(|routing| routing.additional_params.clone());
+        self.spec.workload_ref = began.workload_ref;
+        let canary = self.spec.strategy.canary.get_or_insert_default();
+        canary.enable_extra_workload_for_canary = began.enable_extra_workload_for_canary;
+        canary.disable_generate_canary_service = began.disable_generate_canary_service;
+        canary.traffic_routings = Vec::from_iter(began.traffic_routing);
+        if let Some((routing, params)) = canary.traffic_routings.first_mut().zip(params) {
+            routing.additional_params = params;
+        }
+        self
+    }
+
     /// The strategy in use, canary or blue-green.
     pub(crate) fn strategy(&self) -> Option<&Canary> {
         self.spec.strategy.canary.as_ref().or(self.spec.strategy.blue_green.as_ref())

@@ -1,7 +1,10 @@
 //! A Rollout and the objects around it, as last seen.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
+use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::pod::Pod;
 use crate::api::rollout::Rollout;
@@ -10,6 +13,7 @@ use crate::api::workload;
 /// What the console shows and the controller decides on. An object that does not exist is left out.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Snapshot {
+    /// As [`Rollout::in_effect`] gives it.
     pub(crate) rollout: Rollout,
     /// The same Rollout as stored, for writing it back.
     pub(crate) stored: Value,
@@ -24,9 +28,16 @@ pub(crate) struct Snapshot {
     /// Those that `customNetworkRefs` name, in their order.
     pub(crate) virtual_services: Vec<Value>,
     pub(crate) destination_rules: Vec<Value>,
+    /// Kinds that could not be read, and why. Their objects are unknown, not absent. The controller never sees any.
+    pub(crate) unread: BTreeMap<Kind, String>,
 }
 
 impl Snapshot {
+    /// The workload and its extra canary Deployments.
+    pub(crate) fn workloads(&self) -> impl Iterator<Item = &Value> {
+        self.workload.iter().chain(&self.canary_workloads)
+    }
+
     /// The workload's own ReplicaSets or ControllerRevisions.
     pub(crate) fn own_history(&self) -> impl Iterator<Item = &Value> {
         let uid = self.workload.as_ref().map_or("", Value::uid);

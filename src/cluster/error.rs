@@ -1,0 +1,73 @@
+//! Why a request failed, in the kinds that callers tell apart.
+
+use serde::Deserialize;
+
+use crate::api::kind::Kind;
+
+/// Each holds a whole sentence, which is the API server's own where it gave one.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("{0}")]
+    NotFound(String),
+    /// The object has changed since it was read, or exists already.
+    #[error("{0}")]
+    Conflict(String),
+    /// The message names the verb and the resource that the user's roles lack.
+    #[error("{0}")]
+    Forbidden(String),
+    /// Validation, a webhook or `--read-only` said no. Nothing was changed.
+    #[error("{0}")]
+    Refused(String),
+    /// No usable answer came. A write may or may not have been made.
+    #[error("{0}")]
+    Unreachable(String),
+    /// An object came, but not in the shape of its kind.
+    #[error("{0}")]
+    Unreadable(String),
+}
+
+/// The API server's account of a failure.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Status {
+    pub(super) code: u16,
+    pub(super) message: String,
+}
+
+impl Error {
+    pub(super) fn of_reply(code: http::StatusCode, body: &[u8]) -> Error {
+        let message = serde_json::from_slice::<Status>(body).unwrap_or_default().message;
+        let message = if message.is_empty() { format!("the API server answered {code}") } else { message };
+        Status { code: code.as_u16(), message }.into()
+    }
+
+    /// The outer layers of a transport error say little, so this gives the innermost cause.
+    pub(super) fn of_transport(error: &(dyn std::error::Error + 'static)) -> Error {
+        let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+        Error::Unreachable(format!("cannot reach the API server: {cause}"))
+    }
+
+    /// What a 404 on a whole collection means.
+    pub(super) fn not_served(kind: Kind) -> Error {
+        let remedy = match kind {
+            Kind::Rollout => "; install Kruise Rollouts, or apply the output of `rollscope install`",
+            Kind::VirtualService | Kind::DestinationRule => "; is Istio installed?",
+            _ => "",
+        };
+        Error::NotFound(format!("this cluster does not serve {kind} in {}{remedy}", kind.api_version()))
+    }
+}
+
+impl From<Status> for Error {
+    fn from(Status { code, message }: Status) -> Error {
+        match code {
+            401 => Error::Unreachable(format!("the API server does not accept your credentials ({message}); log in")),
+            404 => Error::NotFound(message),
+            409 => Error::Conflict(message),
+            _ if message.starts_with("admission webhook") => Error::Refused(message),
+            403 => Error::Forbidden(message),
+            429 | 502.. => Error::Unreachable(message),
+            _ => Error::Refused(message),
+        }
+    }
+}

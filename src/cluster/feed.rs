@@ -1,0 +1,108 @@
+//! What the watches hand to the console: always the latest state, so a burst is one update.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tokio::sync::watch;
+use tokio::task::AbortHandle;
+
+use super::request::Cluster;
+use crate::api::kind::Kind;
+use crate::release::row::Row;
+use crate::release::snapshot::Snapshot;
+
+/// How one watch is doing, from best to worst.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Health {
+    Live,
+    /// The first full list has not come yet.
+    #[default]
+    Loading,
+    /// The cluster does not serve this kind. The text says what to install.
+    Absent(String),
+    /// The text names the missing permission.
+    Forbidden(String),
+    /// The connection is lost. What is shown was true at `since`.
+    Stale {
+        since: Timestamp,
+        reason: String,
+    },
+}
+
+/// The health of each kind that a feed watches.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Healths(pub(crate) BTreeMap<Kind, Health>);
+
+impl Healths {
+    /// For the header: stale if any watch is, else the Rollouts' own health. Writes need it to be `Live`.
+    pub(crate) fn overall(&self) -> &Health {
+        let stale = self.0.values().filter(|health| matches!(health, Health::Stale { .. })).min();
+        stale.or(self.0.get(&Kind::Rollout)).unwrap_or(&Health::Loading)
+    }
+}
+
+/// The list of releases.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Listing {
+    /// Those that need a person, then those under way, then the rest; each by namespace and name.
+    /// While `health` is `Loading` these are only the first few.
+    pub(crate) rows: Vec<Arc<Row>>,
+    pub(crate) health: Healths,
+}
+
+/// The one open release.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Watched {
+    pub(crate) release: Release,
+    pub(crate) health: Healths,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Release {
+    /// Nothing is known yet; the health may say why.
+    #[default]
+    Loading,
+    /// There is no such Rollout, or it will not parse.
+    Unavailable(String),
+    Found(Arc<Snapshot>),
+}
+
+/// Dropping it ends its watches.
+pub(crate) struct Feed<T> {
+    latest: watch::Receiver<T>,
+    task: AbortHandle,
+}
+
+impl<T: Clone + Default> Feed<T> {
+    pub(super) fn spawn<F: Future<Output = ()> + Send + 'static>(run: impl FnOnce(watch::Sender<T>) -> F) -> Feed<T> {
+        let (sender, latest) = watch::channel(T::default());
+        Feed { latest, task: tokio::spawn(run(sender)).abort_handle() }
+    }
+
+    /// Waits for a change and gives the state after it. Safe to cancel, as in `select!`.
+    pub(crate) async fn next(&mut self) -> T {
+        if self.latest.changed().await.is_err() {
+            std::future::pending::<()>().await;
+        }
+        self.latest.borrow_and_update().clone()
+    }
+}
+
+impl<T> Drop for Feed<T> {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Cluster {
+    /// Watches the Rollouts of one namespace or, given `None`, of all.
+    pub(crate) fn watch_list(&self, _namespace: Option<&str>) -> Feed<Listing> {
+        Feed::spawn(|_| async {})
+    }
+
+    /// Watches one Rollout and the objects around it.
+    pub(crate) fn watch_release(&self, _namespace: &str, _name: &str) -> Feed<Watched> {
+        Feed::spawn(|_| async {})
+    }
+}

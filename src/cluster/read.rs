@@ -1,0 +1,51 @@
+//! Reading a release once. Every read is consistent: none comes from the server's cache.
+
+use futures::future::{join, join_all};
+use serde_json::Value;
+
+use super::error::Error;
+use super::request::{Cluster, Query};
+use super::sources::{self, Found, Source};
+use crate::api::kind::Kind;
+use crate::release::snapshot::Snapshot;
+
+impl Cluster {
+    /// A whole snapshot, to decide on. `NotFound` means that the Rollout does not exist.
+    pub(crate) async fn snapshot(&self, namespace: &str, name: &str) -> Result<Snapshot, Error> {
+        let mut snapshot = self.partial_snapshot(namespace, name).await?;
+        match snapshot.unread.pop_first() {
+            Some((kind, reason)) => Err(Error::Unreadable(format!("cannot read the release's {kind}: {reason}"))),
+            None => Ok(snapshot),
+        }
+    }
+
+    /// As much as the user may read, to show. The rest is named in `unread`.
+    pub(crate) async fn partial_snapshot(&self, namespace: &str, name: &str) -> Result<Snapshot, Error> {
+        let mut snapshot = sources::begin(self.get(Kind::Rollout, namespace, name).await?)?;
+        for (source, found) in self.read_all(namespace, sources::named(&snapshot.rollout)).await {
+            sources::add(&mut snapshot, &source, found);
+        }
+        let (pods, history): (Vec<_>, _) = sources::selected(&snapshot).into_iter().partition(|s| s.0 == Kind::Pod);
+        let pods = join_all(pods.iter().map(|(kind, query)| self.list_as(*kind, namespace, query)));
+        let (pods, history) = join(pods, self.read_all(namespace, history)).await;
+        for (source, found) in history {
+            sources::add(&mut snapshot, &source, found);
+        }
+        for found in pods {
+            sources::add_pods(&mut snapshot, found);
+        }
+        sources::finish(&mut snapshot);
+        Ok(snapshot)
+    }
+
+    async fn read_all(&self, namespace: &str, sources: Vec<Source>) -> Vec<(Source, Found<Value>)> {
+        let read = |source: Source| async move {
+            let found = match &source {
+                (kind, Query::Name(name)) => self.get(*kind, namespace, name).await.map(|object| vec![object]),
+                (kind, query) => self.list(*kind, namespace, query).await,
+            };
+            (source, found)
+        };
+        join_all(sources.into_iter().map(read)).await
+    }
+}

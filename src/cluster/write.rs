@@ -1,0 +1,53 @@
+//! The operator's writes.
+
+use super::error::Error;
+use super::request::{Cluster, path};
+use super::sources;
+use crate::api::kind::Kind;
+use crate::release::action::{Proposal, Sent};
+
+/// A busy controller writes the status often, and each such write can cost us one attempt.
+const ATTEMPTS: usize = 10;
+
+impl Cluster {
+    /// Sends a proposal if the release is still where the operator saw it. If not, the error is a `Conflict`.
+    pub(crate) async fn send(&self, proposal: Proposal) -> Result<Sent, Error> {
+        let generation = self.write(&proposal, false).await?;
+        Ok(Sent { proposal, generation })
+    }
+
+    /// Asks whether the API server would take a proposal, and changes nothing.
+    pub(crate) async fn rehearse(&self, proposal: &Proposal) -> Result<(), Error> {
+        self.write(proposal, true).await.map(drop)
+    }
+
+    async fn write(&self, proposal: &Proposal, dry_run: bool) -> Result<i64, Error> {
+        self.check_writable()?;
+        let Proposal { namespace, name, .. } = proposal;
+        for _ in 0..ATTEMPTS {
+            let current = sources::begin(self.get(Kind::Rollout, namespace, name).await?)?;
+            let patch = proposal.patch(&current).map_err(|why| Error::Conflict(format!("nothing was sent: {why}")))?;
+            let path = path(Kind::Rollout, namespace, name)? + if patch.to_status { "/status" } else { "" };
+            match self.patch(&path, &patch.body, dry_run).await {
+                Ok(stored) => return Ok(stored["metadata"]["generation"].as_i64().unwrap_or_default()),
+                Err(Error::Conflict(_)) => {}
+                Err(error) => return Err(explain(error, dry_run)),
+            }
+        }
+        Err(Error::Conflict("nothing was changed: something else keeps writing this Rollout; try again".into()))
+    }
+}
+
+fn explain(error: Error, dry_run: bool) -> Error {
+    match error {
+        Error::Refused(why) if why.contains("unknown field") && why.contains("additionalParams") => Error::Refused(
+            "not saved: this cluster's Rollout CRD has no additionalParams; \
+             saving them needs rollscope's CRD and controller (see `rollscope install`)"
+                .into(),
+        ),
+        Error::Unreachable(why) if !dry_run => {
+            Error::Unreachable(format!("{why}; the change may have been made, so look before you try again"))
+        }
+        other => other,
+    }
+}
