@@ -195,7 +195,7 @@ impl fmt::Display for NoData {
             }
             NoData::Unreadable { pod, cause } => format!("the reply of pod {pod} {cause}"),
             NoData::NoSeries => "the pods were never called, or Istio's metrics are off".into(),
-            NoData::NoTraffic => "the sidecars answer, but nothing is calling the pods".into(),
+            NoData::NoTraffic => "the sidecars answer, but count no new request or connection".into(),
         };
         write!(f, "{}: {}", self.label(), text::line(&why))
     }

@@ -1,34 +1,118 @@
-//! When the sidecars are read: once for `get`, or round after round for the console.
+//! When the sidecars are read: twice for `get`, or round after round for the console.
 
 use std::time::Duration;
 
+use jiff::{SignedDuration, Timestamp};
 use kube::Client;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until};
 
+use super::ledger::Ledger;
+use super::meter::Meter;
+use super::scope::Scope;
+use super::sidecar;
 use crate::release::snapshot::Snapshot;
-use crate::release::traffic::Traffic;
+use crate::release::traffic::{NoData, Source, Traffic};
 
 /// The default of `--window`: the longest time that rates are smoothed over.
 pub(crate) const DEFAULT_WINDOW: Duration = Duration::from_secs(60);
 
+/// From the baseline to the first figures.
+const FIRST_PERIOD: Duration = Duration::from_secs(1);
+const PERIOD: Duration = Duration::from_secs(2);
+/// A refusal is an entry in the audit log, and will not change soon.
+const FORBIDDEN_PERIOD: Duration = Duration::from_secs(30);
+/// For the first two rounds, which a pod that hangs must not hold up for long.
+const FIRST_PATIENCE: Duration = Duration::from_millis(1200);
+const PATIENCE: Duration = Duration::from_secs(4);
+
 /// Measures one release in a task of its own until it is dropped.
-pub(crate) struct Feed {}
+pub(crate) struct Feed {
+    scope: watch::Sender<Scope>,
+    task: JoinHandle<()>,
+}
 
 impl Feed {
     /// Calls `publish` after each round; the first figures come about a second after the start.
     pub(crate) fn start(
-        _client: Client,
-        _snapshot: &Snapshot,
-        _window: Duration,
-        _publish: impl Fn(Traffic) + Send + 'static,
+        client: Client,
+        snapshot: &Snapshot,
+        window: Duration,
+        publish: impl Fn(Traffic) + Send + 'static,
     ) -> Feed {
-        Feed {}
+        let (scope, followed) = watch::channel(Scope::of(snapshot));
+        let mut rounds = Rounds::new(client, followed, window);
+        let task = tokio::spawn(async move {
+            loop {
+                let traffic = rounds.next().await;
+                publish(traffic);
+            }
+        });
+        Feed { scope, task }
     }
 
-    /// Tells the feed of a change to the release. Cheap, and never waits.
-    pub(crate) fn follow(&self, _snapshot: &Snapshot) {}
+    /// Tells the feed of a change to the release. Never waits, and causes no request.
+    pub(crate) fn follow(&self, snapshot: &Snapshot) {
+        self.scope.send_modify(|scope| scope.follow(snapshot, Timestamp::now()));
+    }
 }
 
-/// Two readings a second apart. Returns within 2.5 seconds whatever the pods do, and at once if none can be read.
-pub(crate) async fn measure(_client: &Client, _snapshot: &Snapshot) -> Traffic {
-    Traffic::default()
+impl Drop for Feed {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// Two readings a second apart. Returns within 2.5 seconds whatever the pods do, and sooner if none can be read.
+pub(crate) async fn measure(client: &Client, snapshot: &Snapshot) -> Traffic {
+    let (_, scope) = watch::channel(Scope::of(snapshot));
+    let mut rounds = Rounds::new(client.clone(), scope, DEFAULT_WINDOW);
+    let first = rounds.next().await;
+    if rounds.meter.has_baseline() && first.no_data != Some(NoData::NoPods) { rounds.next().await } else { first }
+}
+
+struct Rounds {
+    client: Client,
+    scope: watch::Receiver<Scope>,
+    meter: Meter,
+    ledger: Ledger,
+    /// Rounds in which a pod was asked.
+    done: u64,
+    due: Instant,
+}
+
+impl Rounds {
+    fn new(client: Client, scope: watch::Receiver<Scope>, window: Duration) -> Rounds {
+        let ledger = Ledger::new(Source::Sidecars, window.try_into().unwrap_or(SignedDuration::MAX));
+        Rounds { client, scope, meter: Meter::default(), ledger, done: 0, due: Instant::now() }
+    }
+
+    async fn next(&mut self) -> Traffic {
+        if self.done == 0 {
+            // The pods may reach the snapshot a moment after the Rollout.
+            let has_pods = self.scope.wait_for(|scope| !self.meter.choose(scope).is_empty());
+            let _ = tokio::time::timeout_at(self.due, has_pods).await;
+        } else {
+            sleep_until(self.due).await;
+        }
+        let began = Instant::now();
+        let mut scope = self.scope.borrow().clone();
+        let chosen = self.meter.choose(&scope);
+        let patience = if self.done < 2 { FIRST_PATIENCE } else { PATIENCE };
+        let replies = sidecar::ask(&self.client, &scope.namespace, &chosen, patience).await;
+        self.done += u64::from(!replies.is_empty());
+
+        let latest = self.scope.borrow().clone();
+        scope.excuse_departed(&latest);
+        self.ledger.push(self.meter.record(&scope, replies, Timestamp::now()));
+        let traffic = self.ledger.traffic(&latest);
+        self.due = began
+            + match traffic.no_data {
+                Some(NoData::Forbidden { .. }) => FORBIDDEN_PERIOD,
+                _ if self.done == 1 => FIRST_PERIOD,
+                _ => PERIOD,
+            };
+        traffic
+    }
 }

@@ -1,0 +1,126 @@
+//! What measuring needs to know of a release: its pods, its two sides, and when its routes last changed.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use crate::api::pod::Pod;
+use crate::release::snapshot::Snapshot;
+use crate::release::traffic::NoData;
+
+/// Istio's node agent puts this on the pods that it has taken into an ambient mesh.
+const AMBIENT_ANNOTATION: &str = "ambient.istio.io/redirection";
+const DATAPLANE_LABEL: &str = "istio.io/dataplane-mode";
+/// The time allowed for a change of routes to reach the callers' proxies.
+const PROPAGATION: SignedDuration = SignedDuration::from_secs(1);
+
+#[derive(Clone, Debug)]
+pub(super) struct Scope {
+    pub(super) namespace: String,
+    pub(super) targets: Vec<Target>,
+    /// `None` while no release is under way.
+    pub(super) sides: Option<Sides>,
+    /// Since when requests follow the present routes, if we saw those change.
+    pub(super) routed_at: Option<Timestamp>,
+    routes: Routes,
+}
+
+/// A running pod.
+#[derive(Clone, Debug)]
+pub(super) struct Target {
+    pub(super) name: String,
+    /// A StatefulSet uses a name again for a pod of another revision.
+    pub(super) uid: String,
+    pub(super) revision: String,
+    pub(super) created: Option<Timestamp>,
+    pub(super) ready_since: Option<Timestamp>,
+    /// Why it is no use to ask.
+    pub(super) obstacle: Option<NoData>,
+}
+
+/// The values of the revision label. One that is not known yet is empty.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Sides {
+    stable: String,
+    canary: String,
+}
+
+/// Whatever decides the canary's share.
+#[derive(Clone, Debug, PartialEq)]
+struct Routes {
+    specs: Vec<Value>,
+    /// Without a VirtualService, the share follows each revision's Ready pods.
+    ready: BTreeMap<String, usize>,
+}
+
+impl Scope {
+    pub(super) fn of(snapshot: &Snapshot) -> Scope {
+        let rollout = &snapshot.rollout;
+        let running = snapshot.pods.iter().filter(|pod| pod.is_ready() || pod.status.phase == "Running");
+        let targets: Vec<_> = running.map(|pod| Target::of(pod, rollout.revision_label())).collect();
+        let sides = rollout.is_releasing().then(|| {
+            let status = rollout.status.sub_status().cloned().unwrap_or_default();
+            Sides { stable: status.stable_revision, canary: status.pod_template_hash }
+        });
+
+        let objects = snapshot.virtual_services.iter().chain(&snapshot.destination_rules).chain(&snapshot.service);
+        let mut routes =
+            Routes { specs: objects.map(|object| object["spec"].clone()).collect(), ready: BTreeMap::new() };
+        if sides.is_some() && snapshot.virtual_services.is_empty() {
+            for target in targets.iter().filter(|target| target.is_ready()) {
+                *routes.ready.entry(target.revision.clone()).or_default() += 1;
+            }
+        }
+        Scope { namespace: rollout.metadata.namespace.clone(), targets, sides, routed_at: None, routes }
+    }
+
+    pub(super) fn follow(&mut self, snapshot: &Snapshot, now: Timestamp) {
+        let next = Scope::of(snapshot);
+        let same = next.routes == self.routes && next.sides == self.sides;
+        let routed_at = if same { self.routed_at } else { now.checked_add(PROPAGATION).ok() };
+        *self = Scope { routed_at, ..next };
+    }
+
+    /// A pod that left while it was being asked has not failed to answer.
+    pub(super) fn excuse_departed(&mut self, later: &Scope) {
+        for target in &mut self.targets {
+            if !later.targets.iter().any(|other| other.uid == target.uid && other.is_ready()) {
+                target.ready_since = None;
+            }
+        }
+    }
+
+    pub(super) fn is_canary(&self, revision: &str) -> bool {
+        self.sides
+            .as_ref()
+            .is_some_and(|sides| !revision.is_empty() && revision == sides.canary && revision != sides.stable)
+    }
+
+    /// A superseded canary is on neither side.
+    pub(super) fn is_stable(&self, revision: &str) -> bool {
+        match &self.sides {
+            Some(sides) if !sides.stable.is_empty() => revision == sides.stable,
+            _ => !self.is_canary(revision),
+        }
+    }
+}
+
+impl Target {
+    fn of(pod: &Pod, revision_label: &str) -> Target {
+        let is_ambient = pod.metadata.annotations.get(AMBIENT_ANNOTATION).is_some_and(|value| value == "enabled")
+            || pod.label(DATAPLANE_LABEL) == Some("ambient");
+        Target {
+            name: pod.metadata.name.clone(),
+            uid: pod.metadata.uid.clone(),
+            revision: pod.label(revision_label).unwrap_or_default().to_owned(),
+            created: pod.metadata.creation_timestamp,
+            ready_since: pod.ready_since(),
+            obstacle: (!pod.has_sidecar()).then_some(if is_ambient { NoData::Ambient } else { NoData::NoSidecar }),
+        }
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        self.ready_since.is_some()
+    }
+}

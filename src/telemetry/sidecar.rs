@@ -1,0 +1,93 @@
+//! Reads Envoy's metrics through the API server's pod proxy.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use http::{Request, StatusCode, header};
+use http_body_util::{BodyExt, Limited};
+use jiff::Timestamp;
+use kube::Client;
+use kube::client::Body;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use super::meter::{Replies, Timed};
+use super::reading::Reading;
+use super::scope::Target;
+use crate::api::object::Object;
+use crate::release::traffic::NoData;
+
+/// Envoy matches the filter against its internal names, which have a prefix and no `_bucket`.
+const STATS: &str = "15090/proxy/stats/prometheus?usedonly&filter=\
+                     istio_requests_total%7Cistio_request_duration%7Cistio_tcp_connections_opened";
+/// About 800 label sets. A reply is parsed as it arrives, and is never held whole.
+pub(super) const MAX_REPLY_MIB: usize = 16;
+const MAX_LINE_KIB: usize = 64;
+const MAX_REFUSAL_BYTES: usize = 16 << 10;
+const MAX_CAUSE_CHARS: usize = 200;
+const NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+
+/// Asks all of `targets` at once, and gives each `patience` to answer.
+pub(super) async fn ask(client: &Client, namespace: &str, targets: &[&Target], patience: Duration) -> Replies {
+    let replies = targets.iter().map(|target| async move {
+        let reply = tokio::time::timeout(patience, read(client, namespace, &target.name)).await;
+        let late = |_| Err(unreachable(&target.name, &format!("no answer in {patience:?}")));
+        (target.uid.clone(), reply.unwrap_or_else(late))
+    });
+    join_all(replies).await.into_iter().collect()
+}
+
+async fn read(client: &Client, namespace: &str, pod: &str) -> Result<Timed, NoData> {
+    let [in_namespace, name] = [namespace, pod].map(|segment| utf8_percent_encode(segment, NAME));
+    let request = Request::get(format!("/api/v1/namespaces/{in_namespace}/pods/{name}:{STATS}"))
+        // The API server answers 406 in place of its own errors unless it may write them as JSON.
+        .header(header::ACCEPT, "text/plain, */*")
+        .body(Body::empty())
+        .map_err(|error| unreachable(pod, &error.to_string()))?;
+    let response = client.send(request).await.map_err(|error| unreachable(pod, &error.to_string()))?;
+    // Envoy took the totals before it sent the first byte, however long the rest takes.
+    let at = Timestamp::now();
+    let status = response.status();
+    if status.is_success() {
+        return Ok(Timed { at, reading: parse(response.into_body(), pod).await? });
+    }
+    let body = Limited::new(response.into_body(), MAX_REFUSAL_BYTES).collect().await.map(|body| body.to_bytes());
+    let refusal: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
+    // Only a Status is the API server's own word; anything else was passed on from the pod.
+    Err(match (refusal["kind"].text(), status) {
+        ("Status", StatusCode::FORBIDDEN) => NoData::Forbidden { namespace: namespace.to_owned() },
+        ("Status", _) => unreachable(pod, refusal["message"].text()),
+        _ => unreachable(pod, &format!("HTTP {status}")),
+    })
+}
+
+async fn parse(mut body: Body, pod: &str) -> Result<Reading, NoData> {
+    let unreadable = |cause| NoData::Unreadable { pod: pod.to_owned(), cause };
+    let mut reading = Reading::default();
+    let (mut line, mut lines, mut size) = (Vec::new(), 0, 0);
+    while let Some(frame) = body.frame().await {
+        let chunk = frame.map_err(|error| unreachable(pod, &error.to_string()))?.into_data().unwrap_or_default();
+        size += chunk.len();
+        if size > MAX_REPLY_MIB << 20 {
+            return Err(unreadable(format!("is over {MAX_REPLY_MIB} MiB; drop labels with a Telemetry resource")));
+        }
+        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+            line.extend_from_slice(piece);
+            if line.len() > MAX_LINE_KIB << 10 {
+                return Err(unreadable(format!("has a line of over {MAX_LINE_KIB} KiB")));
+            }
+            if line.ends_with(b"\n") {
+                lines += 1;
+                let read = reading.read_line(&String::from_utf8_lossy(&line));
+                read.ok_or_else(|| unreadable(format!("is not Prometheus text at line {lines}")))?;
+                line.clear();
+            }
+        }
+    }
+    // The format ends every line, so that a number that was cut short cannot pass for a counter reset.
+    if line.trim_ascii().is_empty() { Ok(reading) } else { Err(unreadable("ends in the middle of a line".into())) }
+}
+
+fn unreachable(pod: &str, cause: &str) -> NoData {
+    NoData::Unreachable { pod: pod.to_owned(), cause: cause.chars().take(MAX_CAUSE_CHARS).collect() }
+}

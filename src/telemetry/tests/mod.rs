@@ -1,0 +1,47 @@
+//! A release and its sidecars' replies, for the tests beside this file.
+
+mod figures;
+mod requests;
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::api::pod::Pod;
+use crate::release::snapshot::Snapshot;
+
+fn time(second: i64) -> Timestamp {
+    Timestamp::from_second(1_700_000_000 + second).unwrap()
+}
+
+/// A pod that has been Ready since `second`. Its name begins with its revision: `old-1`, `new-1`.
+fn pod(name: &str, second: i64) -> Pod {
+    let revision = name.split('-').next();
+    serde_json::from_value(json!({
+        "metadata": {"name": name, "uid": name, "creationTimestamp": time(second), "labels": {"pod-template-hash": revision}},
+        "spec": {"initContainers": [{"name": "istio-proxy"}]},
+        "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": time(second)}]},
+    }))
+    .unwrap()
+}
+
+/// A release from `old` to `new`.
+fn release<S: AsRef<str>>(pods: impl IntoIterator<Item = S>) -> Snapshot {
+    let rollout = json!({
+        "metadata": {"name": "web", "namespace": "shop"},
+        "status": {"phase": "Progressing", "canaryStatus": {"stableRevision": "old", "podTemplateHash": "new"}},
+    });
+    Snapshot {
+        rollout: serde_json::from_value(rollout).unwrap(),
+        pods: pods.into_iter().map(|name| pod(name.as_ref(), -3600)).collect(),
+        virtual_services: vec![json!({"spec": {"http": []}})],
+        ..Snapshot::default()
+    }
+}
+
+fn requests(labels: &str, total: i64) -> String {
+    format!("istio_requests_total{{reporter=\"destination\",{labels}}} {total}\n")
+}
+
+fn ok(total: i64) -> String {
+    requests(r#"response_code="200""#, total)
+}

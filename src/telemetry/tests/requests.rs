@@ -1,0 +1,115 @@
+//! What is asked of the API server, how often, and what becomes of its replies.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use http::{Request, Response};
+use kube::Client;
+use kube::client::Body;
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::{ok, release};
+use crate::release::traffic::NoData;
+use crate::telemetry::sidecar::MAX_REPLY_MIB;
+use crate::telemetry::{DEFAULT_WINDOW, Feed, measure};
+
+type Log = Arc<Mutex<Vec<String>>>;
+
+/// `reply` gets the request's number; `None` never answers.
+fn server(reply: impl Fn(i64) -> Option<(u16, String)> + Send + 'static) -> (Client, Log) {
+    let log = Log::default();
+    let seen = log.clone();
+    let service = tower::service_fn(move |request: Request<Body>| {
+        let mut seen = seen.lock().unwrap();
+        seen.push(request.uri().to_string());
+        let reply = reply(seen.len() as i64);
+        async move {
+            let Some((status, text)) = reply else { return std::future::pending().await };
+            Ok::<_, Infallible>(Response::builder().status(status).body(Body::from(text.into_bytes())).unwrap())
+        }
+    });
+    (Client::new(service, "default"), log)
+}
+
+fn status(code: u16, message: &str) -> (u16, String) {
+    (code, json!({"kind": "Status", "message": message}).to_string())
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_measurement_is_two_requests_a_second_apart() {
+    let (client, log) = server(|n| Some((200, ok(n))));
+    let began = Instant::now();
+    let traffic = measure(&client, &release(["old-1/../x?"])).await;
+    assert_eq!((traffic.no_data, began.elapsed()), (None, Duration::from_secs(1)));
+    let path = "/api/v1/namespaces/shop/pods/old-1%2F..%2Fx%3F:15090/proxy/stats/prometheus?usedonly&filter=\
+                istio_requests_total%7Cistio_request_duration%7Cistio_tcp_connections_opened";
+    assert_eq!(*log.lock().unwrap(), [path; 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn pods_that_hang_cannot_hold_up_a_measurement() {
+    let (client, _) = server(|n| (n == 1).then(|| (200, ok(n))));
+    let began = Instant::now();
+    let traffic = measure(&client, &release(["old-1", "old-2"])).await;
+    assert_eq!(began.elapsed(), Duration::from_millis(2400));
+    assert!(traffic.no_data.unwrap().to_string().ends_with("(no answer in 1.2s)"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bad_reply_is_explained() {
+    let padding = format!("#{}\n", "x".repeat(1022));
+    for (reply, said) in [
+        (status(403, "no"), "forbidden: you need get on pods/proxy in namespace shop"),
+        (status(503, "refused\x1b[2J"), r"port 15090 of pod old-1 (refused\u{1b}[2J)"),
+        ((403, "RBAC: access denied".into()), "port 15090 of pod old-1 (HTTP 403 Forbidden)"),
+        ((200, "# fine\n<html>\n".into()), "unreadable: the reply of pod old-1 is not Prometheus text at line 2"),
+        ((200, ok(7).replace(" 7", " NaN")), "is not Prometheus text at line 1"),
+        ((200, ok(7).replace(" 7", " 1e308")), "is not Prometheus text at line 1"),
+        ((200, ok(1234).replace("34\n", "")), "ends in the middle of a line"),
+        ((200, "x".repeat(70_000)), "has a line of over 64 KiB"),
+        ((200, padding.repeat((MAX_REPLY_MIB << 10) + 1)), "is over 16 MiB"),
+    ] {
+        let (client, log) = server(move |_| Some(reply.clone()));
+        let message = measure(&client, &release(["old-1"])).await.no_data.unwrap().to_string();
+        assert!(message.contains(said), "{message}");
+        assert_eq!(log.lock().unwrap().len(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_feed_keeps_to_its_rate_however_the_release_changes_and_stops_when_dropped() {
+    let (client, log) = server(|n| Some((200, ok(n))));
+    let mut snapshot = release((0..500).map(|n| format!("old-{n}")));
+    let feed = Feed::start(client, &snapshot, DEFAULT_WINDOW, drop);
+    for change in 0..40 {
+        snapshot.virtual_services[0]["spec"] = json!(change);
+        feed.follow(&snapshot);
+        sleep(Duration::from_millis(250)).await;
+    }
+    drop(feed);
+    sleep(Duration::from_secs(10)).await;
+    // Rounds at 0, 1, 3, 5, 7 and 9 seconds.
+    assert_eq!(log.lock().unwrap().len(), 6 * 40);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_feed_has_figures_a_second_after_it_learns_of_the_pods() {
+    let (client, _) = server(|n| Some((200, ok(n))));
+    let (sender, published) = std::sync::mpsc::channel();
+    let feed = Feed::start(client, &release([""; 0]), DEFAULT_WINDOW, move |traffic| sender.send(traffic).unwrap());
+    sleep(Duration::from_millis(100)).await;
+    feed.follow(&release(["old-1"]));
+    sleep(Duration::from_millis(1100)).await;
+    let reasons: Vec<_> = published.try_iter().map(|traffic| traffic.no_data).collect();
+    assert_eq!(reasons, [Some(NoData::NoPods), Some(NoData::Measuring), None]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_feed_that_is_forbidden_asks_seldom() {
+    let (client, log) = server(|_| Some(status(403, "no")));
+    let _feed = Feed::start(client, &release(["old-1"]), DEFAULT_WINDOW, drop);
+    sleep(Duration::from_secs(59)).await;
+    assert_eq!(log.lock().unwrap().len(), 2);
+}
