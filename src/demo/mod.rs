@@ -1,1 +1,3 @@
-//! The simulated cluster and its scenarios.
+//! A simulated cluster inside the process.
+
+pub(crate) mod world;
