@@ -1,5 +1,7 @@
 //! The command line: one file for each subcommand.
 
+mod console;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -54,7 +56,7 @@ enum Command {}
 async fn dispatch(cli: Cli) -> Result<ExitCode> {
     match cli.command {
         Some(command) => match command {},
-        None => color_eyre::eyre::bail!("the console is not built yet"),
+        None => console::run(&cli.global, cli.name).await,
     }
 }
 

@@ -1,1 +1,86 @@
 //! The console.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `console` | The state, and `update`: an event in, effects out as plain data |
+//! | `list`, `subject` | The state of the list, and of one watched release |
+//! | `view`, `tabs`, `dialogs` | Drawing, which only reads. A tab or a dialog is one file |
+//! | `keys`, `theme`, `glyph` | The one table each of keys, styles and special characters |
+//! | `widgets` | Panels, tables, meters and charts |
+//! | `driver` | Carries effects out on the cluster, and turns what comes back into events |
+//! | `terminal` | Raw mode, input and painting |
+
+mod console;
+mod dialogs;
+mod driver;
+mod glyph;
+mod keys;
+mod list;
+mod subject;
+mod tabs;
+mod terminal;
+#[cfg(test)]
+pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
+mod theme;
+mod view;
+mod widgets;
+
+use std::time::Duration;
+
+use color_eyre::Result;
+use color_eyre::eyre::bail;
+use futures::future::BoxFuture;
+use tokio::time::{Instant, sleep_until};
+
+use self::driver::Driver;
+pub(crate) use self::terminal::require_terminal;
+use self::terminal::{Input, Terminal};
+pub(crate) use self::theme::Theme;
+use crate::cluster::Cluster;
+
+/// Changes in the cluster are drawn at most this often. A key is drawn at once.
+const FRAME: Duration = Duration::from_millis(25);
+
+pub(crate) struct Options {
+    /// The namespace and name of the Rollout to open.
+    pub(crate) open: Option<(String, String)>,
+    /// `None` lists every namespace.
+    pub(crate) namespace: Option<String>,
+    pub(crate) theme: Theme,
+    /// The time over which rates are smoothed.
+    pub(crate) window: Duration,
+    /// Present if the cluster is simulated, which every screen then says.
+    pub(crate) simulated: Option<NewRelease>,
+}
+
+/// Starts a release of the Rollout with this namespace and name. Either way the result is a sentence to show.
+pub(crate) type NewRelease = Box<dyn Fn(String, String) -> BoxFuture<'static, Result<String, String>> + Send + Sync>;
+
+/// Runs the console until the operator quits, a signal comes, or the terminal goes away.
+pub(crate) async fn run(cluster: Cluster, options: Options) -> Result<()> {
+    let (terminal, mut inputs) = Terminal::open()?;
+    let mut driver = Driver::start(cluster, options, crossterm::terminal::size()?.into());
+    let mut next_frame = Instant::now();
+    while !driver.console.has_quit() {
+        tokio::select! {
+            biased;
+            input = inputs.recv() => match input {
+                Some(Input::Event(event)) => {
+                    driver.apply(console::Event::Terminal(event));
+                    next_frame = Instant::now();
+                }
+                Some(Input::Panicked) => bail!("stopped after an internal error"),
+                Some(Input::Closed) | None => break,
+            },
+            () = sleep_until(next_frame), if driver.console.has_changed() => {}
+            () = driver.advance() => {}
+        }
+        if driver.console.has_changed() && inputs.is_empty() && Instant::now() >= next_frame {
+            terminal.show(driver.console.frame());
+            next_frame = Instant::now() + FRAME;
+        }
+    }
+    Ok(())
+}

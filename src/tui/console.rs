@@ -1,0 +1,377 @@
+//! The console's state, and how each event changes it. No clock, terminal or network: effects go out as data.
+
+use std::collections::BTreeMap;
+use std::mem;
+
+use crossterm::event::{Event as TerminalEvent, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use jiff::{SignedDuration, Timestamp};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Size;
+
+use super::dialogs::{Confirm, Dialog, Editor, Help, Outcome, Typed};
+use super::keys::{self, Command, Focus};
+use super::list::List;
+use super::subject::{Key, Subject};
+use super::tabs::TABS;
+use super::theme::{Role, Theme};
+use super::view;
+use super::widgets::Viewport;
+use crate::cluster::feed::{Listing, Release, Watched};
+use crate::release::action::{Action, Proposal, Sent};
+use crate::release::snapshot::Snapshot;
+use crate::release::traffic::Traffic;
+
+/// How long good news stays. Bad news stays until a key is pressed, but not less than `GLANCE`.
+const GOOD_NEWS: SignedDuration = SignedDuration::from_secs(6);
+const GLANCE: SignedDuration = SignedDuration::from_secs(2);
+
+pub(super) enum Event {
+    Terminal(TerminalEvent),
+    Tick,
+    Open(Key),
+    Listed(Listing),
+    Watched(Key, Watched),
+    Measured(Key, Box<Traffic>),
+    /// The API server's answer to [`Effect::Send`].
+    Written(Key, Result<Box<Sent>, String>),
+    /// The answer to [`Effect::NewRelease`].
+    Told(Result<String, String>),
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Effect {
+    Watch(Key),
+    Unwatch(Key),
+    Send(Box<Proposal>),
+    NewRelease(Key),
+}
+
+/// What the console is connected to.
+#[derive(Clone, Default)]
+pub(super) struct Setting {
+    pub(super) context: String,
+    /// `None` is every namespace.
+    pub(super) namespace: Option<String>,
+    pub(super) read_only: bool,
+    pub(super) simulated: bool,
+}
+
+pub(super) struct Message {
+    pub(super) role: Role,
+    pub(super) text: String,
+    at: Timestamp,
+}
+
+/// A dialog, and how far it is scrolled.
+pub(super) struct Layer {
+    pub(super) dialog: Box<dyn Dialog>,
+    pub(super) viewport: Viewport,
+}
+
+pub(super) struct Console {
+    pub(super) setting: Setting,
+    pub(super) theme: Theme,
+    pub(super) size: Size,
+    pub(super) now: Timestamp,
+    pub(super) list: List,
+    pub(super) subjects: BTreeMap<Key, Subject>,
+    /// The release on screen; without one, the list is.
+    pub(super) open: Option<Key>,
+    pub(super) tab: usize,
+    pub(super) tab_viewport: Viewport,
+    /// The last one has the keyboard.
+    pub(super) layers: Vec<Layer>,
+    pub(super) message: Option<Message>,
+    /// A key that was pressed before its release had been read.
+    deferred: Option<Command>,
+    effects: Vec<Effect>,
+    changed: bool,
+    quit: bool,
+}
+
+/// The write that a key asks for, if it needs no more input than the key.
+fn action(command: Command, snapshot: &Snapshot) -> Option<Action> {
+    match command {
+        Command::Approve => Some(Action::Approve),
+        Command::TogglePause if snapshot.rollout.spec.strategy.paused => Some(Action::Resume),
+        Command::TogglePause => Some(Action::Pause),
+        _ => None,
+    }
+}
+
+impl Setting {
+    /// Whether a key exists here at all.
+    pub(super) fn offers(&self, command: Command) -> bool {
+        command != Command::NewRelease || self.simulated
+    }
+
+    /// The release to propose a write on, or why none can be made.
+    pub(super) fn writable<'a>(&self, subject: &'a Subject) -> Result<&'a Snapshot, String> {
+        if self.read_only { Err("the console is read-only".into()) } else { subject.live() }
+    }
+}
+
+impl Console {
+    pub(super) fn new(setting: Setting, theme: Theme, size: Size, now: Timestamp) -> Console {
+        Console {
+            setting,
+            theme,
+            size,
+            now,
+            list: List::default(),
+            subjects: BTreeMap::new(),
+            open: None,
+            tab: 0,
+            tab_viewport: Viewport::default(),
+            layers: Vec::new(),
+            message: None,
+            deferred: None,
+            effects: Vec::new(),
+            changed: true,
+            quit: false,
+        }
+    }
+
+    pub(super) fn has_quit(&self) -> bool {
+        self.quit
+    }
+
+    /// Whether the last frame is out of date.
+    pub(super) fn has_changed(&self) -> bool {
+        self.changed
+    }
+
+    pub(super) fn subject(&self) -> Option<&Subject> {
+        self.subjects.get(self.open.as_ref()?)
+    }
+
+    pub(super) fn focus(&self) -> Focus {
+        match self.layers.last() {
+            Some(layer) => layer.dialog.focus(),
+            None if self.open.is_some() => Focus::Release,
+            None if self.list.typing => Focus::Filter,
+            None => Focus::List,
+        }
+    }
+
+    /// Whether a key is worth pressing, as far as is known without asking the cluster.
+    pub(super) fn allows(&self, command: Command) -> bool {
+        match (command, self.subject()) {
+            (Command::Approve | Command::TogglePause, Some(subject)) => (self.setting.writable(subject).ok())
+                .is_some_and(|snapshot| action(command, snapshot).is_some_and(|a| a.check(snapshot).is_ok())),
+            (Command::Approve | Command::TogglePause, None) => !self.setting.read_only && !self.list.shown.is_empty(),
+            (Command::EditParams, Some(subject)) => subject.view.params.is_some(),
+            (Command::EditParams | Command::Open, None) => !self.list.shown.is_empty(),
+            _ => true,
+        }
+    }
+
+    /// Draws the screen, and remembers what was in sight so that the next scroll starts from there.
+    pub(super) fn frame(&mut self) -> Buffer {
+        let (frame, sight) = view::draw(self);
+        *(if self.open.is_some() { &mut self.tab_viewport } else { &mut self.list.viewport }) = sight.screen;
+        if let Some(layer) = self.layers.last_mut() {
+            layer.viewport = sight.dialog;
+        }
+        self.changed = false;
+        frame
+    }
+
+    pub(super) fn update(&mut self, event: Event, now: Timestamp) -> Vec<Effect> {
+        self.now = now;
+        self.changed |= !matches!(event, Event::Tick) || view::shows_seconds(self) || now.as_second() % 10 == 0;
+        match event {
+            Event::Terminal(TerminalEvent::Key(key)) if key.kind == KeyEventKind::Press => self.press(key),
+            Event::Terminal(TerminalEvent::Paste(text)) => self.type_in(Typed::Paste(&text)),
+            Event::Terminal(TerminalEvent::Resize(width, height)) => self.size = Size::new(width, height),
+            Event::Terminal(_) => {}
+            Event::Tick => drop(self.message.take_if(|m| m.role == Role::Good && now.duration_since(m.at) > GOOD_NEWS)),
+            Event::Open(key) => self.open(key),
+            Event::Listed(listing) => self.list.follow(listing),
+            Event::Watched(key, watched) => self.follow(&key, watched),
+            Event::Measured(key, traffic) => {
+                if let Some(subject) = self.subjects.get_mut(&key) {
+                    subject.measure(*traffic);
+                }
+            }
+            Event::Written(key, result) => self.written(&key, result),
+            Event::Told(Ok(text)) => self.say(Role::Good, text),
+            Event::Told(Err(text)) => self.say(Role::Bad, text),
+        }
+        self.settle();
+        mem::take(&mut self.effects)
+    }
+
+    fn say(&mut self, role: Role, text: String) {
+        self.message = Some(Message { role, text, at: self.now });
+        self.changed = true;
+    }
+
+    fn press(&mut self, key: KeyEvent) {
+        self.message.take_if(|message| self.now.duration_since(message.at) >= GLANCE);
+        self.deferred = None;
+        match keys::command(self.focus(), key).filter(|command| self.setting.offers(*command)) {
+            Some(Command::Quit) => self.quit = true,
+            // No question is answered unseen.
+            _ if !view::fits(self.size) => {}
+            Some(Command::Move(motion)) => match (self.layers.last_mut(), &self.open) {
+                (Some(layer), _) => layer.viewport.scroll(motion),
+                (None, Some(_)) => self.tab_viewport.scroll(motion),
+                (None, None) => self.list.select(motion),
+            },
+            Some(command) if !self.layers.is_empty() => self.consult(|d, setting, s| d.command(command, setting, s)),
+            Some(Command::NumberedTab) => {
+                let number = key.code.as_char().and_then(|c| c.to_digit(10)).unwrap_or(1);
+                self.show_tab((number as usize).saturating_sub(1));
+            }
+            Some(command) => self.command(command),
+            None => self.type_in(Typed::Key(key)),
+        }
+    }
+
+    fn type_in(&mut self, typed: Typed) {
+        match typed {
+            _ if !self.layers.is_empty() => self.consult(|dialog, _, subject| dialog.typed(typed, subject)),
+            _ if self.focus() != Focus::Filter => {}
+            Typed::Paste(text) => self.list.edit_filter(|filter| filter.extend(text.trim().chars().take(253))),
+            Typed::Key(key) => match (key.code, key.modifiers - KeyModifiers::SHIFT) {
+                (KeyCode::Char(c), KeyModifiers::NONE) => self.list.edit_filter(|filter| filter.push(c)),
+                (KeyCode::Char('u'), KeyModifiers::CONTROL) => self.list.edit_filter(String::clear),
+                (KeyCode::Backspace, _) | (KeyCode::Char('h'), KeyModifiers::CONTROL) => {
+                    self.list.edit_filter(|filter| _ = filter.pop());
+                }
+                _ => {}
+            },
+        }
+    }
+
+    fn command(&mut self, command: Command) {
+        let target = self.open.clone().or_else(|| self.list.selected_key());
+        match (command, target) {
+            (Command::Help, _) => self.carry_on(Outcome::Open(Box::new(Help))),
+            (Command::Filter, _) => self.list.typing = true,
+            (Command::Accept, _) => self.list.typing = false,
+            (Command::Back, _) if self.open.is_some() => self.open = None,
+            (Command::Back, _) => {
+                self.list.typing = false;
+                self.list.edit_filter(String::clear);
+            }
+            (Command::NextTab, _) => self.show_tab(self.tab + 1),
+            (Command::PreviousTab, _) => self.show_tab(self.tab + TABS.len() - 1),
+            (Command::Open, Some(key)) => self.open(key),
+            (Command::NewRelease, Some(key)) => self.effects.push(Effect::NewRelease(key)),
+            // From the list too, a release is driven from its own screen, with its traffic in sight.
+            (Command::Approve | Command::TogglePause | Command::EditParams, Some(key)) => {
+                self.open(key);
+                self.deferred = Some(command);
+                self.drive();
+            }
+            _ => {}
+        }
+    }
+
+    fn show_tab(&mut self, tab: usize) {
+        (self.tab, self.tab_viewport) = (tab % TABS.len(), Viewport::default());
+    }
+
+    fn open(&mut self, key: Key) {
+        if self.open.as_ref() != Some(&key) {
+            self.show_tab(0);
+        }
+        self.subjects.entry(key.clone()).or_insert_with(|| {
+            self.effects.push(Effect::Watch(key.clone()));
+            Subject::default()
+        });
+        self.open = Some(key);
+    }
+
+    /// Opens the dialog of the deferred key, once the release has been read.
+    fn drive(&mut self) {
+        let is_read = self.subject().is_some_and(|subject| !matches!(subject.watched.release, Release::Loading));
+        let (Some(command), Some(subject)) = (self.deferred.take_if(|_| is_read), self.subject()) else { return };
+        let dialog = || -> Result<Box<dyn Dialog>, String> {
+            Ok(match subject.snapshot().and_then(|snapshot| action(command, snapshot)) {
+                Some(action) => {
+                    Box::new(Confirm(action.propose(self.setting.writable(subject)?).map_err(|refusal| refusal.0)?))
+                }
+                None => Box::new(Editor::open(subject, &self.theme)?),
+            })
+        };
+        match dialog() {
+            Ok(dialog) => self.carry_on(Outcome::Open(dialog)),
+            Err(why) => self.say(Role::Warning, format!("Not possible: {why}")),
+        }
+    }
+
+    fn follow(&mut self, key: &Key, watched: Watched) {
+        let Some(subject) = self.subjects.get_mut(key) else { return };
+        subject.follow(watched);
+        if self.open.as_ref() == Some(key) {
+            self.consult(|dialog, _, subject| dialog.follow(subject));
+            self.drive();
+        }
+    }
+
+    fn written(&mut self, key: &Key, result: Result<Box<Sent>, String>) {
+        let Some(subject) = self.subjects.get_mut(key) else { return };
+        subject.sending = subject.sending.saturating_sub(1);
+        let stored = result.as_ref().ok().map(|sent| sent.proposal.action.clone());
+        match result {
+            Ok(sent) => subject.stored.push((*sent, self.now)),
+            Err(why) => self.say(Role::Bad, format!("{}: {why}", key.name)),
+        }
+        if self.open.as_ref() == Some(key) {
+            self.consult(|dialog, _, _| stored.map_or(Outcome::Stay, |action| dialog.stored(&action)));
+        }
+    }
+
+    /// Reports the writes that have shown, and stops watching what is no longer needed.
+    fn settle(&mut self) {
+        let mut news = None;
+        self.subjects.retain(|key, subject| {
+            while let Some((role, text)) = subject.settle(self.now) {
+                news = Some((role, format!("{}: {text}", key.name)));
+            }
+            let needed = subject.is_writing() || self.open.as_ref() == Some(key);
+            self.effects.extend((!needed).then(|| Effect::Unwatch(key.clone())));
+            needed
+        });
+        if let Some((role, text)) = news {
+            self.say(role, text);
+        }
+    }
+
+    /// Puts something to the dialog on top, and does as it says.
+    fn consult(&mut self, ask: impl FnOnce(&mut dyn Dialog, &Setting, &Subject) -> Outcome) {
+        let none = Subject::default();
+        let subject = self.open.as_ref().and_then(|key| self.subjects.get(key)).unwrap_or(&none);
+        if let Some(outcome) = self.layers.last_mut().map(|layer| ask(&mut *layer.dialog, &self.setting, subject)) {
+            self.carry_on(outcome);
+        }
+    }
+
+    fn carry_on(&mut self, outcome: Outcome) {
+        match outcome {
+            Outcome::Stay => {}
+            Outcome::Refuse(why) => self.say(Role::Warning, why),
+            Outcome::Open(dialog) => {
+                self.message = None;
+                self.layers.push(Layer { dialog, viewport: Viewport::default() });
+            }
+            Outcome::Close => {
+                self.layers.pop();
+                self.consult(|dialog, _, subject| dialog.follow(subject));
+            }
+            Outcome::CloseAll => self.layers.clear(),
+            Outcome::Withdraw(why) => {
+                self.say(Role::Warning, format!("Nothing was sent: {why}"));
+                self.carry_on(Outcome::Close);
+            }
+            Outcome::Send(proposal) => {
+                self.subjects.entry(Key::new(&proposal.namespace, &proposal.name)).or_default().sending += 1;
+                self.effects.push(Effect::Send(proposal));
+                self.carry_on(Outcome::Close);
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The question before every write: where, on what, and what will change.
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::{Dialog, Outcome, Sheet, diff_lines};
+use crate::release::action::Proposal;
+use crate::tui::console::{Console, Setting};
+use crate::tui::keys::{Command, Focus};
+use crate::tui::subject::Subject;
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Canvas, Viewport, hanging, note};
+
+pub(in crate::tui) struct Confirm(pub(in crate::tui) Proposal);
+
+impl Dialog for Confirm {
+    fn focus(&self) -> Focus {
+        Focus::Question
+    }
+
+    fn command(&mut self, command: Command, _: &Setting, _: &Subject) -> Outcome {
+        if command == Command::Accept { Outcome::Send(Box::new(self.0.clone())) } else { Outcome::Close }
+    }
+
+    fn follow(&mut self, subject: &Subject) -> Outcome {
+        let holds = subject.live().and_then(|snapshot| self.0.still_holds(snapshot).map_err(|refusal| refusal.0));
+        holds.map_or_else(Outcome::Withdraw, |()| Outcome::Stay)
+    }
+
+    fn draw(&self, canvas: &mut Canvas, area: Rect, console: &Console, top: usize) -> Viewport {
+        let (theme, proposal) = (canvas.theme, &self.0);
+        let border = if proposal.warnings.is_empty() { Role::Accent } else { Role::Warning };
+        let sheet = Sheet { title: &proposal.title, border, width: (area.width / 2).max(76) };
+        sheet.draw(canvas, area, console, top, |width| {
+            let field = |name, role, text: &str| {
+                hanging(theme, theme.span(Role::Muted, format!("{name:8}")), role, text, width)
+            };
+            let mut lines = field("context", Role::Strong, &console.setting.context);
+            lines.extend(field("Rollout", Role::Strong, &format!("{}/{}", proposal.namespace, proposal.name)));
+            lines.push(Line::default());
+            for (index, change) in proposal.changes.iter().enumerate() {
+                lines.extend(field(if index == 0 { "changes" } else { "" }, Role::Text, change));
+            }
+            if !proposal.warnings.is_empty() {
+                lines.push(Line::default());
+                lines.extend(proposal.warnings.iter().flat_map(|warning| note(theme, Role::Warning, warning, width)));
+            }
+            if !proposal.diff.is_empty() {
+                lines.push(Line::default());
+                lines.extend(field("Istio", Role::Text, &proposal.diff_basis));
+                lines.extend(diff_lines(theme, &proposal.diff));
+            }
+            lines
+        })
+    }
+}

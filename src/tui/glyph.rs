@@ -1,0 +1,26 @@
+//! Every character beyond ASCII that the console draws.
+
+use ratatui::symbols::border;
+
+pub(super) const BORDER: border::Set = border::ROUNDED;
+pub(super) const RULE: &str = "─";
+pub(super) const ARROW: &str = "→";
+pub(super) const ELLIPSIS: &str = "…";
+pub(super) const POINTER: &str = "▌";
+pub(super) const BRANCH: &str = "├";
+pub(super) const LAST_BRANCH: &str = "└";
+/// In place of a number that is not known.
+pub(super) const UNKNOWN: &str = "–";
+
+pub(super) const DONE: &str = "✓";
+pub(super) const FAILED: &str = "✗";
+pub(super) const CURRENT: &str = "●";
+pub(super) const AHEAD: &str = "○";
+pub(super) const WAITING: &str = "◆";
+pub(super) const WARNING: &str = "▲";
+
+pub(super) const METER_FULL: &str = "━";
+pub(super) const METER_HALF: &str = "╸";
+pub(super) const METER_EMPTY: &str = "┄";
+/// A column of a sparkline, by its height.
+pub(super) const LEVELS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];

@@ -1,0 +1,85 @@
+//! A release that the console watches: the open one, or one whose write has yet to show.
+
+use std::fmt;
+
+use jiff::Timestamp;
+
+use super::theme::Role;
+use crate::cluster::feed::{Health, Release, Watched};
+use crate::release::action::{PATIENCE, Sent};
+use crate::release::snapshot::Snapshot;
+use crate::release::traffic::Traffic;
+use crate::release::view::View;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Key {
+    pub(super) namespace: String,
+    pub(super) name: String,
+}
+
+impl Key {
+    pub(super) fn new(namespace: &str, name: &str) -> Key {
+        Key { namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Subject {
+    pub(super) watched: Watched,
+    /// Meaningful while there is a [`Subject::snapshot`].
+    pub(super) view: View,
+    /// Writes that the API server has not answered.
+    pub(super) sending: usize,
+    /// Writes that it has stored, and when.
+    pub(super) stored: Vec<(Sent, Timestamp)>,
+}
+
+impl Subject {
+    pub(super) fn snapshot(&self) -> Option<&Snapshot> {
+        match &self.watched.release {
+            Release::Found(snapshot) => Some(snapshot),
+            _ => None,
+        }
+    }
+
+    /// The release as it is now. Nothing is proposed or sent on an old picture.
+    pub(super) fn live(&self) -> Result<&Snapshot, String> {
+        match (&self.watched.release, self.watched.health.overall()) {
+            (_, Health::Absent(why) | Health::Forbidden(why)) | (Release::Unavailable(why), _) => Err(why.clone()),
+            (_, Health::Stale { reason, .. }) => Err(format!("what is shown may be out of date ({reason})")),
+            (Release::Found(snapshot), Health::Live) => Ok(snapshot),
+            _ => Err("the release is still being read".into()),
+        }
+    }
+
+    pub(super) fn follow(&mut self, watched: Watched) {
+        self.watched = watched;
+        let traffic = std::mem::take(&mut self.view.traffic);
+        self.view = self.snapshot().map(|snapshot| View { traffic, ..View::of(snapshot) }).unwrap_or_default();
+    }
+
+    pub(super) fn measure(&mut self, traffic: Traffic) {
+        self.view.traffic = traffic;
+    }
+
+    pub(super) fn is_writing(&self) -> bool {
+        self.sending > 0 || !self.stored.is_empty()
+    }
+
+    /// Takes out a write whose effect the watch shows or that is overdue, and says which.
+    pub(super) fn settle(&mut self, now: Timestamp) -> Option<(Role, String)> {
+        let outcome = |(sent, at): &(Sent, Timestamp)| match self.snapshot() {
+            Some(snapshot) if sent.has_shown(&snapshot.rollout) => Some((Role::Good, sent.done())),
+            _ => (now.duration_since(*at).unsigned_abs() >= PATIENCE).then(|| (Role::Warning, sent.overdue())),
+        };
+        let (index, outcome) = self.stored.iter().enumerate().find_map(|(i, write)| Some((i, outcome(write)?)))?;
+        self.stored.remove(index);
+        Some(outcome)
+    }
+}

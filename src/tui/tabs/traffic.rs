@@ -1,0 +1,174 @@
+//! What each side selects and serves, now and over the last minutes.
+
+use jiff::SignedDuration;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::Line;
+
+use super::{cell, side_name, side_role};
+use crate::release::share::percent_text;
+use crate::release::traffic::{HISTORY, NoData, Point, Rates, Unit};
+use crate::release::view::{Side, SideView, View};
+use crate::tui::console::Console;
+use crate::tui::glyph;
+use crate::tui::theme::Role;
+use crate::tui::widgets::chart::{Series, ceiling};
+use crate::tui::widgets::table::{Column, table};
+use crate::tui::widgets::{Canvas, Viewport, cells, gap, note, number};
+
+/// One of the figures that is measured for each side.
+struct Figure {
+    title: &'static str,
+    read: fn(&Rates) -> Option<f64>,
+    write: fn(f64) -> String,
+    /// The lowest top of its scale, so that noise does not look like an incident.
+    least: f64,
+}
+
+const FIGURES: [Figure; 3] = [
+    Figure { title: "", read: |rates| rates.per_second, write: number::rate, least: 1.0 },
+    Figure { title: "errors", read: |rates| rates.error_percent, write: number::percent, least: 2.0 },
+    Figure { title: "p95", read: |rates| rates.p95_millis, write: number::millis, least: 10.0 },
+];
+
+struct Tab<'a> {
+    console: &'a Console,
+    view: &'a View,
+    sides: Vec<(Side, &'a SideView)>,
+    /// Of the charts. It grows with the history, so that they are not nearly empty at first.
+    span: SignedDuration,
+}
+
+pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &View) -> Viewport {
+    let known = view.traffic.history.first().map_or(SignedDuration::ZERO, |first| console.now.duration_since(first.at));
+    let span = [30, 60, 120].map(SignedDuration::from_secs).into_iter().find(|span| known <= *span).unwrap_or(HISTORY);
+    let sides = [(Side::Stable, &view.stable)].into_iter().chain(view.canary.iter().map(|side| (Side::Canary, side)));
+    let tab = Tab { console, view, sides: sides.collect(), span };
+
+    let mut lines = Vec::from_iter((area.height >= 20).then(Line::default));
+    lines.extend(tab.table(area.width));
+    lines.extend(tab.notes(area.width));
+    let viewport = Viewport::new(console.tab_viewport.top, area.height, lines.len());
+    let [top, charts] = area.layout(&Layout::vertical([Length(cells(lines.len())), Fill(1)]).spacing(1));
+    canvas.lines(Rect { height: area.height, ..top }, lines.into_iter().skip(viewport.top));
+    if view.traffic.history.iter().any(|point| point.stable.per_second.or(point.canary.per_second).is_some()) {
+        tab.charts(canvas, charts);
+    }
+    viewport
+}
+
+impl Tab<'_> {
+    fn title(&self, figure: &Figure) -> &'static str {
+        if figure.title.is_empty() { self.view.traffic.unit.per_second() } else { figure.title }
+    }
+
+    fn now(&self, side: Side, figure: &Figure) -> Option<String> {
+        let traffic = &self.view.traffic;
+        (figure.read)(if side == Side::Stable { &traffic.stable.rates } else { &traffic.canary.rates })
+            .map(figure.write)
+    }
+
+    fn series(&self, role: Role, read: impl Fn(&Point) -> Option<f64>) -> Series {
+        let readings = self.view.traffic.history.iter().map(|point| (point.at, read(point))).collect();
+        Series { readings, end: self.console.now, span: self.span, role }
+    }
+
+    fn history(&self, side: Side, figure: &Figure) -> Series {
+        self.series(side_role(side), |point| {
+            (figure.read)(if side == Side::Stable { &point.stable } else { &point.canary })
+        })
+    }
+
+    /// Both sides share a scale, so that they compare at a glance.
+    fn peak(&self, figure: &Figure) -> f64 {
+        self.sides.iter().map(|(side, _)| self.history(*side, figure).peak()).fold(figure.least, f64::max)
+    }
+
+    fn table(&self, width: u16) -> Vec<Line<'static>> {
+        let theme = &self.console.theme;
+        let (wide, roomy) = (width >= 140, usize::from(width >= 100) * 3);
+        let history = format!("last {}", number::age(self.span));
+        let spark = usize::from(width.saturating_sub(66) / if wide { 3 } else { 1 }).clamp(8, 40);
+        let mut columns = vec![
+            Column::text(""),
+            Column::text("subset").at_least(6 + roomy),
+            Column::text("selects"),
+            Column::number("pods").at_least(5 + roomy),
+        ];
+        columns.extend(FIGURES.iter().map(|figure| Column::number(self.title(figure)).at_least(6 + roomy)));
+        columns.extend((width >= 70).then(|| Column::text(&history)));
+        let stale = self.view.traffic.stale_for(self.console.now).is_some();
+        let row = |(side, view): &(Side, &SideView)| {
+            let selector = view.selector.as_ref().filter(|labels| wide && !labels.is_empty());
+            let selects = selector.map(crate::api::object::selector_text).or_else(|| view.selects.clone());
+            let wanted = view.wanted.map_or_else(|| glyph::UNKNOWN.into(), |wanted| wanted.to_string());
+            let short = view.ready < view.wanted;
+            let mut row = vec![
+                side_name(theme, *side).into(),
+                cell(theme, Role::Text, view.subset.as_ref()),
+                cell(theme, Role::Muted, selects),
+                cell(
+                    theme,
+                    if short { Role::Warning } else { Role::Text },
+                    view.ready.map(|n| format!("{n}/{wanted}")),
+                ),
+            ];
+            let role = if stale { Role::Muted } else { Role::Strong };
+            row.extend(FIGURES.iter().map(|figure| cell(theme, role, self.now(*side, figure))));
+            row.push(self.history(*side, &FIGURES[0]).sparkline(theme, spark, self.peak(&FIGURES[0]) * 1.15).into());
+            row
+        };
+        table(theme, &columns, self.sides.iter().map(row).collect(), width)
+    }
+
+    fn notes(&self, width: u16) -> Vec<Line<'static>> {
+        let traffic = &self.view.traffic;
+        let missing = traffic
+            .no_data
+            .as_ref()
+            .map(|why| (if *why == NoData::Measuring { Role::Muted } else { Role::Warning }, why.to_string()));
+        let stale =
+            traffic.stale_for(self.console.now).map(|age| format!("these figures are {} old", number::age(age)));
+        let warnings = stale.into_iter().chain(traffic.caveat()).map(|text| (Role::Warning, text));
+        missing
+            .into_iter()
+            .chain(warnings)
+            .flat_map(|(role, text)| note(&self.console.theme, role, &text, width))
+            .collect()
+    }
+
+    /// As many as there is room for: the canary's figures, then stable's above them, then the share above all.
+    fn charts(&self, canvas: &mut Canvas, area: Rect) {
+        const LEAST: u16 = 4;
+        const ROOMY: u16 = 7;
+        let figures = &FIGURES[..if self.view.traffic.unit == Unit::Connections { 1 } else { 3 }];
+        let rows = if area.height < LEAST { 0 } else { usize::from(area.height / ROOMY).max(1) };
+        let sides = &self.sides[self.sides.len().saturating_sub(rows)..];
+        let with_share = self.view.canary.is_some() && rows > sides.len();
+        let rows = area.layout_vec(&Layout::vertical(vec![Fill(1); sides.len() + usize::from(with_share)]).spacing(1));
+        let mut rows = rows.into_iter();
+        let theme = canvas.theme;
+        if let Some(row) = with_share.then(|| rows.next()).flatten() {
+            let series = self.series(Role::Canary, |point| point.canary_percent);
+            let top = ceiling(series.peak().max(self.view.routed.percent.unwrap_or(0.0)), 10.0).min(100.0);
+            let mut title =
+                Line::from(vec![side_name(theme, Side::Canary), theme.span(Role::Text, " share, measured  ")]);
+            title.extend(cell(theme, Role::Strong, self.view.traffic.canary_percent.map(percent_text)).spans);
+            series.draw(canvas, row, title, top, number::percent);
+        }
+        for ((side, _), row) in sides.iter().zip(rows) {
+            let areas = row.layout_vec(&Layout::horizontal(vec![Fill(1); figures.len()]).spacing(2));
+            for (figure, area) in figures.iter().zip(areas) {
+                let mut title =
+                    Line::from(vec![side_name(theme, *side), gap(1), theme.span(Role::Text, self.title(figure))]);
+                if area.width >= 32 {
+                    title.push_span(gap(2));
+                    title.extend(cell(theme, Role::Strong, self.now(*side, figure)).spans);
+                }
+                let series = self.history(*side, figure);
+                let peak = if sides.len() > 1 { self.peak(figure) } else { series.peak() };
+                series.draw(canvas, area, title, ceiling(peak, figure.least), figure.write);
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Drawing. It only reads the state.
+//!
+//! ```text
+//! header     context, namespace, connection
+//! screen     the list or one release, with any dialog over it
+//! message    the outcome of the last action, while there is one
+//! footer     keys
+//! ```
+
+mod chrome;
+mod list;
+mod release;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect, Size};
+use ratatui::text::Span;
+
+pub(super) use self::chrome::hints;
+use super::console::Console;
+use super::glyph;
+use super::theme::{Role, Theme};
+use super::widgets::{Canvas, Viewport, cells, mark};
+use crate::cluster::feed::Health;
+use crate::release::state::State;
+
+const LEAST: Size = Size::new(50, 14);
+
+/// What a frame has in sight of the screen and of the top dialog.
+#[derive(Default)]
+pub(super) struct Sight {
+    pub(super) screen: Viewport,
+    pub(super) dialog: Viewport,
+}
+
+pub(super) fn fits(size: Size) -> bool {
+    size.width >= LEAST.width && size.height >= LEAST.height
+}
+
+/// Whether the screen changes from one second to the next with no event.
+pub(super) fn shows_seconds(console: &Console) -> bool {
+    let list = &console.list;
+    let mut in_sight = list.shown.iter().skip(list.viewport.top).take(list.viewport.page);
+    !console.subjects.is_empty()
+        || console.message.is_some()
+        || matches!(list.listing.health.overall(), Health::Stale { .. })
+        || in_sight.any(|row| matches!(row.state, State::TimedPause(_)))
+}
+
+pub(super) fn draw(console: &Console) -> (Buffer, Sight) {
+    let area = Rect::from(console.size);
+    let (mut buffer, mut sight) = (Buffer::empty(area), Sight::default());
+    let canvas = &mut Canvas { buffer: &mut buffer, theme: &console.theme };
+    canvas.clear(area);
+    if !fits(console.size) {
+        let advice = format!("rollscope needs {} by {}", LEAST.width, LEAST.height);
+        canvas.empty(area, Role::Warning, "The terminal is too small", &advice);
+        return (buffer, sight);
+    }
+    let messages = chrome::messages(console, area.width - 2);
+    let rows = [Length(1), Fill(1), Length(cells(messages.len()).min(area.height / 4)), Length(1)];
+    let [header, screen, message, footer] = area.layout(&Layout::vertical(rows));
+    chrome::header(canvas, header, console);
+    sight.screen = match console.open.as_ref().zip(console.subject()) {
+        Some((key, subject)) => release::draw(canvas, screen, console, key, subject),
+        None => list::draw(canvas, screen, console),
+    };
+    for layer in &console.layers {
+        canvas.fade(screen);
+        sight.dialog = layer.dialog.draw(canvas, screen, console, layer.viewport.top);
+    }
+    let indented = |area: Rect| Rect { x: 1, width: area.width - 2, ..area };
+    canvas.lines(indented(message), messages);
+    canvas.lines(indented(footer), [hints(console, footer.width - 2)]);
+    (buffer, sight)
+}
+
+/// A state's words behind its mark.
+fn state(theme: &Theme, state: State) -> Span<'static> {
+    let role = match state {
+        State::Unreadable | State::Stuck | State::Cut | State::RollingBack => Role::Bad,
+        State::NotReady | State::RolledBack | State::Promoting => Role::Warning,
+        _ if state.needs_person() => Role::Warning,
+        State::Released => Role::Good,
+        State::Unseen | State::Idle | State::Disabled | State::Deleting => Role::Muted,
+        _ => Role::Busy,
+    };
+    let mark = if role == Role::Warning && state.needs_person() { glyph::WAITING } else { mark(role) };
+    theme.span(role, format!("{mark} {state}"))
+}

@@ -1,0 +1,122 @@
+//! A quantity over time, as columns. A sparkline is a chart one row high.
+
+use jiff::{SignedDuration, Timestamp};
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::{Line, Span};
+
+use super::{Canvas, gap, number};
+use crate::tui::glyph;
+use crate::tui::theme::{Role, Theme};
+
+/// A reading stands for this long. After that the chart has a gap, which is not a zero.
+const HOLDS_FOR: SignedDuration = SignedDuration::from_secs(8);
+
+/// Readings, oldest first, over the time `span` that ends at `end`.
+pub(in crate::tui) struct Series {
+    pub(in crate::tui) readings: Vec<(Timestamp, Option<f64>)>,
+    pub(in crate::tui) end: Timestamp,
+    pub(in crate::tui) span: SignedDuration,
+    pub(in crate::tui) role: Role,
+}
+
+impl Series {
+    pub(in crate::tui) fn peak(&self) -> f64 {
+        self.readings.iter().filter_map(|(_, value)| *value).fold(0.0, f64::max)
+    }
+
+    /// For each of `width` columns, the highest reading that falls in it, so that no spike is lost.
+    fn columns(&self, width: usize) -> Vec<Option<f64>> {
+        let column = |at: Timestamp| {
+            let ago = self.end.duration_since(at).as_secs_f64() / self.span.as_secs_f64();
+            ((1.0 - ago) * width as f64).ceil() - 1.0
+        };
+        let mut columns = vec![None; width];
+        for (index, (at, value)) in self.readings.iter().enumerate() {
+            let lapses = at.saturating_add(HOLDS_FOR).unwrap_or(*at);
+            let next = self.readings.get(index + 1).map_or(lapses, |(next, _)| lapses.min(*next));
+            let (first, end) = (column(*at), column(next).max(column(*at) + 1.0));
+            for cell in columns.iter_mut().take(end as usize).skip(first as usize).filter(|cell| **cell < *value) {
+                *cell = *value;
+            }
+        }
+        columns
+    }
+
+    /// Rows from the top down, scaled so that `top` fills them. A zero is the lowest mark; no reading is blank.
+    fn rows(&self, width: usize, height: usize, top: f64) -> Vec<String> {
+        let steps = glyph::LEVELS.len();
+        let level = |value: f64| ((value / top * (height * steps) as f64).round() as usize).max(1);
+        let levels: Vec<usize> = self.columns(width).into_iter().map(|value| value.map_or(0, level)).collect();
+        let cell = |level: usize| level.checked_sub(1).map_or(" ", |level| glyph::LEVELS[level.min(steps - 1)]);
+        (0..height)
+            .rev()
+            .map(|row| levels.iter().map(|level| cell(level.saturating_sub(row * steps))).collect())
+            .collect()
+    }
+
+    pub(in crate::tui) fn sparkline(&self, theme: &Theme, width: usize, top: f64) -> Span<'static> {
+        theme.span(self.role, self.rows(width, 1, top).concat())
+    }
+
+    /// Fills `area` with the chart and its axes. `label` writes a value.
+    pub(in crate::tui) fn draw(
+        &self,
+        canvas: &mut Canvas,
+        area: Rect,
+        title: Line<'static>,
+        top: f64,
+        label: fn(f64) -> String,
+    ) {
+        let theme = canvas.theme;
+        let [head, body, time] = area.layout(&Layout::vertical([Length(1), Fill(1), Length(1)]));
+        let across = Layout::horizontal([Length(6), Fill(1)]).spacing(1);
+        let [[_, head], [scale, plot], [_, time]] = [head, body, time].map(|row| row.layout(&across));
+        canvas.lines(head, [title]);
+        let height = usize::from(plot.height);
+        for (index, (row, columns)) in plot.rows().zip(self.rows(plot.width.into(), height, top)).enumerate() {
+            let marked = index == 0 || index * 2 == height;
+            let blank = if marked { theme.span(Role::Border, glyph::METER_EMPTY) } else { gap(1) };
+            let cell = |c: char| if c == ' ' { blank.clone() } else { theme.span(self.role, c.to_string()) };
+            canvas.draw(row, Line::from_iter(columns.chars().map(cell)));
+            if marked {
+                let value = theme.span(Role::Muted, label(top * (height - index) as f64 / height as f64));
+                canvas.draw(Rect { y: row.y, height: 1, ..scale }, value.into_right_aligned_line());
+            }
+        }
+        let start = format!("{} ago", number::age(self.span));
+        canvas.ends(time, theme.span(Role::Muted, start).into(), theme.span(Role::Muted, "now").into());
+    }
+}
+
+/// The lowest round number that is at least `peak` and `least`, for the top of a scale.
+pub(in crate::tui) fn ceiling(peak: f64, least: f64) -> f64 {
+    let peak = peak.max(least);
+    let unit = 10_f64.powf(peak.log10().floor());
+    [1.0, 2.0, 3.0, 4.0, 6.0, 8.0].into_iter().map(|n| n * unit).find(|top| *top >= peak).unwrap_or(unit * 10.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spark(readings: &[(i64, Option<f64>)], width: usize) -> String {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let readings = readings.iter().map(|(second, value)| (at(*second), *value)).collect();
+        let series = Series { readings, end: at(60), span: SignedDuration::from_mins(1), role: Role::Text };
+        series.rows(width, 1, 8.0).concat()
+    }
+
+    #[test]
+    fn a_gap_is_blank_and_a_zero_is_not() {
+        assert_eq!(
+            spark(&[(-30, Some(8.0)), (15, Some(0.0)), (25, None), (45, Some(4.0)), (60, Some(8.0))], 6),
+            " ▁  ▄█"
+        );
+    }
+
+    #[test]
+    fn a_short_spike_survives_a_narrow_chart() {
+        assert_eq!(spark(&[(50, Some(1.0)), (52, Some(8.0)), (54, Some(1.0))], 2), " █");
+    }
+}
