@@ -42,7 +42,7 @@ impl Error {
     }
 
     /// The outer layers of a transport error say little, so this gives the innermost cause.
-    pub(super) fn of_transport(error: &(dyn std::error::Error + 'static)) -> Error {
+    pub(crate) fn of_transport(error: &(dyn std::error::Error + 'static)) -> Error {
         let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
         Error::Unreachable(format!("cannot reach the API server: {cause}"))
     }

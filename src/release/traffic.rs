@@ -191,7 +191,7 @@ impl fmt::Display for NoData {
             NoData::Ambient => "there is no sidecar to read, and a waypoint does not count by pod".into(),
             NoData::Forbidden { namespace } => format!("you need get on pods/proxy in namespace {namespace}"),
             NoData::Unreachable { pod, cause } => {
-                format!("the API server must reach port 15090 of pod {pod} ({cause})")
+                format!("port 15090 of pod {pod} ({cause})")
             }
             NoData::Unreadable { pod, cause } => format!("the reply of pod {pod} {cause}"),
             NoData::NoSeries => "the pods were never called, or Istio's metrics are off".into(),

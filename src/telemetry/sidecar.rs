@@ -8,13 +8,14 @@ use http_body_util::{BodyExt, Limited};
 use jiff::Timestamp;
 use kube::Client;
 use kube::client::Body;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::meter::{Replies, Timed};
 use super::reading::Reading;
 use super::scope::Target;
+use crate::api::kind::Kind;
 use crate::api::object::Object;
+use crate::cluster::{self, Error};
 use crate::release::traffic::NoData;
 
 /// Envoy matches the filter against its internal names, which have a prefix and no `_bucket`.
@@ -25,26 +26,25 @@ pub(super) const MAX_REPLY_MIB: usize = 16;
 const MAX_LINE_KIB: usize = 64;
 const MAX_REFUSAL_BYTES: usize = 16 << 10;
 const MAX_CAUSE_CHARS: usize = 200;
-const NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 /// Asks all of `targets` at once, and gives each `patience` to answer.
 pub(super) async fn ask(client: &Client, namespace: &str, targets: &[&Target], patience: Duration) -> Replies {
     let replies = targets.iter().map(|target| async move {
         let reply = tokio::time::timeout(patience, read(client, namespace, &target.name)).await;
-        let late = |_| Err(unreachable(&target.name, &format!("no answer in {patience:?}")));
+        let late = |_| Err(unreachable(&target.name, format!("no answer in {patience:?}")));
         (target.uid.clone(), reply.unwrap_or_else(late))
     });
     join_all(replies).await.into_iter().collect()
 }
 
 async fn read(client: &Client, namespace: &str, pod: &str) -> Result<Timed, NoData> {
-    let [in_namespace, name] = [namespace, pod].map(|segment| utf8_percent_encode(segment, NAME));
-    let request = Request::get(format!("/api/v1/namespaces/{in_namespace}/pods/{name}:{STATS}"))
-        // The API server answers 406 in place of its own errors unless it may write them as JSON.
+    let path = cluster::path(Kind::Pod, namespace, pod).map_err(|error| unreachable(pod, error))?;
+    let request = Request::get(format!("{path}:{STATS}"))
+        // Text is for Envoy; the API server's own errors are JSON.
         .header(header::ACCEPT, "text/plain, */*")
         .body(Body::empty())
-        .map_err(|error| unreachable(pod, &error.to_string()))?;
-    let response = client.send(request).await.map_err(|error| unreachable(pod, &error.to_string()))?;
+        .map_err(|error| unreachable(pod, error))?;
+    let response = client.send(request).await.map_err(|error| unreachable(pod, Error::of_transport(&error)))?;
     // Envoy took the totals before it sent the first byte, however long the rest takes.
     let at = Timestamp::now();
     let status = response.status();
@@ -57,7 +57,7 @@ async fn read(client: &Client, namespace: &str, pod: &str) -> Result<Timed, NoDa
     Err(match (refusal["kind"].text(), status) {
         ("Status", StatusCode::FORBIDDEN) => NoData::Forbidden { namespace: namespace.to_owned() },
         ("Status", _) => unreachable(pod, refusal["message"].text()),
-        _ => unreachable(pod, &format!("HTTP {status}")),
+        _ => unreachable(pod, format!("HTTP {status}")),
     })
 }
 
@@ -66,7 +66,7 @@ async fn parse(mut body: Body, pod: &str) -> Result<Reading, NoData> {
     let mut reading = Reading::default();
     let (mut line, mut lines, mut size) = (Vec::new(), 0, 0);
     while let Some(frame) = body.frame().await {
-        let chunk = frame.map_err(|error| unreachable(pod, &error.to_string()))?.into_data().unwrap_or_default();
+        let chunk = frame.map_err(|error| unreachable(pod, error))?.into_data().unwrap_or_default();
         size += chunk.len();
         if size > MAX_REPLY_MIB << 20 {
             return Err(unreadable(format!("is over {MAX_REPLY_MIB} MiB; drop labels with a Telemetry resource")));
@@ -88,6 +88,6 @@ async fn parse(mut body: Body, pod: &str) -> Result<Reading, NoData> {
     if line.trim_ascii().is_empty() { Ok(reading) } else { Err(unreadable("ends in the middle of a line".into())) }
 }
 
-fn unreachable(pod: &str, cause: &str) -> NoData {
-    NoData::Unreachable { pod: pod.to_owned(), cause: cause.chars().take(MAX_CAUSE_CHARS).collect() }
+fn unreachable(pod: &str, cause: impl ToString) -> NoData {
+    NoData::Unreachable { pod: pod.to_owned(), cause: cause.to_string().chars().take(MAX_CAUSE_CHARS).collect() }
 }

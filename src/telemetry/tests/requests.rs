@@ -41,9 +41,9 @@ fn status(code: u16, message: &str) -> (u16, String) {
 async fn one_measurement_is_two_requests_a_second_apart() {
     let (client, log) = server(|n| Some((200, ok(n))));
     let began = Instant::now();
-    let traffic = measure(&client, &release(["old-1/../x?"])).await;
+    let traffic = measure(&client, &release(["old-1?"])).await;
     assert_eq!((traffic.no_data, began.elapsed()), (None, Duration::from_secs(1)));
-    let path = "/api/v1/namespaces/shop/pods/old-1%2F..%2Fx%3F:15090/proxy/stats/prometheus?usedonly&filter=\
+    let path = "/api/v1/namespaces/shop/pods/old-1%3F:15090/proxy/stats/prometheus?usedonly&filter=\
                 istio_requests_total%7Cistio_request_duration%7Cistio_tcp_connections_opened";
     assert_eq!(*log.lock().unwrap(), [path; 2]);
 }
