@@ -22,3 +22,9 @@ pub(crate) const STRATEGY: &str = "rollscope.io/strategy";
 pub(crate) const LIFT: &str = "rollscope.io/lift-hold";
 /// Annotation on an Istio object or Service: when the controller last changed it.
 pub(crate) const WRITTEN_AT: &str = "rollscope.io/written-at";
+/// Annotation on a VirtualService: the record of the release's edits.
+pub(crate) const ROUTES: &str = "rollscope.io/routes";
+/// Annotation on a DestinationRule: likewise.
+pub(crate) const SUBSETS: &str = "rollscope.io/subsets";
+/// Annotation on a Service: likewise.
+pub(crate) const SELECTOR: &str = "rollscope.io/selector";

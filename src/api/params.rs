@@ -103,7 +103,8 @@ pub(crate) struct Params {
     pub(crate) analysis: Analysis,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) enum Retries {
     #[default]
     Keep,

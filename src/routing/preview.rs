@@ -1,0 +1,54 @@
+//! All of a release's Istio objects as a step would leave them.
+
+use serde_json::Value;
+
+use super::routes::{self, all_rules, is_released};
+use super::subsets::{self, Held};
+use super::{Refusal, Side, Split, Target};
+use crate::api::kind::Kind;
+
+/// The values of the revision label on each side's pods.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Revisions<'a> {
+    pub(crate) stable: &'a str,
+    pub(crate) canary: &'a str,
+}
+
+/// One object before and after. The two are equal if the step leaves it alone.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Change {
+    pub(crate) before: Value,
+    pub(crate) after: Value,
+}
+
+/// The DestinationRules and then the VirtualServices, which is the order in which they are written.
+pub(crate) fn step(
+    virtual_services: &[Value],
+    destination_rules: &[Value],
+    target: &Target,
+    split: &Split,
+    revisions: Revisions,
+) -> Result<Vec<Change>, Refusal> {
+    let mut changes: Vec<_> =
+        destination_rules.iter().map(|dr| Change { before: dr.clone(), after: dr.clone() }).collect();
+    if target.subsets {
+        let held = [(Side::Stable, revisions.stable), (Side::Canary, revisions.canary)].map(|(side, revision)| Held {
+            name: target.names.of(side).to_owned(),
+            side,
+            revision: Some(revision.to_owned()),
+        });
+        let picked = &mut changes[subsets::pick(destination_rules, target)?];
+        picked.after = subsets::write(&picked.before, target, &held, None)?;
+    }
+    for vs in virtual_services {
+        changes.push(Change { before: vs.clone(), after: routes::write(vs, target, split)? });
+    }
+    // Each may be a parent that only delegates, but not all of them.
+    if changes.iter().flat_map(|change| all_rules(&change.after)).any(|rule| is_released(rule, target)) {
+        return Ok(changes);
+    }
+    Err(virtual_services.first().map_or_else(
+        || Refusal::new(Kind::Service, &target.service, "it has no VirtualService", "name one in customNetworkRefs"),
+        |vs| routes::no_destination(vs, target),
+    ))
+}

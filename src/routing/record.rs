@@ -1,0 +1,71 @@
+//! Keeping the record of our edits on the object that was edited.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::api::object::Object;
+
+/// Fields may be added within a version. A record of another version reads as none.
+const VERSION: u64 = 1;
+
+pub(super) fn load<T: DeserializeOwned>(object: &Value, key: &str) -> Option<T> {
+    let record: Value = serde_json::from_str(object.annotation(key)?).ok()?;
+    (record["v"] == VERSION).then(|| serde_json::from_value(record).ok())?
+}
+
+pub(super) fn store(object: &mut Value, key: &str, record: &impl Serialize) {
+    let mut record = json!(record);
+    record.set(&["v"], VERSION);
+    object.annotate(key, Some(&record.to_string()));
+}
+
+/// A digest that survives the API server, which sorts keys, drops nulls and respells numbers.
+///
+/// Records store it, so it may never change. It is FNV-1a, folded to 32 bits.
+pub(super) fn digest(value: &Value) -> u32 {
+    let mut state = 0xcbf2_9ce4_8422_2325;
+    absorb(value, &mut state);
+    (state ^ (state >> 32)) as u32
+}
+
+fn absorb(value: &Value, state: &mut u64) {
+    fn feed(state: &mut u64, tag: u8, bytes: &[u8]) {
+        for byte in [tag].iter().chain(bytes) {
+            *state = (*state ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
+        }
+    }
+    match value {
+        Value::Null => feed(state, 0, &[]),
+        Value::Bool(flag) => feed(state, 1, &[u8::from(*flag)]),
+        Value::Number(number) => feed(state, 2, &number.as_f64().unwrap_or_default().to_le_bytes()),
+        Value::String(text) => feed(state, 3, text.as_bytes()),
+        Value::Array(items) => {
+            feed(state, 4, &(items.len() as u64).to_le_bytes());
+            items.iter().for_each(|item| absorb(item, state));
+        }
+        Value::Object(map) => {
+            let mut fields: Vec<_> = map.iter().filter(|(_, value)| !value.is_null()).collect();
+            fields.sort_unstable_by_key(|(key, _)| *key);
+            feed(state, 5, &(fields.len() as u64).to_le_bytes());
+            for (key, value) in fields {
+                feed(state, 6, key.as_bytes());
+                absorb(value, state);
+            }
+        }
+    }
+}
+
+/// Sets a field, or removes it for `null`.
+pub(super) fn put(object: &mut Value, path: &[&str], value: Value) {
+    if value.is_null() {
+        object.unset(path);
+    } else {
+        object.set(path, value);
+    }
+}
+
+/// A list in an object's spec, such as `http` or `subsets`.
+pub(super) fn list_mut<'a>(object: &'a mut Value, key: &str) -> Option<&'a mut Vec<Value>> {
+    object.get_mut("spec")?.get_mut(key)?.as_array_mut()
+}

@@ -1,0 +1,198 @@
+//! Whose traffic a release moves, and how a step divides it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::api::kind::Kind;
+use crate::api::object::Object;
+use crate::api::params::{Params, Retries};
+use crate::api::rollout::{HeaderModifier, Match, Rollout, Step};
+
+/// Why the routes cannot be written.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{object}: {cause}; {remedy}")]
+pub(crate) struct Refusal {
+    pub(crate) object: String,
+    pub(crate) cause: String,
+    pub(crate) remedy: String,
+}
+
+impl Refusal {
+    pub(crate) fn new(kind: Kind, name: &str, cause: impl Into<String>, remedy: impl Into<String>) -> Refusal {
+        Refusal { object: format!("{kind} {name}"), cause: cause.into(), remedy: remedy.into() }
+    }
+}
+
+/// A cause and its remedy, found where the object is not known.
+pub(super) type Fault = (String, &'static str);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Side {
+    Stable,
+    Canary,
+}
+
+/// The names of the two subsets.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Names {
+    pub(crate) stable: String,
+    pub(crate) canary: String,
+}
+
+impl Names {
+    fn from_params(params: Params) -> Names {
+        Names { stable: params.stable_subset, canary: params.canary_subset }
+    }
+
+    pub(crate) fn of(&self, side: Side) -> &str {
+        match side {
+            Side::Stable => &self.stable,
+            Side::Canary => &self.canary,
+        }
+    }
+
+    pub(crate) fn side(&self, name: &str) -> Option<Side> {
+        [Side::Stable, Side::Canary].into_iter().find(|side| self.of(*side) == name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Target {
+    pub(crate) namespace: String,
+    pub(crate) service: String,
+    /// The label that tells a pod's revision.
+    pub(crate) label: &'static str,
+    /// Whether the sides are subsets of one Service, and not two Services.
+    pub(crate) subsets: bool,
+    /// The names to write now.
+    pub(crate) names: Names,
+    /// The names that the release began with, which the user's own routes go by.
+    pub(crate) home: Names,
+    pub(crate) retries: Retries,
+}
+
+const CANARY_SUFFIX: &str = "-canary";
+
+impl Target {
+    pub(crate) fn of(rollout: &Rollout) -> Result<Target, Refusal> {
+        let refuse = |cause: &str, remedy: &str| Refusal::new(Kind::Rollout, &rollout.metadata.name, cause, remedy);
+        let routing = rollout.traffic_routing().ok_or_else(|| {
+            refuse("it has no trafficRoutings", "add one that names the Service and its VirtualService")
+        })?;
+        if routing.service.is_empty() {
+            return Err(refuse("trafficRoutings[0].service is empty", "name the Service in front of the pods"));
+        }
+        let params = Params::parse(&routing.additional_params)
+            .map_err(|problem| refuse(&format!("bad additionalParams key {}", problem.key), &problem.message))?;
+        if rollout.uses_subsets() && routing.names(Kind::DestinationRule).next().is_none() {
+            return Err(refuse(
+                "disableGenerateCanaryService is set, but customNetworkRefs names no DestinationRule for the subsets",
+                "add one, or remove the flag",
+            ));
+        }
+        let memory = rollout.status.rollscope.as_ref().filter(|_| rollout.is_releasing());
+        let began = memory.and_then(|memory| memory.began.as_ref()?.traffic_routing.as_ref());
+        let (retries, names) = (params.retries, Names::from_params(params));
+        Ok(Target {
+            namespace: rollout.metadata.namespace.clone(),
+            service: routing.service.clone(),
+            label: rollout.revision_label(),
+            subsets: rollout.uses_subsets(),
+            home: began.map_or(names.clone(), |began| Names::from_params(Params::read(&began.additional_params).0)),
+            names,
+            retries,
+        })
+    }
+
+    pub(crate) fn canary_service(&self) -> String {
+        format!("{}{CANARY_SUFFIX}", self.service)
+    }
+
+    /// Whether a host is the Service (`Stable`) or the generated one (`Canary`).
+    ///
+    /// Istio expands only a name without dots: `web.shop` is not the Service.
+    pub(super) fn service_of(&self, host: &str) -> Option<Side> {
+        let name = match host.split_once('.') {
+            None => host,
+            Some((name, rest)) => rest.strip_prefix(&self.namespace)?.strip_prefix(".svc.").map(|_| name)?,
+        };
+        match name.strip_prefix(&self.service)? {
+            "" => Some(Side::Stable),
+            CANARY_SUFFIX if !self.subsets => Some(Side::Canary),
+            _ => None,
+        }
+    }
+
+    /// The side that an entry of a rule's `route` stands for, if it is the release's.
+    pub(super) fn side_of(&self, entry: &Value) -> Option<Side> {
+        let service = self.service_of(entry["destination"]["host"].text())?;
+        match subset_of(entry) {
+            _ if service == Side::Canary => Some(Side::Canary),
+            "" => Some(Side::Stable),
+            name => {
+                self.names.side(name).or(self.home.side(name)).map(|side| if self.subsets { side } else { service })
+            }
+        }
+    }
+
+    /// Points one of the release's entries at a side.
+    pub(super) fn aim(&self, entry: &mut Value, side: Side) {
+        if self.subsets {
+            return set_subset(entry, self.names.of(side));
+        }
+        let host = entry["destination"]["host"].text();
+        let domain = host.find('.').map_or("", |dot| &host[dot..]);
+        let suffix = if side == Side::Canary { CANARY_SUFFIX } else { "" };
+        let host = format!("{}{suffix}{domain}", self.service);
+        entry.set(&["destination", "host"], host);
+        if side == Side::Canary {
+            set_subset(entry, "");
+        }
+    }
+}
+
+/// The subset of an entry of a rule's `route`; empty if it has none.
+pub(super) fn subset_of(entry: &Value) -> &str {
+    entry["destination"]["subset"].text()
+}
+
+pub(super) fn set_subset(entry: &mut Value, name: &str) {
+    if name.is_empty() {
+        entry.unset(&["destination", "subset"]);
+    } else {
+        entry.set(&["destination", "subset"], name);
+    }
+}
+
+/// How the release's share of each rule is divided.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Split {
+    /// The canary's percentage. At 0 no destination names the canary, which may not exist yet.
+    Weight(u32),
+    /// Requests that match go to the canary, and all else to stable.
+    Matches { matches: Vec<Match>, modifier: Option<HeaderModifier> },
+}
+
+impl Split {
+    /// A step with neither `matches` nor `traffic` follows the pods, and leaves no side that has some without traffic.
+    pub(crate) fn of_step(step: &Step, stable_pods: u32, canary_pods: u32) -> Split {
+        if !step.matches.is_empty() {
+            return Split::Matches { matches: step.matches.clone(), modifier: step.request_header_modifier.clone() };
+        }
+        Split::Weight(step.weight().unwrap_or_else(|| match (u64::from(stable_pods), u64::from(canary_pods)) {
+            (_, 0) => 0,
+            (0, _) => 100,
+            (stable, canary) => ((200 * canary + stable + canary) / (2 * (stable + canary))).clamp(1, 99) as u32,
+        }))
+    }
+
+    /// The canary's percentage in the user's own rules.
+    pub(super) fn percent(&self) -> u64 {
+        match self {
+            Split::Weight(percent) => u64::from(*percent).min(100),
+            Split::Matches { .. } => 0,
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! The arithmetic of a rule's `route`.
+
+use serde_json::Value;
+
+use super::target::Fault;
+
+/// Istio's weights are 32-bit.
+const MOST: u64 = i32::MAX as u64;
+
+/// The weight as written; a missing one is 0.
+pub(super) fn written(entry: &Value) -> u64 {
+    entry["weight"].as_u64().unwrap_or(0).min(MOST)
+}
+
+/// The weights that count: a lone destination takes everything, whatever its weight says.
+pub(super) fn effective(route: &[Value]) -> Vec<u64> {
+    if route.len() == 1 { vec![written(&route[0]).max(1)] } else { route.iter().map(written).collect() }
+}
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
+/// The smallest whole numbers in the same proportion.
+pub(super) fn reduced(parts: &[u64]) -> Vec<u64> {
+    let divisor = parts.iter().copied().fold(0, gcd).max(1);
+    parts.iter().map(|part| part / divisor).collect()
+}
+
+/// Weights in exactly the proportion of `parts`, totalling 100 if they can, else 1,000 or 10,000, else more.
+pub(super) fn exact(parts: &[u64]) -> Result<Vec<u64>, Fault> {
+    let parts = reduced(parts);
+    let sum: u64 = parts.iter().sum();
+    if sum > MOST {
+        return Err(("its weights are too large to divide exactly".into(), "use smaller ones in the same proportion"));
+    }
+    let round = [100u64, 1_000, 10_000].into_iter().find(|total| total.is_multiple_of(sum));
+    let factor = round.unwrap_or(100).div_ceil(sum.max(1));
+    Ok(parts.iter().map(|part| part * factor).collect())
+}
