@@ -18,8 +18,11 @@ pub(crate) const CANARY_DEPLOYMENT: &str = "rollouts.kruise.io/canary-deployment
 pub(crate) const CUT: &str = "rollscope.io/cut";
 /// Annotation on a held workload: its own strategy, as JSON, to be put back at the end.
 pub(crate) const STRATEGY: &str = "rollscope.io/strategy";
-/// Annotation on the one write that lifts a hold. The webhook takes it off again.
-pub(crate) const LIFT: &str = "rollscope.io/lift-hold";
+/// Annotation on the controller's own write to a held workload: the `resourceVersion` that it replaces.
+/// The webhook lets that write through and takes the annotation off.
+pub(crate) const OWN_WRITE: &str = "rollscope.io/own-write";
+/// Annotation on an Istio object or Service: the Rollout whose release has edited it.
+pub(crate) const EDITED_BY: &str = "rollscope.io/rollout";
 /// Annotation on an Istio object or Service: when the controller last changed it.
 pub(crate) const WRITTEN_AT: &str = "rollscope.io/written-at";
 /// Annotation on a VirtualService: the record of the release's edits.

@@ -1,3 +1,19 @@
 //! The controller: observe, decide in a pure function, write.
+//!
+//! `decide` picks the part of a release's life (`idle`, `steps`, `ending`). That sets an `aim`, and `converge` makes
+//! the next write towards it, in the order that `turns` gives, through `workload` and `network`.
 
+mod aim;
+mod clock;
+mod converge;
+pub(crate) mod decide;
 pub(crate) mod decision;
+mod ending;
+pub(crate) mod hold;
+mod idle;
+mod network;
+mod report;
+mod situation;
+mod steps;
+mod turns;
+mod workload;

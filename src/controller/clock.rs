@@ -1,0 +1,34 @@
+//! The time of one decision.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+/// Remembers the nearest deadline that it was asked about, so that no wait can be left without an alarm.
+pub(super) struct Clock {
+    pub(super) now: Timestamp,
+    alarm: Cell<Option<Duration>>,
+}
+
+impl Clock {
+    pub(super) fn new(now: Timestamp) -> Clock {
+        Clock { now, alarm: Cell::new(None) }
+    }
+
+    pub(super) fn has_passed(&self, since: Timestamp, seconds: i64) -> bool {
+        let left = SignedDuration::from_secs(seconds).saturating_sub(self.now.duration_since(since));
+        if left.is_positive() {
+            self.wake_in(left.unsigned_abs());
+        }
+        !left.is_positive()
+    }
+
+    pub(super) fn wake_in(&self, delay: Duration) {
+        self.alarm.set(Some(self.alarm.get().map_or(delay, |alarm| alarm.min(delay))));
+    }
+
+    pub(super) fn alarm(&self) -> Option<Duration> {
+        self.alarm.get()
+    }
+}
