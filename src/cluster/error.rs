@@ -47,6 +47,10 @@ impl Error {
         Error::Unreachable(format!("cannot reach the API server: {cause}"))
     }
 
+    pub(super) fn no_rollout(namespace: &str, name: &str) -> Error {
+        Error::NotFound(format!("there is no Rollout {name:?} in namespace {namespace}; `rollscope get -A` lists them"))
+    }
+
     /// What a 404 on a whole collection means.
     pub(super) fn not_served(kind: Kind) -> Error {
         let remedy = match kind {

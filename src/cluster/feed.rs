@@ -7,10 +7,12 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
 
-use super::request::Cluster;
 use crate::api::kind::Kind;
 use crate::release::row::Row;
 use crate::release::snapshot::Snapshot;
+
+/// How many changes may wait to be joined before the watches stop reading.
+pub(super) const BACKLOG: usize = 1024;
 
 /// How one watch is doing, from best to worst.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,13 +73,13 @@ pub(crate) enum Release {
 /// Dropping it ends its watches.
 pub(crate) struct Feed<T> {
     latest: watch::Receiver<T>,
-    task: AbortHandle,
+    _task: Task,
 }
 
 impl<T: Clone + Default> Feed<T> {
     pub(super) fn spawn<F: Future<Output = ()> + Send + 'static>(run: impl FnOnce(watch::Sender<T>) -> F) -> Feed<T> {
         let (sender, latest) = watch::channel(T::default());
-        Feed { latest, task: tokio::spawn(run(sender)).abort_handle() }
+        Feed { latest, _task: Task::spawn(run(sender)) }
     }
 
     /// Waits for a change and gives the state after it. Safe to cancel, as in `select!`.
@@ -89,20 +91,17 @@ impl<T: Clone + Default> Feed<T> {
     }
 }
 
-impl<T> Drop for Feed<T> {
-    fn drop(&mut self) {
-        self.task.abort();
+/// A spawned task that ends when this is dropped.
+pub(super) struct Task(AbortHandle);
+
+impl Task {
+    pub(super) fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Task {
+        Task(tokio::spawn(work).abort_handle())
     }
 }
 
-impl Cluster {
-    /// Watches the Rollouts of one namespace or, given `None`, of all.
-    pub(crate) fn watch_list(&self, _namespace: Option<&str>) -> Feed<Listing> {
-        Feed::spawn(|_| async {})
-    }
-
-    /// Watches one Rollout and the objects around it.
-    pub(crate) fn watch_release(&self, _namespace: &str, _name: &str) -> Feed<Watched> {
-        Feed::spawn(|_| async {})
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.0.abort();
     }
 }

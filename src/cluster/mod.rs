@@ -3,9 +3,13 @@
 mod connect;
 mod error;
 pub(crate) mod feed;
+mod index;
+mod list_feed;
 mod read;
+mod release_feed;
 mod request;
 mod sources;
+mod watch;
 mod write;
 
 pub(crate) use connect::{config, connect};

@@ -21,7 +21,7 @@ impl Cluster {
 
     /// As much as the user may read, to show. The rest is named in `unread`.
     pub(crate) async fn partial_snapshot(&self, namespace: &str, name: &str) -> Result<Snapshot, Error> {
-        let mut snapshot = sources::begin(self.get(Kind::Rollout, namespace, name).await?)?;
+        let mut snapshot = self.rollout(namespace, name).await?;
         for (source, found) in self.read_all(namespace, sources::named(&snapshot.rollout)).await {
             sources::add(&mut snapshot, &source, found);
         }
@@ -36,6 +36,14 @@ impl Cluster {
         }
         sources::finish(&mut snapshot);
         Ok(snapshot)
+    }
+
+    /// A snapshot of the Rollout alone.
+    pub(super) async fn rollout(&self, namespace: &str, name: &str) -> Result<Snapshot, Error> {
+        match self.get(Kind::Rollout, namespace, name).await {
+            Err(Error::NotFound(_)) => Err(Error::no_rollout(namespace, name)),
+            stored => sources::begin(stored?),
+        }
     }
 
     async fn read_all(&self, namespace: &str, sources: Vec<Source>) -> Vec<(Source, Found<Value>)> {

@@ -2,7 +2,6 @@
 
 use super::error::Error;
 use super::request::{Cluster, path};
-use super::sources;
 use crate::api::kind::Kind;
 use crate::release::action::{Proposal, Sent};
 
@@ -25,7 +24,7 @@ impl Cluster {
         self.check_writable()?;
         let Proposal { namespace, name, .. } = proposal;
         for _ in 0..ATTEMPTS {
-            let current = sources::begin(self.get(Kind::Rollout, namespace, name).await?)?;
+            let current = self.rollout(namespace, name).await?;
             let patch = proposal.patch(&current).map_err(|why| Error::Conflict(format!("nothing was sent: {why}")))?;
             let path = path(Kind::Rollout, namespace, name)? + if patch.to_status { "/status" } else { "" };
             match self.patch(&path, &patch.body, dry_run).await {

@@ -1,0 +1,151 @@
+//! Rollouts joined with VirtualServices into sorted rows. A change costs only the rows that it touches.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::feed::{Health, Listing};
+use super::watch::{Change, Key};
+use crate::api::kind::Kind;
+use crate::api::rollout::Rollout;
+use crate::release::row::{Row, Summary};
+
+/// All that the list keeps of an object.
+pub(super) enum Slim {
+    Rollout(Box<Summary>),
+    /// A VirtualService's spec as text, which is a tenth of its size as a tree.
+    Spec(Box<str>),
+}
+
+pub(super) fn keep(kind: Kind, key: &Key, json: &str) -> Slim {
+    #[derive(Deserialize)]
+    struct WithSpec<'a> {
+        #[serde(borrow)]
+        spec: &'a RawValue,
+    }
+    if kind != Kind::Rollout {
+        return Slim::Spec(serde_json::from_str::<WithSpec>(json).map_or("{}", |object| object.spec.get()).into());
+    }
+    Slim::Rollout(Box::new(match serde_json::from_str::<Rollout>(json) {
+        Ok(rollout) => Summary::of(&rollout.in_effect()),
+        Err(error) => Summary::unreadable(&key.namespace, &key.name, &error.to_string()),
+    }))
+}
+
+#[derive(Default)]
+pub(super) struct Index {
+    summaries: HashMap<Key, Box<Summary>>,
+    specs: HashMap<Key, Box<str>>,
+    specs_listed: bool,
+    /// For each VirtualService, the Rollouts that name it.
+    users: HashMap<Key, HashSet<Key>>,
+}
+
+fn virtual_services<'a>(key: &'a Key, summary: &'a Summary) -> impl Iterator<Item = Key> + 'a {
+    summary.virtual_services().iter().map(|name| Key { namespace: key.namespace.clone(), name: name.clone() })
+}
+
+fn position(rows: &[Arc<Row>], row: &Row) -> Result<usize, usize> {
+    rows.binary_search_by(|other| other.order().cmp(&row.order()))
+}
+
+impl Index {
+    /// Brings `listing` up to date. True if that changed it.
+    pub(super) fn apply(&mut self, kind: Kind, change: Change<Slim>, listing: &mut Listing) -> bool {
+        match change {
+            Change::All(objects) => {
+                if kind == Kind::Rollout {
+                    self.summaries.clear();
+                    self.users.clear();
+                } else {
+                    self.specs.clear();
+                    self.specs_listed = true;
+                }
+                objects.into_iter().for_each(|(key, object)| self.insert(key, object));
+                self.rebuild(listing);
+                true
+            }
+            Change::Put(key, object) => self.replace(kind, key, Some(object), listing),
+            Change::Gone(key) => self.replace(kind, key, None, listing),
+            Change::Health(health) => {
+                let denied = |health: &Health| matches!(health, Health::Forbidden(_) | Health::Absent(_));
+                let is_denied = denied(&health);
+                let was_denied = listing.health.0.insert(kind, health).as_ref().is_some_and(denied);
+                if kind == Kind::VirtualService && is_denied != was_denied {
+                    self.rebuild(listing);
+                }
+                true
+            }
+        }
+    }
+
+    fn insert(&mut self, key: Key, object: Slim) {
+        match object {
+            Slim::Spec(spec) => drop(self.specs.insert(key, spec)),
+            Slim::Rollout(summary) => {
+                for used in virtual_services(&key, &summary) {
+                    self.users.entry(used).or_default().insert(key.clone());
+                }
+                self.summaries.insert(key, summary);
+            }
+        }
+    }
+
+    fn forget(&mut self, key: &Key, summary: &Summary) {
+        for used in virtual_services(key, summary) {
+            if self.users.get_mut(&used).is_some_and(|users| users.remove(key) && users.is_empty()) {
+                self.users.remove(&used);
+            }
+        }
+    }
+
+    fn replace(&mut self, kind: Kind, key: Key, object: Option<Slim>, listing: &mut Listing) -> bool {
+        let (mut touched, mut old_position) = (vec![key.clone()], None);
+        if kind != Kind::Rollout {
+            self.specs.remove(&key);
+            touched = self.users.get(&key).into_iter().flatten().cloned().collect();
+        } else if let Some(old) = self.summaries.remove(&key) {
+            self.forget(&key, &old);
+            old_position = position(&listing.rows, old.unrouted()).ok();
+        }
+        if let Some(object) = object {
+            self.insert(key, object);
+        }
+
+        let mut removed = old_position.map(|at| listing.rows.remove(at));
+        let mut changed = false;
+        for (key, summary) in touched.iter().filter_map(|key| self.summaries.get_key_value(key)) {
+            let row = Arc::new(self.row(key, summary, listing));
+            let before = match position(&listing.rows, &row) {
+                Ok(at) => listing.rows.get_mut(at).map(|slot| std::mem::replace(slot, row.clone())),
+                Err(at) => {
+                    listing.rows.insert(at, row.clone());
+                    removed.take()
+                }
+            };
+            changed |= before != Some(row);
+        }
+        changed || removed.is_some()
+    }
+
+    fn rebuild(&self, listing: &mut Listing) {
+        listing.rows = self.summaries.iter().map(|(key, summary)| Arc::new(self.row(key, summary, listing))).collect();
+        listing.rows.sort_unstable_by(|a, b| a.order().cmp(&b.order()));
+    }
+
+    fn row(&self, key: &Key, summary: &Summary, listing: &Listing) -> Row {
+        let read = |key: Key| {
+            let mut object = json!({"metadata": {"namespace": key.namespace, "name": key.name}});
+            object["spec"] = serde_json::from_str::<Value>(self.specs.get(&key)?).ok()?;
+            Some(object)
+        };
+        match listing.health.0.get(&Kind::VirtualService) {
+            Some(Health::Forbidden(reason) | Health::Absent(reason)) => summary.row(Err(reason)),
+            _ if !self.specs_listed => summary.row(Err("still loading")),
+            _ => summary.row(Ok(&virtual_services(key, summary).filter_map(read).collect::<Vec<_>>())),
+        }
+    }
+}

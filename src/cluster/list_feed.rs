@@ -1,0 +1,62 @@
+//! The list of releases, watched or read once. It never waits for pods or workloads.
+
+use futures::future::join;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Duration, timeout};
+
+use super::error::Error;
+use super::feed::{BACKLOG, Feed, Health, Listing, Task};
+use super::index::{self, Index, Slim};
+use super::request::{Cluster, Query};
+use super::watch::{Change, Watch};
+use crate::api::kind::Kind;
+
+/// About a screen.
+const FIRST_PAGE: usize = 50;
+/// How long the full lists stand back for the first page, which they would slow down.
+const HEAD_START: Duration = Duration::from_millis(250);
+
+async fn run(cluster: Cluster, namespace: String, latest: watch::Sender<Listing>) {
+    let mut index = Index::default();
+    let rollouts = cluster.slim(Kind::Rollout, &namespace);
+    // A failure here comes again in the watch, which reports it.
+    if let Ok(Ok(first)) = timeout(HEAD_START, rollouts.first(FIRST_PAGE)).await {
+        latest.send_if_modified(|listing| index.apply(Kind::Rollout, Change::All(first), listing));
+    }
+    let (changes, mut changed) = mpsc::channel(BACKLOG);
+    let _tasks = [Kind::Rollout, Kind::VirtualService]
+        .map(|kind| Task::spawn(cluster.slim(kind, &namespace).run(kind, changes.clone())));
+    let mut burst = Vec::new();
+    while changed.recv_many(&mut burst, BACKLOG).await > 0 {
+        latest.send_if_modified(|listing| {
+            burst.drain(..).fold(false, |any, (kind, change)| index.apply(kind, change, listing) | any)
+        });
+    }
+}
+
+impl Cluster {
+    fn slim(&self, kind: Kind, namespace: &str) -> Watch<Slim> {
+        Watch { cluster: self.clone(), kind, namespace: namespace.to_owned(), query: Query::All, keep: index::keep }
+    }
+
+    /// Watches the Rollouts of one namespace or, given `None`, of all.
+    pub(crate) fn watch_list(&self, namespace: Option<&str>) -> Feed<Listing> {
+        Feed::spawn(|latest| run(self.clone(), namespace.unwrap_or_default().to_owned(), latest))
+    }
+
+    /// The same list, read once and not from the cache. Without the VirtualServices, only routed shares are missing.
+    pub(crate) async fn listing(&self, namespace: Option<&str>) -> Result<Listing, Error> {
+        let read = |kind| async move { self.slim(kind, namespace.unwrap_or_default()).once().await };
+        let (rollouts, specs) = join(read(Kind::Rollout), read(Kind::VirtualService)).await;
+        let specs = match specs {
+            Ok(specs) => Change::All(specs),
+            Err(Error::Forbidden(reason)) => Change::Health(Health::Forbidden(reason)),
+            Err(Error::NotFound(reason)) => Change::Health(Health::Absent(reason)),
+            Err(error) => return Err(error),
+        };
+        let (mut index, mut listing) = (Index::default(), Listing::default());
+        index.apply(Kind::VirtualService, specs, &mut listing);
+        index.apply(Kind::Rollout, Change::All(rollouts?), &mut listing);
+        Ok(listing)
+    }
+}

@@ -1,0 +1,168 @@
+//! The watches of the one open release. They come and go with what the Rollout and its workload name.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::error::Error;
+use super::feed::{BACKLOG, Feed, Health, Healths, Release, Task, Watched};
+use super::request::{Cluster, Query, decode, name_kind};
+use super::sources::{self, Found, Source};
+use super::watch::{Change, Key, Watch};
+use crate::api::kind::Kind;
+use crate::api::object::Object;
+use crate::api::pod::Pod;
+
+/// Each snapshot copies every pod, so this is the least time between two.
+const PACE: Duration = Duration::from_millis(25);
+/// How long a new watch may hold a snapshot back. After that, its objects are shown as unknown until they come.
+const GRACE: Duration = Duration::from_millis(400);
+
+#[derive(Clone)]
+enum Kept {
+    Json(Value),
+    Pod(Box<Pod>),
+}
+
+type Parsed = Result<Kept, Error>;
+
+fn keep(kind: Kind, _: &Key, json: &str) -> Parsed {
+    if kind == Kind::Pod {
+        return decode(json.as_bytes()).map(Kept::Pod);
+    }
+    let mut object: Value = decode(json.as_bytes())?;
+    object.unset(&["metadata", "managedFields"]);
+    name_kind(&mut object, kind);
+    Ok(Kept::Json(object))
+}
+
+/// One source, as its watch last told it.
+struct Mirror {
+    objects: Option<BTreeMap<Key, Parsed>>,
+    health: Health,
+    started: Instant,
+    _task: Task,
+}
+
+impl Mirror {
+    fn apply(&mut self, change: Change<Parsed>) {
+        match change {
+            Change::All(objects) => self.objects = Some(objects.into_iter().collect()),
+            Change::Put(key, object) => drop(self.objects.get_or_insert_default().insert(key, object)),
+            Change::Gone(key) => drop(self.objects.get_or_insert_default().remove(&key)),
+            Change::Health(health) => self.health = health,
+        }
+    }
+
+    fn found(&self) -> Found<Kept> {
+        match (&self.health, &self.objects) {
+            (Health::Forbidden(reason), _) => Err(Error::Forbidden(reason.clone())),
+            (Health::Absent(reason), _) => Err(Error::NotFound(reason.clone())),
+            (_, Some(objects)) => objects.values().cloned().collect(),
+            (Health::Stale { reason, .. }, None) => Err(Error::Unreachable(reason.clone())),
+            (_, None) => Err(Error::Unreachable("still loading".into())),
+        }
+    }
+}
+
+struct Mirrors {
+    cluster: Cluster,
+    namespace: String,
+    name: String,
+    all: BTreeMap<Source, Mirror>,
+    /// The sources that the snapshot being built has asked for.
+    wanted: Vec<Source>,
+    changes: mpsc::Sender<(Arc<Source>, Change<Parsed>)>,
+}
+
+impl Mirrors {
+    /// A source's objects. The first call starts its watch.
+    fn read<T>(&mut self, source: &Source, pick: fn(Kept) -> Option<T>) -> Found<T> {
+        self.wanted.push(source.clone());
+        let mirror = self.all.entry(source.clone()).or_insert_with(|| {
+            let (kind, query) = source.clone();
+            let watch = Watch { cluster: self.cluster.clone(), kind, namespace: self.namespace.clone(), query, keep };
+            let task = Task::spawn(watch.run(Arc::new(source.clone()), self.changes.clone()));
+            Mirror { objects: None, health: Health::Loading, started: Instant::now(), _task: task }
+        });
+        Ok(mirror.found()?.into_iter().filter_map(pick).collect())
+    }
+
+    fn json(&mut self, source: &Source) -> Found<Value> {
+        self.read(source, |kept| if let Kept::Json(object) = kept { Some(object) } else { None })
+    }
+
+    fn pods(&mut self, source: &Source) -> Found<Pod> {
+        self.read(source, |kept| if let Kept::Pod(pod) = kept { Some(*pod) } else { None })
+    }
+
+    fn release(&mut self) -> Result<Release, Error> {
+        let stored = match self.json(&(Kind::Rollout, Query::Name(self.name.clone()))) {
+            Err(Error::Unreachable(_)) => return Ok(Release::Loading),
+            found => found?.pop().ok_or_else(|| Error::no_rollout(&self.namespace, &self.name))?,
+        };
+        let mut snapshot = sources::begin(stored)?;
+        for source in sources::named(&snapshot.rollout) {
+            sources::add(&mut snapshot, &source, self.json(&source));
+        }
+        for source in sources::selected(&snapshot) {
+            match source.0 {
+                Kind::Pod => sources::add_pods(&mut snapshot, self.pods(&source)),
+                _ => sources::add(&mut snapshot, &source, self.json(&source)),
+            }
+        }
+        sources::finish(&mut snapshot);
+        Ok(Release::Found(Arc::new(snapshot)))
+    }
+
+    /// Joins what is known, and leaves running just the watches that this needed.
+    fn join(&mut self) -> Watched {
+        self.wanted.clear();
+        let release = self.release().unwrap_or_else(|error| Release::Unavailable(error.to_string()));
+        self.all.retain(|source, _| self.wanted.contains(source));
+        let mut health = Healths::default();
+        for ((kind, _), mirror) in &self.all {
+            let worst = health.0.entry(*kind).or_insert(Health::Live);
+            *worst = mirror.health.clone().max(worst.clone());
+        }
+        Watched { release, health }
+    }
+
+    /// Until when a watch that has just started is waited for.
+    fn grace(&self) -> Option<Instant> {
+        let loading = self.all.values().filter(|mirror| mirror.health == Health::Loading);
+        loading.map(|mirror| mirror.started + GRACE).min().filter(|end| *end > Instant::now())
+    }
+}
+
+async fn run(cluster: Cluster, namespace: String, name: String, latest: watch::Sender<Watched>) {
+    let (changes, mut changed) = mpsc::channel(BACKLOG);
+    let mut mirrors = Mirrors { cluster, namespace, name, all: BTreeMap::new(), wanted: Vec::new(), changes };
+    let mut burst = Vec::new();
+    loop {
+        let watched = mirrors.join();
+        if let Some(end) = mirrors.grace() {
+            timeout_at(end, changed.recv_many(&mut burst, BACKLOG)).await.ok();
+        } else {
+            latest.send_replace(watched);
+            sleep(PACE).await;
+            changed.recv_many(&mut burst, BACKLOG).await;
+        }
+        for (source, change) in burst.drain(..) {
+            if let Some(mirror) = mirrors.all.get_mut(&source) {
+                mirror.apply(change);
+            }
+        }
+    }
+}
+
+impl Cluster {
+    /// Watches one Rollout and the objects around it.
+    pub(crate) fn watch_release(&self, namespace: &str, name: &str) -> Feed<Watched> {
+        Feed::spawn(|latest| run(self.clone(), namespace.to_owned(), name.to_owned(), latest))
+    }
+}
