@@ -1,7 +1,14 @@
 //! The command line: one file for each subcommand.
 
+mod approve;
+mod change;
 mod console;
+mod get;
+mod pause;
+mod resume;
+mod set_param;
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -10,6 +17,7 @@ use clap::{Args, Parser, Subcommand};
 use color_eyre::Result;
 
 use crate::api::params;
+use crate::cluster::{self, Cluster};
 use crate::text;
 
 /// Canary releases with Kruise Rollouts and Istio, from the keyboard.
@@ -50,12 +58,59 @@ struct Global {
     window: Duration,
 }
 
+impl Global {
+    async fn connect(&self) -> Result<Cluster> {
+        Ok(cluster::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await?.read_only(self.read_only))
+    }
+
+    fn namespace<'a>(&'a self, cluster: &'a Cluster) -> &'a str {
+        self.namespace.as_deref().filter(|name| !name.is_empty()).unwrap_or(cluster.namespace())
+    }
+
+    /// The namespace to list; `None` is all of them.
+    fn scope<'a>(&'a self, cluster: &'a Cluster) -> Option<&'a str> {
+        (!self.all_namespaces).then(|| self.namespace(cluster))
+    }
+
+    /// The namespace of a Rollout that is given by name.
+    fn one_namespace<'a>(&'a self, cluster: &'a Cluster) -> Result<&'a str> {
+        self.scope(cluster).ok_or_else(|| color_eyre::eyre::eyre!("a name needs one namespace: give -n in place of -A"))
+    }
+}
+
+/// Writes lines that are safe for a terminal. A reader that leaves early, as `head` does, is no failure.
+fn write_lines(mut out: impl Write, lines: &[String]) -> io::Result<()> {
+    match lines.iter().try_for_each(|line| writeln!(out, "{}", text::line(line))) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
+}
+
+fn print(lines: &[String]) -> Result<()> {
+    Ok(write_lines(io::stdout().lock(), lines)?)
+}
+
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Print what the console shows, once
+    Get(get::Args),
+    /// Let a release go past the step that it waits at
+    Approve(change::Target),
+    /// Start no further step until resumed
+    Pause(change::Target),
+    /// Undo a pause; this does not approve the step
+    Resume(change::Target),
+    /// Edit a Rollout's additionalParams
+    SetParam(set_param::Args),
+}
 
 async fn dispatch(cli: Cli) -> Result<ExitCode> {
     match cli.command {
-        Some(command) => match command {},
+        Some(Command::Get(args)) => get::run(&cli.global, args).await,
+        Some(Command::Approve(target)) => approve::run(&cli.global, &target).await,
+        Some(Command::Pause(target)) => pause::run(&cli.global, &target).await,
+        Some(Command::Resume(target)) => resume::run(&cli.global, &target).await,
+        Some(Command::SetParam(args)) => set_param::run(&cli.global, args).await,
         None => console::run(&cli.global, cli.name).await,
     }
 }

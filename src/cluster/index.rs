@@ -3,31 +3,52 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use super::feed::{Health, Listing};
 use super::watch::{Change, Key};
 use crate::api::kind::Kind;
+use crate::api::object::{Labels, nullable};
 use crate::api::rollout::Rollout;
 use crate::release::row::{Row, Summary};
 
 /// All that the list keeps of an object.
 pub(super) enum Slim {
     Rollout(Box<Summary>),
-    /// A VirtualService's spec as text, which is a tenth of its size as a tree.
+    /// A VirtualService's [`Routing`] as text, which is much smaller than a tree.
     Spec(Box<str>),
 }
 
+/// The part of a VirtualService that tells where it routes.
+#[derive(Serialize, Deserialize)]
+struct Routing<'a> {
+    metadata: RoutingMeta,
+    #[serde(borrow)]
+    spec: Option<&'a RawValue>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct RoutingMeta {
+    name: String,
+    #[serde(deserialize_with = "nullable")]
+    annotations: Labels,
+}
+
+fn routing_text(json: &str) -> serde_json::Result<String> {
+    let mut routing: Routing = serde_json::from_str(json)?;
+    routing
+        .metadata
+        .annotations
+        .retain(|key, _| key.starts_with("rollscope.io/") || key.starts_with("rollouts.kruise.io/"));
+    serde_json::to_string(&routing)
+}
+
 pub(super) fn keep(kind: Kind, key: &Key, json: &str) -> Slim {
-    #[derive(Deserialize)]
-    struct WithSpec<'a> {
-        #[serde(borrow)]
-        spec: &'a RawValue,
-    }
     if kind != Kind::Rollout {
-        return Slim::Spec(serde_json::from_str::<WithSpec>(json).map_or("{}", |object| object.spec.get()).into());
+        return Slim::Spec(routing_text(json).unwrap_or_default().into());
     }
     Slim::Rollout(Box::new(match serde_json::from_str::<Rollout>(json) {
         Ok(rollout) => Summary::of(&rollout.in_effect()),
@@ -137,11 +158,7 @@ impl Index {
     }
 
     fn row(&self, key: &Key, summary: &Summary, listing: &Listing) -> Row {
-        let read = |key: Key| {
-            let mut object = json!({"metadata": {"namespace": key.namespace, "name": key.name}});
-            object["spec"] = serde_json::from_str::<Value>(self.specs.get(&key)?).ok()?;
-            Some(object)
-        };
+        let read = |key: Key| serde_json::from_str::<Value>(self.specs.get(&key)?).ok();
         match listing.health.0.get(&Kind::VirtualService) {
             Some(Health::Forbidden(reason) | Health::Absent(reason)) => summary.row(Err(reason)),
             _ if !self.specs_listed => summary.row(Err("still loading")),

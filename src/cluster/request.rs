@@ -128,7 +128,7 @@ impl Cluster {
         &self.client
     }
 
-    pub(super) fn check_writable(&self) -> Result<(), Error> {
+    pub(crate) fn check_writable(&self) -> Result<(), Error> {
         if self.read_only {
             return Err(Error::Refused("rollscope was started with --read-only, so it changes nothing".into()));
         }

@@ -1,9 +1,15 @@
 //! The operator's writes.
 
+use tokio::sync::mpsc;
+use tokio::time::{Instant, timeout_at};
+
 use super::error::Error;
-use super::request::{Cluster, path};
+use super::feed::{Health, Task};
+use super::request::{Cluster, Query, path};
+use super::watch::{Change, Watch};
 use crate::api::kind::Kind;
-use crate::release::action::{Proposal, Sent};
+use crate::api::rollout::Rollout;
+use crate::release::action::{PATIENCE, Proposal, Sent};
 
 /// A busy controller writes the status often, and each such write can cost us one attempt.
 const ATTEMPTS: usize = 10;
@@ -18,6 +24,33 @@ impl Cluster {
     /// Asks whether the API server would take a proposal, and changes nothing.
     pub(crate) async fn rehearse(&self, proposal: &Proposal) -> Result<(), Error> {
         self.write(proposal, true).await.map(drop)
+    }
+
+    /// Waits until a watch shows the effect of a write, for as long as [`PATIENCE`].
+    pub(crate) async fn taken_up(&self, sent: &Sent) -> Result<(), Error> {
+        let watch = Watch {
+            cluster: self.clone(),
+            kind: Kind::Rollout,
+            namespace: sent.proposal.namespace.clone(),
+            query: Query::Name(sent.proposal.name.clone()),
+            keep: |_, _, json| serde_json::from_str(json).map(Rollout::in_effect).ok(),
+        };
+        let (changes, mut changed) = mpsc::channel(1);
+        let _task = Task::spawn(watch.run((), changes));
+        let unseen = |why: &str| format!("the change was stored, but its effect cannot be seen: {why}");
+        let shows = |rollout: &Option<Rollout>| rollout.as_ref().is_some_and(|rollout| sent.has_shown(rollout));
+        let (deadline, mut failure) = (Instant::now() + PATIENCE, sent.overdue());
+        while let Ok(Some(((), change))) = timeout_at(deadline, changed.recv()).await {
+            match change {
+                Change::All(all) if all.iter().any(|(_, rollout)| shows(rollout)) => return Ok(()),
+                Change::Put(_, rollout) if shows(&rollout) => return Ok(()),
+                Change::Gone(_) => return Err(Error::NotFound(unseen("the Rollout has been deleted"))),
+                Change::Health(Health::Forbidden(why)) => return Err(Error::Forbidden(unseen(&why))),
+                Change::Health(Health::Stale { reason, .. }) => failure = unseen(&reason),
+                _ => failure = sent.overdue(),
+            }
+        }
+        Err(Error::Unreachable(failure))
     }
 
     async fn write(&self, proposal: &Proposal, dry_run: bool) -> Result<i64, Error> {

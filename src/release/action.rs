@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::describe::{Description, describe};
 use super::snapshot::Snapshot;
 use super::state::{self, State};
 use crate::api::object::{Labels, Object};
@@ -124,16 +125,17 @@ impl Action {
 
     pub(crate) fn propose(self, snapshot: &Snapshot) -> Result<Proposal, Refusal> {
         self.check(snapshot)?;
+        let Description { title, changes, warnings, diff, diff_basis } = describe(&self, snapshot)?;
         let rollout = &snapshot.rollout;
         Ok(Proposal {
             action: self,
             namespace: rollout.metadata.namespace.clone(),
             name: rollout.metadata.name.clone(),
-            title: String::new(),
-            changes: Vec::new(),
-            warnings: Vec::new(),
-            diff: Vec::new(),
-            diff_basis: String::new(),
+            title,
+            changes,
+            warnings,
+            diff,
+            diff_basis,
             position: Position::of(rollout),
         })
     }

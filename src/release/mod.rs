@@ -1,8 +1,13 @@
 //! A Rollout joined with its objects. Pure: time is passed in.
 
 pub(crate) mod action;
+mod describe;
+mod preview;
+pub(crate) mod report;
+mod routes;
 pub(crate) mod row;
 pub(crate) mod share;
+mod sides;
 pub(crate) mod snapshot;
 pub(crate) mod state;
 pub(crate) mod step;

@@ -1,9 +1,13 @@
 //! One line of the list. It needs only the Rollout and its VirtualServices.
 
 use jiff::Timestamp;
+use serde_json::Value;
 
+use super::routes::Routes;
 use super::share::Share;
-use super::state::State;
+use super::state::{self, State};
+use super::step;
+use crate::api::rollout::Rollout;
 use crate::api::status::Phase;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,4 +26,58 @@ pub(crate) struct Row {
     pub(crate) routed: Share,
     /// Why it is stuck, not ready or unreadable; else empty.
     pub(crate) message: String,
+}
+
+impl Row {
+    /// Its place in the list. The routed share has no part in it.
+    pub(crate) fn order(&self) -> impl Ord + '_ {
+        let quiet = self.phase != Phase::Progressing && self.state != State::Promoting;
+        (!self.state.needs_person(), quiet, &self.namespace, &self.name)
+    }
+}
+
+/// All that the list keeps of a Rollout: enough to make its row again when a VirtualService changes.
+pub(crate) struct Summary {
+    row: Row,
+    routes: Routes,
+}
+
+impl Summary {
+    pub(crate) fn of(rollout: &Rollout) -> Summary {
+        let (state, workload) = (State::of(rollout), &rollout.spec.workload_ref);
+        let row = Row {
+            namespace: rollout.metadata.namespace.clone(),
+            name: rollout.metadata.name.clone(),
+            workload: format!("{}/{}", workload.kind, workload.name),
+            phase: rollout.status.phase,
+            state,
+            since: state.since(rollout),
+            step: state::step_index(rollout),
+            steps: rollout.steps().len(),
+            planned: step::planned_now(rollout, None),
+            routed: Share::default(),
+            message: state.reason(&rollout.status.message),
+        };
+        Summary { row, routes: Routes::of(rollout) }
+    }
+
+    pub(crate) fn unreadable(namespace: &str, name: &str, why: &str) -> Summary {
+        let (namespace, name, message) = (namespace.to_owned(), name.to_owned(), why.to_owned());
+        let row = Row { namespace, name, state: State::Unreadable, message, ..Row::default() };
+        Summary { row, routes: Routes::unknown("the Rollout cannot be read") }
+    }
+
+    pub(crate) fn virtual_services(&self) -> &[String] {
+        self.routes.virtual_services()
+    }
+
+    /// The row, less its routed share.
+    pub(crate) fn unrouted(&self) -> &Row {
+        &self.row
+    }
+
+    /// Takes those of its VirtualServices that exist, or why they are not known.
+    pub(crate) fn row(&self, virtual_services: Result<&[Value], &str>) -> Row {
+        Row { routed: self.routes.share(virtual_services), ..self.row.clone() }
+    }
 }

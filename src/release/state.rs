@@ -123,6 +123,11 @@ impl State {
         matches!(self, State::WaitingForApproval | State::Paused | State::Cut | State::Stuck)
     }
 
+    /// The controller's message, where it explains this state. At other times it only repeats it.
+    pub(super) fn reason(self, message: &str) -> String {
+        if matches!(self, State::Stuck | State::NotReady) { message.to_owned() } else { String::new() }
+    }
+
     pub(crate) const fn label(self) -> &'static str {
         match self {
             State::Unreadable => "unreadable",

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::time::Duration;
 
 use super::share::Share;
-use super::state;
+use super::state::{self, State};
 use crate::api::rollout::{Condition, Match, Rollout, Step};
 use crate::text;
 
@@ -60,6 +60,17 @@ pub(crate) fn all(rollout: &Rollout, replicas: Option<u32>) -> Vec<StepView> {
     rollout.steps().iter().zip(1..).map(view).collect()
 }
 
+/// The share that the release plans now.
+pub(crate) fn planned_now(rollout: &Rollout, replicas: Option<u32>) -> Share {
+    let Some(sub) = state::current(rollout) else { return Share::unknown("no release is under way") };
+    match (State::of(rollout), rollout.step(sub.current_step_index)) {
+        (State::RollingBack, _) => Share::of(0.0).noting("rolling back"),
+        (State::Finishing | State::Promoting, _) => Share::of(100.0).noting("the release is ending"),
+        (_, Some(step)) if !state::awaits_start(rollout) => planned(rollout, step, replicas),
+        _ => Share::of(0.0).noting("no step has started"),
+    }
+}
+
 fn label(step: &Step) -> String {
     match (step.weight(), &step.replicas) {
         _ if !step.matches.is_empty() => matches_text(&step.matches),
@@ -77,6 +88,9 @@ fn planned(rollout: &Rollout, step: &Step, replicas: Option<u32>) -> Share {
     }
     if let Some(weight) = step.weight().filter(|_| routes) {
         return Share::of(weight.into());
+    }
+    if step.is_all_pods() && !rollout.uses_extra_workload() {
+        return Share::of(100.0);
     }
     let Some(total) = replicas.filter(|total| *total > 0) else {
         return Share::unknown("it follows the pod count, which is not known");

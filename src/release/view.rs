@@ -2,14 +2,21 @@
 
 use jiff::Timestamp;
 
+use super::routes::Routes;
+use super::row::Row;
 use super::share::Share;
-use super::state::State;
-use super::step::StepView;
+use super::sides;
+use super::snapshot::Snapshot;
+use super::state::{self, State};
+use super::step::{self, StepView};
 use super::traffic::Traffic;
-use crate::api::object::Labels;
+use crate::api::kind::Kind;
+use crate::api::object::{Labels, Object};
 use crate::api::rollout::ObjectRef;
 use crate::api::status::Phase;
-use crate::release::snapshot::Snapshot;
+use crate::api::workload;
+pub(crate) use crate::routing::Side;
+use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct View {
@@ -55,12 +62,6 @@ pub(crate) struct Image {
     pub(crate) to: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Side {
-    Canary,
-    Stable,
-}
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct SideView {
     /// The subset's name or, with a generated Service, the Service's. `None` without traffic routing.
@@ -87,6 +88,10 @@ pub(crate) struct RuleView {
     pub(crate) added: bool,
     /// Empty for a rule that redirects, delegates or answers by itself.
     pub(crate) destinations: Vec<DestinationView>,
+    /// What such a rule does, in words.
+    pub(crate) action: Option<String>,
+    /// In words; `None` leaves it to the mesh.
+    pub(crate) retries: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -119,6 +124,18 @@ impl View {
     pub(crate) fn of(snapshot: &Snapshot) -> View {
         let rollout = &snapshot.rollout;
         let state = State::of(rollout);
+        let replicas = snapshot.workload.as_ref().map(workload::replicas);
+        let routes = Routes::of(rollout);
+        let stable = sides::side(snapshot, &routes, Side::Stable);
+        let mut routed = routes.share(match snapshot.unread.get(&Kind::VirtualService) {
+            Some(reason) => Err(reason),
+            None => Ok(&snapshot.virtual_services),
+        });
+        if let (Some(_), Some(name), pods @ 1..) =
+            (routed.percent, &stable.subset, sides::canary_pods_in(snapshot, &stable))
+        {
+            routed = routed.noting(format!("and more: {name} also selects {}", text::count(pods, "canary pod")));
+        }
         View {
             namespace: rollout.metadata.namespace.clone(),
             name: rollout.metadata.name.clone(),
@@ -126,7 +143,62 @@ impl View {
             phase: rollout.status.phase,
             state,
             since: state.since(rollout),
-            ..View::default()
+            message: rollout.status.message.clone(),
+            notices: notices(snapshot),
+            images: sides::images(snapshot),
+            step: state::step_index(rollout),
+            steps: step::all(rollout, replicas),
+            planned: step::planned_now(rollout, replicas),
+            routed,
+            stable,
+            canary: rollout.is_releasing().then(|| sides::side(snapshot, &routes, Side::Canary)),
+            rules: routes.rules(snapshot),
+            pods: sides::pods(snapshot),
+            params: rollout.traffic_routing().map(|routing| routing.additional_params.clone()),
+            ours: rollout.status.rollscope.is_some(),
+            traffic: Traffic::default(),
         }
     }
+
+    /// This release's line of the list.
+    pub(crate) fn row(&self) -> Row {
+        Row {
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+            workload: format!("{}/{}", self.workload.kind, self.workload.name),
+            phase: self.phase,
+            state: self.state,
+            since: self.since,
+            step: self.step,
+            steps: self.steps.len(),
+            planned: self.planned.clone(),
+            routed: self.routed.clone(),
+            message: self.state.reason(&self.message),
+        }
+    }
+}
+
+fn notices(snapshot: &Snapshot) -> Vec<String> {
+    let Snapshot { rollout, unread, .. } = snapshot;
+    let mut notices: Vec<_> = unread.iter().map(|(kind, reason)| format!("{kind}s are not shown: {reason}")).collect();
+    let ObjectRef { kind, name, .. } = &rollout.spec.workload_ref;
+    let mut named = Vec::new();
+    match rollout.spec.workload_ref.known_kind() {
+        Some(kind) => named.push((kind, name.as_str(), snapshot.workload.as_slice())),
+        None => notices.push(format!("the pods of a {kind} are not shown")),
+    }
+    if let Some(routing) = rollout.traffic_routing() {
+        named.push((Kind::Service, &routing.service, snapshot.service.as_slice()));
+        for (kind, found) in
+            [(Kind::VirtualService, &snapshot.virtual_services), (Kind::DestinationRule, &snapshot.destination_rules)]
+        {
+            named.extend(routing.names(kind).map(|name| (kind, name, found.as_slice())));
+        }
+    }
+    named.retain(|(kind, name, found)| !unread.contains_key(kind) && found.iter().all(|object| object.name() != *name));
+    notices.extend(named.iter().map(|(kind, name, _)| format!("{kind} {name} does not exist")));
+    if rollout.spec.strategy.paused && !rollout.is_releasing() {
+        notices.push("paused: the next release will wait until you resume".into());
+    }
+    notices
 }

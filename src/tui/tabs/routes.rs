@@ -45,7 +45,9 @@ fn rule_lines(theme: &Theme, rule: &RuleView, width: u16) -> Vec<Line<'static>> 
         lines.push(line);
     }
     if rule.destinations.is_empty() {
-        lines.push(vec![branch(true), theme.span(Role::Muted, "redirects, delegates or answers by itself")].into());
+        lines.push(
+            vec![branch(true), theme.span(Role::Muted, rule.action.as_deref().unwrap_or("no destination"))].into(),
+        );
     }
     lines
 }

@@ -1,0 +1,136 @@
+//! `rollscope get`: what the console shows, once.
+
+use std::process::ExitCode;
+
+use color_eyre::Result;
+use serde_json::{Value, json};
+use unicode_width::UnicodeWidthStr;
+
+use super::{Global, print};
+use crate::cluster::Cluster;
+use crate::release::report;
+use crate::release::row::Row;
+use crate::release::share::Share;
+use crate::release::step::Stage;
+use crate::release::traffic::Rates;
+use crate::release::view::{SideView, View};
+use crate::{telemetry, text};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The Rollout; without it, the list
+    name: Option<String>,
+    /// Print for a program to read
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Json,
+}
+
+pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
+    let cluster = global.connect().await?;
+    let lines = match &args.name {
+        Some(name) => {
+            let snapshot = cluster.partial_snapshot(global.one_namespace(&cluster)?, name).await?;
+            let view = View { traffic: telemetry::measure(cluster.client(), &snapshot).await, ..View::of(&snapshot) };
+            match args.output {
+                Some(Format::Json) => json_lines(&report::of_view(&view)),
+                None => release(&view),
+            }
+        }
+        None => list(&cluster, global.scope(&cluster), args.output).await?,
+    };
+    print(&lines)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// JSON may hold characters that a terminal acts on. Escaped in JSON's own way, they read back the same.
+fn json_lines(value: &Value) -> Vec<String> {
+    let escape = |c: char| if text::is_hidden(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    format!("{value:#}").lines().map(|line| line.chars().map(escape).collect()).collect()
+}
+
+async fn list(cluster: &Cluster, namespace: Option<&str>, output: Option<Format>) -> Result<Vec<String>> {
+    let rows = cluster.listing(namespace).await?.rows;
+    if output.is_some() {
+        return Ok(json_lines(&json!({"items": rows.iter().map(|row| report::of_row(row)).collect::<Vec<_>>()})));
+    }
+    if rows.is_empty() {
+        let place = namespace.map_or("any namespace".into(), |name| format!("namespace {name}; -A looks in all"));
+        eprintln!("No Rollouts in {}.", text::line(&place));
+        return Ok(Vec::new());
+    }
+    let cells = |row: &Row| {
+        let step = format!("{}/{}", or_dash(row.step), row.steps);
+        let Row { namespace, name, state, planned, routed, message, .. } = row;
+        let shown: [&dyn ToString; 7] = [namespace, name, state, &step, planned, routed, message];
+        shown.map(ToString::to_string)
+    };
+    let heading = ["NAMESPACE", "NAME", "STATE", "STEP", "PLANNED", "ROUTED", "MESSAGE"].map(String::from);
+    let all = std::iter::once(heading).chain(rows.iter().map(|row| cells(row)));
+    Ok(table(all.map(|cells| cells.into_iter().skip(usize::from(namespace.is_some())).collect()).collect()))
+}
+
+fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".into(), |value| value.to_string())
+}
+
+fn release(view: &View) -> Vec<String> {
+    let mut facts = vec![
+        vec!["rollout".into(), format!("{}/{}", view.namespace, view.name)],
+        vec!["workload".into(), format!("{} {}", view.workload.kind, view.workload.name)],
+    ];
+    let mut fact = |name: &str, value: String| facts.push(vec![name.to_owned(), value]);
+    for image in &view.images {
+        fact("image", image.from.iter().chain([&image.to]).cloned().collect::<Vec<_>>().join(" -> "));
+    }
+    fact("state", view.state.to_string());
+    if !view.message.is_empty() {
+        fact("message", view.message.clone());
+    }
+    let steps = view.steps.iter().map(|step| match step.stage {
+        Stage::Current => format!("[{}: {}]", step.index, step.label),
+        Stage::Done | Stage::Ahead => format!("{}: {}", step.index, step.label),
+    });
+    fact("steps", steps.collect::<Vec<_>>().join("   "));
+    let traffic = &view.traffic;
+    let basis = traffic.no_data.as_ref().map_or_else(|| traffic.basis(), ToString::to_string);
+    let measured = Share { percent: traffic.canary_percent, note: Some(basis) };
+    for (name, share) in [("planned", &view.planned), ("routed", &view.routed), ("measured", &measured)] {
+        fact(name, format!("{share:<5} {}", share.note.as_deref().unwrap_or_default()));
+    }
+    view.notices.iter().cloned().chain(traffic.caveat()).for_each(|notice| fact("note", notice));
+
+    let heading = ["SIDE", "SUBSET", "SELECTS", "PODS", &traffic.unit.per_second().to_uppercase(), "ERRORS", "P95"];
+    let mut sides = vec![heading.map(String::from).into(), side("stable", &view.stable, &traffic.stable.rates)];
+    sides.extend(view.canary.iter().map(|canary| side("canary", canary, &traffic.canary.rates)));
+    [table(facts), table(sides)].join(&String::new())
+}
+
+fn side(name: &str, side: &SideView, rates: &Rates) -> Vec<String> {
+    vec![
+        name.to_owned(),
+        or_dash(side.subset.as_ref()),
+        or_dash(side.selects.as_ref()),
+        format!("{}/{}", or_dash(side.ready), or_dash(side.wanted)),
+        or_dash(rates.per_second.map(|rate| format!("{rate:.1}"))),
+        or_dash(rates.error_percent.map(|percent| format!("{percent:.1}%"))),
+        or_dash(rates.p95_millis.map(|millis| format!("{millis:.0} ms"))),
+    ]
+}
+
+/// Aligns columns, as kubectl does.
+fn table(rows: Vec<Vec<String>>) -> Vec<String> {
+    let mut widths = vec![0; rows.first().map_or(0, Vec::len)];
+    for row in &rows {
+        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = text::line(cell).width().max(*width));
+    }
+    let pad = |(cell, width): (&String, &usize)| {
+        let cell = text::line(cell);
+        format!("{cell}{}", " ".repeat(width - cell.width() + 3))
+    };
+    rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect::<String>().trim_end().to_owned()).collect()
+}

@@ -1,0 +1,135 @@
+//! What an action will change, in the words that the operator confirms.
+
+use super::action::{Action, Refusal};
+use super::preview::{self, Preview};
+use super::snapshot::Snapshot;
+use super::state::{self, State};
+use super::step::{Gate, StepView};
+use super::view::View;
+use crate::api::object::Labels;
+use crate::api::params::{self, Params};
+use crate::text;
+
+#[derive(Default)]
+pub(super) struct Description {
+    pub(super) title: String,
+    pub(super) changes: Vec<String>,
+    pub(super) warnings: Vec<String>,
+    pub(super) diff: Vec<String>,
+    pub(super) diff_basis: String,
+}
+
+pub(super) fn describe(action: &Action, snapshot: &Snapshot) -> Result<Description, Refusal> {
+    let view = View::of(snapshot);
+    Ok(match action {
+        Action::Approve => approve(&view, state::awaits_start(&snapshot.rollout)),
+        Action::Pause => pause(&view),
+        Action::Resume => resume(&view),
+        Action::SetParams { from, to } => set_params(snapshot, &view, from, to)?,
+    })
+}
+
+fn at_step(view: &View) -> String {
+    view.step.map(|step| format!(" at step {step} of {}", view.steps.len())).unwrap_or_default()
+}
+
+fn approve(view: &View, starting: bool) -> Description {
+    let (done, total) = (view.step.filter(|_| !starting).unwrap_or(0), view.steps.len());
+    let mut said = Description { title: format!("Approve step {done} of {total}"), ..Description::default() };
+    if starting {
+        said.title = "Approve the start of the release".into();
+        said.warnings.push("This revision was rolled back before.".into());
+    }
+    match view.steps.get(done) {
+        Some(next) => said.changes = move_to(view, next),
+        None => said.changes.push("The release ends: every pod gets the new revision, and all the traffic.".into()),
+    }
+    match view.state {
+        State::TimedPause(_) => said.warnings.push("This skips the rest of a timed pause.".into()),
+        State::Stuck => said.warnings.push(format!("The release is stuck: {}", view.message)),
+        _ => {}
+    }
+    if let Some((ready, wanted)) = view.canary.as_ref().and_then(|canary| canary.ready.zip(canary.wanted))
+        && ready < wanted
+    {
+        said.warnings.push(format!("Ready: only {ready} of {}.", text::count(wanted, "canary pod")));
+    }
+    if let Some((planned, routed)) = view.planned.percent.zip(view.routed.percent)
+        && view.planned.note.is_none()
+        && (planned - routed).abs() >= 0.5
+    {
+        said.warnings.push(format!("This step plans {}, but the routes give {}.", view.planned, view.routed));
+    }
+    said
+}
+
+fn move_to(view: &View, next: &StepView) -> Vec<String> {
+    let mut changes = vec![format!("The release goes to step {} ({}).", next.index, next.label)];
+    if next.planned.percent.is_some() {
+        let from = view.routed.percent.map(|_| format!("{} -> ", view.routed)).unwrap_or_default();
+        let note = next.planned.note.as_ref().map(|note| format!(", {note}")).unwrap_or_default();
+        changes.push(format!("Canary traffic: {from}{}{note}", next.planned));
+    }
+    if let Some((now, then)) = view.canary.as_ref().and_then(|canary| canary.wanted).zip(next.pods) {
+        changes.push(format!("Canary pods: {now} -> {then}"));
+    }
+    let stop = view.steps.iter().find(|step| step.index >= next.index && step.gate == Gate::Approval);
+    changes.push(match stop {
+        Some(stop) if stop.index == next.index => "It then waits for approval again.".into(),
+        Some(stop) => format!("It then goes on by itself to step {} ({}).", stop.index, stop.label),
+        None => "It then runs to the end: there is no further approval.".into(),
+    });
+    changes
+}
+
+fn pause(view: &View) -> Description {
+    if view.canary.is_none() {
+        let changes = vec!["No release is under way. The next one will wait until you resume.".into()];
+        return Description { title: "Pause".into(), changes, ..Description::default() };
+    }
+    let mut said = Description { title: format!("Pause{}", at_step(view)), ..Description::default() };
+    said.changes.push("No further step starts until you resume.".into());
+    said.changes.push(match view.routed.percent {
+        Some(_) => format!("The canary keeps its pods and its traffic ({}).", view.routed),
+        None => "The canary keeps its pods and its traffic.".into(),
+    });
+    if !view.ours {
+        said.warnings.push("The stock Kruise controller does not roll back while paused.".into());
+    }
+    said
+}
+
+fn resume(view: &View) -> Description {
+    let step = view.steps.iter().find(|step| Some(step.index) == view.step);
+    let change = match step.map(|step| step.gate) {
+        None => "Releases will start and go on again.",
+        Some(Gate::Approval) => "The release goes on. Resuming does not approve the step.",
+        Some(Gate::Timer(_)) => "The release goes on. If the step's timed pause has run out, the next starts at once.",
+        Some(Gate::Nothing) => "The release goes on, and does not wait at this step.",
+    };
+    Description { title: format!("Resume{}", at_step(view)), changes: vec![change.into()], ..Description::default() }
+}
+
+fn set_params(snapshot: &Snapshot, view: &View, from: &Labels, to: &Labels) -> Result<Description, Refusal> {
+    if from == to {
+        return Err(Refusal("additionalParams are already as given".into()));
+    }
+    Params::parse(to).map_err(|problem| Refusal(problem.to_string()))?;
+    let set = to.iter().filter_map(|(key, value)| match from.get(key) {
+        Some(old) if old == value => None,
+        Some(old) => Some(format!("{key}: {old} -> {value}")),
+        None => Some(format!("{key}: (not set) -> {value}")),
+    });
+    let removed = from.iter().filter(|(key, _)| !to.contains_key(*key));
+    let changes = set.chain(removed.map(|(key, old)| format!("{key}: {old} -> (not set)"))).collect();
+    let warnings = params::unknown_keys(to).iter().map(ToString::to_string).collect();
+    let mut said = Description { title: "Save additionalParams".into(), changes, warnings, ..Description::default() };
+    match preview::of_params(snapshot, view, to) {
+        Preview::Diff(lines, basis) => (said.diff, said.diff_basis) = (lines, basis),
+        Preview::Breaks(refusal) if view.canary.is_some() => return Err(Refusal(refusal.to_string())),
+        // The routes may be about to change too.
+        Preview::Breaks(refusal) => said.warnings.push(format!("The next release could not route. {refusal}")),
+        Preview::Unknown(reason) => said.warnings.push(format!("The effect on Istio cannot be shown: {reason}")),
+    }
+    Ok(said)
+}

@@ -1,0 +1,65 @@
+//! What new `additionalParams` would change in Istio's objects.
+
+use super::snapshot::Snapshot;
+use super::state::{self, State};
+use super::view::{SideView, View};
+use crate::api::kind::Kind;
+use crate::api::object::Labels;
+use crate::api::rollout::Rollout;
+use crate::routing::preview::{self, Change, Revisions};
+use crate::routing::{Refusal, Split, Target, diff};
+
+pub(super) enum Preview {
+    /// The lines of a diff, and the moment that it is about.
+    Diff(Vec<String>, String),
+    /// The step can be routed as things are, and no longer could.
+    Breaks(Refusal),
+    /// Why there is no telling.
+    Unknown(String),
+}
+
+/// Compares one step as it is written with the old parameters and with the new, so that only their effect shows.
+pub(super) fn of_params(snapshot: &Snapshot, view: &View, params: &Labels) -> Preview {
+    let rollout = &snapshot.rollout;
+    if let Some(reason) = [Kind::VirtualService, Kind::DestinationRule].iter().find_map(|k| snapshot.unread.get(k)) {
+        return Preview::Unknown(reason.clone());
+    }
+    if matches!(view.state, State::Finishing | State::Promoting | State::RollingBack) {
+        return Preview::Unknown(format!("the release is {}", view.state));
+    }
+    let Some(step) = rollout.steps().get(view.step.map_or(0, |index| index - 1)) else {
+        return Preview::Unknown("the Rollout has no steps".into());
+    };
+    let ready = |side: Option<&SideView>| side.and_then(|side| side.ready).unwrap_or(1);
+    let split = match view.state {
+        State::Cut => Split::Weight(0),
+        _ => Split::of_step(step, ready(Some(&view.stable)), ready(view.canary.as_ref())),
+    };
+    let revisions = Revisions {
+        stable: view.stable.revision.as_deref().unwrap_or("STABLE-HASH"),
+        canary: view.canary.as_ref().and_then(|canary| canary.revision.as_deref()).unwrap_or("CANARY-HASH"),
+    };
+    let write = |rollout: &Rollout| {
+        preview::step(&snapshot.virtual_services, &snapshot.destination_rules, &Target::of(rollout)?, &split, revisions)
+    };
+
+    let mut edited = rollout.clone();
+    let canary = edited.spec.strategy.canary.as_mut();
+    if let Some(routing) = canary.and_then(|canary| canary.traffic_routings.first_mut()) {
+        routing.additional_params = params.clone();
+    }
+    let changes = match (write(rollout), write(&edited)) {
+        (Ok(old), Ok(new)) => {
+            old.into_iter().zip(new).map(|(old, new)| Change { before: old.after, after: new.after }).collect()
+        }
+        (Err(_), Ok(new)) => new,
+        (Ok(_), Err(refusal)) => return Preview::Breaks(refusal),
+        (Err(_), Err(refusal)) => return Preview::Unknown(refusal.to_string()),
+    };
+    let lines = diff::lines(&changes).into_iter().map(|line| format!("{}{}", line.kind.sign(), line.text)).collect();
+    let basis = match state::step_index(rollout) {
+        Some(index) => format!("now, at step {index}"),
+        None => "at step 1 of the next release".to_owned(),
+    };
+    Preview::Diff(lines, basis)
+}

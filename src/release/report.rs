@@ -1,0 +1,62 @@
+//! What `get -o json` prints. Scripts rely on it: a field may be added, but never changed. Unknown is `null`.
+
+use serde_json::{Value, json};
+
+use super::row::Row;
+use super::state::State;
+use super::traffic::Rates;
+use super::view::{SideView, View};
+use crate::api::status::Phase;
+
+/// To two decimals, and without them when it is whole.
+fn number(value: Option<f64>) -> Value {
+    match value.map(|value| (value * 100.0).round() / 100.0) {
+        Some(whole) if whole.fract() == 0.0 => json!(whole as i64),
+        other => json!(other),
+    }
+}
+
+/// An item of the list.
+pub(crate) fn of_row(row: &Row) -> Value {
+    let readable = row.state != State::Unreadable;
+    json!({
+        "namespace": row.namespace,
+        "name": row.name,
+        "phase": (row.phase != Phase::Unknown).then_some(row.phase),
+        "step": row.step,
+        "steps": readable.then_some(row.steps),
+        "waitingForApproval": readable.then_some(row.state == State::WaitingForApproval),
+        "needsPerson": readable.then_some(row.state.needs_person()),
+        "message": (!row.message.is_empty()).then_some(&row.message),
+        "canaryPercent": {
+            "planned": number(row.planned.percent),
+            "routed": number(row.routed.percent),
+            "measured": null,
+        },
+        "verdict": null,
+        "findings": [],
+    })
+}
+
+fn side(side: &SideView, rates: &Rates) -> Value {
+    json!({
+        "subset": side.subset,
+        "selector": side.selector,
+        "revision": side.revision,
+        "readyPods": side.ready,
+        "wantedPods": side.wanted,
+        "perSecond": number(rates.per_second),
+        "errorPercent": number(rates.error_percent),
+        "p95Millis": number(rates.p95_millis),
+    })
+}
+
+/// One release: its item of the list, and what only its pods can tell.
+pub(crate) fn of_view(view: &View) -> Value {
+    let mut report = of_row(&view.row());
+    report["canaryPercent"]["measured"] = number(view.traffic.canary_percent);
+    report["stable"] = side(&view.stable, &view.traffic.stable.rates);
+    report["canary"] = json!(view.canary.as_ref().map(|canary| side(canary, &view.traffic.canary.rates)));
+    report["additionalParams"] = json!(view.params);
+    report
+}
