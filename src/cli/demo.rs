@@ -1,0 +1,32 @@
+//! `rollscope demo`: the console and the controller on the simulated cluster.
+
+use std::process::ExitCode;
+
+use color_eyre::Result;
+use futures::FutureExt;
+
+use super::Global;
+use crate::cluster::Cluster;
+use crate::controller;
+use crate::demo::Demo;
+use crate::tui::{self, NewRelease, Options, Theme};
+
+pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCode> {
+    tui::require_terminal()?;
+    let theme = Theme::load(global.theme.as_deref())?;
+    let demo = Demo::open()?;
+    let cluster = Cluster::new(demo.client(), "demo").read_only(global.read_only);
+    tokio::spawn(demo.clone().run());
+    tokio::spawn(controller::runtime::run(demo.client()));
+
+    let new_release: NewRelease = Box::new(move |_, name| {
+        let outcome = demo.release(&name).map(|image| format!("Applied {image}")).map_err(|error| error.to_string());
+        std::future::ready(outcome).boxed()
+    });
+    let namespace = cluster.namespace().to_owned();
+    let open = name.map(|name| (namespace.clone(), name));
+    let options =
+        Options { open, namespace: Some(namespace), theme, window: global.window, simulated: Some(new_release) };
+    tui::run(cluster, options).await?;
+    Ok(ExitCode::SUCCESS)
+}

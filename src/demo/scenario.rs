@@ -1,0 +1,106 @@
+//! A release of the demo, as `scenarios.yaml` tells it.
+
+use std::collections::BTreeMap;
+
+use color_eyre::Result;
+use color_eyre::eyre::WrapErr;
+use jiff::SignedDuration;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::NAMESPACE;
+use super::world::Image;
+use crate::api::kind::Kind;
+use crate::api::object::Labels;
+use crate::api::params::Params;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct Scenario {
+    /// Of the Rollout and of each of its objects.
+    pub(super) name: String,
+    replicas: u32,
+    /// Major and minor of the first build. Each release adds one to the minor.
+    version: [usize; 2],
+    pub(super) requests_per_second: f64,
+    /// In the order of their release. Those after the last behave like the first.
+    builds: Vec<Build>,
+    steps: Value,
+    #[serde(default)]
+    params: Labels,
+    /// Merge patches of the objects, by kind.
+    #[serde(default)]
+    patches: BTreeMap<String, Value>,
+    /// What was done before the demo opens, and how long before.
+    #[serde(default)]
+    pub(super) past: Vec<(SignedDuration, Deed)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct Build {
+    pub(super) p95_ms: f64,
+    pub(super) error_percent: f64,
+    pub(super) pods: Image,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Deed {
+    Release,
+    Approve,
+    Pause,
+}
+
+pub(super) fn all() -> Result<Vec<Scenario>> {
+    serde_saphyr::from_str(include_str!("scenarios.yaml")).wrap_err("cannot read the demo's scenarios.yaml")
+}
+
+impl Scenario {
+    /// The image of a build, counting from 0, and how it behaves.
+    pub(super) fn build(&self, number: usize) -> (String, Build) {
+        let [major, minor] = self.version;
+        let image = format!("example.com/{}:{major}.{}.0", self.name, minor + number);
+        (image, self.builds.get(number).or(self.builds.first()).copied().unwrap_or_default())
+    }
+
+    /// What its owner would have applied.
+    pub(super) fn manifests(&self) -> [Value; 5] {
+        let name = &self.name;
+        let labels = json!({"app": name});
+        let stable = Params::read(&self.params).0.stable_subset;
+        let reference = |kind: Kind| json!({"apiVersion": kind.api_version(), "kind": kind.names().kind, "name": name});
+        let pod = json!({"containers": [{"name": name, "image": self.build(0).0}]});
+        let workload = json!({
+            "replicas": self.replicas,
+            "selector": {"matchLabels": labels},
+            "template": {"metadata": {"labels": labels}, "spec": pod},
+        });
+        let route = json!([{"destination": {"host": name, "subset": stable}}]);
+        let routing = json!({
+            "service": name,
+            "gracePeriodSeconds": 1,
+            "customNetworkRefs": [reference(Kind::DestinationRule), reference(Kind::VirtualService)],
+            "additionalParams": (!self.params.is_empty()).then_some(&self.params),
+        });
+        let canary = json!({"disableGenerateCanaryService": true, "steps": self.steps, "trafficRoutings": [routing]});
+        let specs = [
+            (Kind::Deployment, workload),
+            (Kind::Service, json!({"selector": labels, "ports": [{"name": "http", "port": 80, "targetPort": 8080}]})),
+            (Kind::DestinationRule, json!({"host": name, "subsets": [{"name": stable, "labels": labels}]})),
+            (Kind::VirtualService, json!({"hosts": [name], "http": [{"route": route}]})),
+            (Kind::Rollout, json!({"workloadRef": reference(Kind::Deployment), "strategy": {"canary": canary}})),
+        ];
+        let manifest = |(kind, spec): (Kind, Value)| {
+            let mut object = json!({
+                "apiVersion": kind.api_version(), "kind": kind.names().kind,
+                "metadata": {"name": name, "namespace": NAMESPACE}, "spec": spec,
+            });
+            if let Some(patch) = self.patches.get(kind.names().kind) {
+                json_patch::merge(&mut object, patch);
+            }
+            object
+        };
+        specs.map(manifest)
+    }
+}
