@@ -15,9 +15,6 @@ use super::sidecar;
 use crate::release::snapshot::Snapshot;
 use crate::release::traffic::{NoData, Source, Traffic};
 
-/// The default of `--window`: the longest time that rates are smoothed over.
-pub(crate) const DEFAULT_WINDOW: Duration = Duration::from_secs(60);
-
 /// From the baseline to the first figures.
 const FIRST_PERIOD: Duration = Duration::from_secs(1);
 const PERIOD: Duration = Duration::from_secs(2);
@@ -35,6 +32,7 @@ pub(crate) struct Feed {
 
 impl Feed {
     /// Calls `publish` after each round; the first figures come about a second after the start.
+    /// `window` is the longest time that they are smoothed over.
     pub(crate) fn start(
         client: Client,
         snapshot: &Snapshot,
@@ -67,7 +65,7 @@ impl Drop for Feed {
 /// Two readings a second apart. Returns within 2.5 seconds whatever the pods do, and sooner if none can be read.
 pub(crate) async fn measure(client: &Client, snapshot: &Snapshot) -> Traffic {
     let (_, scope) = watch::channel(Scope::of(snapshot));
-    let mut rounds = Rounds::new(client.clone(), scope, DEFAULT_WINDOW);
+    let mut rounds = Rounds::new(client.clone(), scope, PERIOD);
     let first = rounds.next().await;
     if rounds.meter.has_baseline() && first.no_data != Some(NoData::NoPods) { rounds.next().await } else { first }
 }

@@ -18,4 +18,4 @@ mod sidecar;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use feed::{DEFAULT_WINDOW, Feed, measure};
+pub(crate) use feed::{Feed, measure};

@@ -13,7 +13,9 @@ use tokio::time::{Instant, sleep};
 use super::{ok, release};
 use crate::release::traffic::NoData;
 use crate::telemetry::sidecar::MAX_REPLY_MIB;
-use crate::telemetry::{DEFAULT_WINDOW, Feed, measure};
+use crate::telemetry::{Feed, measure};
+
+const WINDOW: Duration = Duration::from_secs(60);
 
 type Log = Arc<Mutex<Vec<String>>>;
 
@@ -82,7 +84,7 @@ async fn a_bad_reply_is_explained() {
 async fn a_feed_keeps_to_its_rate_however_the_release_changes_and_stops_when_dropped() {
     let (client, log) = server(|n| Some((200, ok(n))));
     let mut snapshot = release((0..500).map(|n| format!("old-{n}")));
-    let feed = Feed::start(client, &snapshot, DEFAULT_WINDOW, drop);
+    let feed = Feed::start(client, &snapshot, WINDOW, drop);
     for change in 0..40 {
         snapshot.virtual_services[0]["spec"] = json!(change);
         feed.follow(&snapshot);
@@ -98,7 +100,7 @@ async fn a_feed_keeps_to_its_rate_however_the_release_changes_and_stops_when_dro
 async fn a_feed_has_figures_a_second_after_it_learns_of_the_pods() {
     let (client, _) = server(|n| Some((200, ok(n))));
     let (sender, published) = std::sync::mpsc::channel();
-    let feed = Feed::start(client, &release([""; 0]), DEFAULT_WINDOW, move |traffic| sender.send(traffic).unwrap());
+    let feed = Feed::start(client, &release([""; 0]), WINDOW, move |traffic| sender.send(traffic).unwrap());
     sleep(Duration::from_millis(100)).await;
     feed.follow(&release(["old-1"]));
     sleep(Duration::from_millis(1100)).await;
@@ -109,7 +111,7 @@ async fn a_feed_has_figures_a_second_after_it_learns_of_the_pods() {
 #[tokio::test(start_paused = true)]
 async fn a_feed_that_is_forbidden_asks_seldom() {
     let (client, log) = server(|_| Some(status(403, "no")));
-    let _feed = Feed::start(client, &release(["old-1"]), DEFAULT_WINDOW, drop);
+    let _feed = Feed::start(client, &release(["old-1"]), WINDOW, drop);
     sleep(Duration::from_secs(59)).await;
     assert_eq!(log.lock().unwrap().len(), 2);
 }
