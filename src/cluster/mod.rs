@@ -15,3 +15,6 @@ mod write;
 pub(crate) use connect::{config, connect};
 pub(crate) use error::Error;
 pub(crate) use request::{Cluster, Query, path};
+
+#[cfg(test)]
+mod tests;

@@ -13,3 +13,8 @@ pub(crate) mod state;
 pub(crate) mod step;
 pub(crate) mod traffic;
 pub(crate) mod view;
+
+#[cfg(test)]
+pub(crate) mod fixture;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,76 @@
+//! A release for tests to edit: ten pods, waiting for approval at step 2 of 4, with 20% routed.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::snapshot::Snapshot;
+use crate::api::rollout::Rollout;
+
+pub(crate) fn rollout(patch: Value) -> Value {
+    let istio = |kind| json!({"apiVersion": "networking.istio.io/v1beta1", "kind": kind, "name": "web"});
+    let mut rollout = json!({
+        "metadata": {"namespace": "shop", "name": "web", "uid": "r1", "resourceVersion": "7", "generation": 1},
+        "spec": {
+            "workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
+            "strategy": {"canary": {
+                "disableGenerateCanaryService": true,
+                "steps": [
+                    {"replicas": 1, "matches": [{"headers": [{"name": "x-tester", "value": "anna"}]}]},
+                    {"replicas": "20%", "traffic": "20%"},
+                    {"replicas": "50%", "traffic": "50%", "pause": {"duration": 60}},
+                    {"replicas": "100%"},
+                ],
+                "trafficRoutings": [
+                    {"service": "web", "customNetworkRefs": [istio("VirtualService"), istio("DestinationRule")]},
+                ],
+            }},
+        },
+        "status": {
+            "observedGeneration": 1,
+            "phase": "Progressing",
+            "conditions": [{"type": "Progressing", "status": "True", "reason": "InRolling"}],
+            "canaryStatus": {
+                "stableRevision": "old", "podTemplateHash": "new", "canaryRevision": "v2",
+                "currentStepIndex": 2, "currentStepState": "StepPaused",
+            },
+        },
+    });
+    json_patch::merge(&mut rollout, &patch);
+    rollout
+}
+
+pub(crate) fn virtual_service(canary: u32) -> Value {
+    let to = |subset, weight| json!({"destination": {"host": "web", "subset": subset}, "weight": weight});
+    json!({
+        "apiVersion": "networking.istio.io/v1beta1", "kind": "VirtualService",
+        "metadata": {"namespace": "shop", "name": "web", "resourceVersion": "7"},
+        "spec": {"hosts": ["web"], "http": [{"route": [to("stable", 100 - canary), to("canary", canary)]}]},
+    })
+}
+
+pub(crate) fn snapshot(patch: Value) -> Snapshot {
+    let stored = rollout(patch);
+    let spec = |image| json!({"replicas": 10, "template": {"spec": {"containers": [{"name": "app", "image": image}]}}});
+    let labels = |hash| json!({"app": "web", "pod-template-hash": hash});
+    let pod = |n| {
+        let metadata = json!({"name": format!("web-{n}"), "labels": labels(if n < 8 { "old" } else { "new" })});
+        let ready = json!({"type": "Ready", "status": if n < 9 { "True" } else { "False" }});
+        serde_json::from_value(json!({"metadata": metadata, "status": {"conditions": [ready]}})).unwrap()
+    };
+    let subset = |name, hash| json!({"name": name, "labels": labels(hash)});
+    Snapshot {
+        rollout: Rollout::deserialize(&stored).unwrap().in_effect(),
+        stored,
+        workload: Some(json!({"metadata": {"name": "web"}, "spec": spec("web:2")})),
+        history: vec![json!({"metadata": {"labels": labels("old")}, "spec": spec("web:1")})],
+        pods: (0..10).map(pod).collect(),
+        service: Some(json!({"metadata": {"name": "web"}})),
+        virtual_services: vec![virtual_service(20)],
+        destination_rules: vec![json!({
+            "kind": "DestinationRule",
+            "metadata": {"namespace": "shop", "name": "web"},
+            "spec": {"host": "web", "subsets": [subset("stable", "old"), subset("canary", "new")]},
+        })],
+        ..Snapshot::default()
+    }
+}
