@@ -31,3 +31,5 @@ pub(crate) const ROUTES: &str = "rollscope.io/routes";
 pub(crate) const SUBSETS: &str = "rollscope.io/subsets";
 /// Annotation on a Service: likewise.
 pub(crate) const SELECTOR: &str = "rollscope.io/selector";
+/// Annotation on a Rollout: what its other API version holds and this one cannot.
+pub(crate) const CONVERSION: &str = "rollscope.io/conversion";

@@ -2,8 +2,10 @@
 //!
 //! The typed structs are for reading. An object is written as the JSON that was read, so unknown fields survive.
 
+pub(crate) mod convert;
 pub(crate) mod keys;
 pub(crate) mod kind;
+pub(crate) mod manifest;
 pub(crate) mod object;
 pub(crate) mod params;
 pub(crate) mod pod;

@@ -5,6 +5,7 @@ mod change;
 mod console;
 mod get;
 mod pause;
+mod plan;
 mod resume;
 mod set_param;
 
@@ -102,10 +103,13 @@ enum Command {
     Resume(change::Target),
     /// Edit a Rollout's additionalParams
     SetParam(set_param::Args),
+    /// Show the Istio objects as a step would leave them; needs no cluster
+    Plan(plan::Args),
 }
 
 async fn dispatch(cli: Cli) -> Result<ExitCode> {
     match cli.command {
+        Some(Command::Plan(args)) => plan::run(&cli.global, &args),
         Some(Command::Get(args)) => get::run(&cli.global, args).await,
         Some(Command::Approve(target)) => approve::run(&cli.global, &target).await,
         Some(Command::Pause(target)) => pause::run(&cli.global, &target).await,

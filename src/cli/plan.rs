@@ -1,0 +1,182 @@
+//! `rollscope plan`: the Istio objects as a step would leave them, with no cluster.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use color_eyre::Result;
+use color_eyre::eyre::{WrapErr, bail, eyre};
+use crossterm::style::Stylize;
+use serde_json::{Value, json};
+
+use super::Global;
+use crate::api::kind::Kind;
+use crate::api::object::Object;
+use crate::api::rollout::{Amount, Rollout, Step};
+use crate::api::{convert, keys, manifest, params};
+use crate::routing::diff::{self, LineKind};
+use crate::routing::preview::{self, Change, Revisions};
+use crate::routing::{Split, Target};
+use crate::text;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The Rollout to plan, if the files hold several
+    name: Option<String>,
+    /// Manifests with the Rollout and its Istio objects; - is standard input
+    #[arg(short, long = "filename", value_name = "FILE", required = true, num_args = 1..)]
+    files: Vec<PathBuf>,
+    /// The step, counted from 1
+    #[arg(long, value_name = "N")]
+    step: u32,
+    /// The revision label of stable pods
+    #[arg(long, value_name = "HASH", default_value = "STABLE-HASH")]
+    stable_hash: String,
+    /// The revision label of canary pods
+    #[arg(long, value_name = "HASH", default_value = "CANARY-HASH")]
+    canary_hash: String,
+    #[arg(short, long, value_enum, default_value_t = Output::Diff)]
+    output: Output,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    Diff,
+    Yaml,
+    Json,
+}
+
+pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
+    let mut objects = Vec::new();
+    for path in &args.files {
+        objects.extend(read(path).wrap_err_with(|| format!("cannot read {}", path.display()))?);
+    }
+    let rollout = choose(&objects, global.namespace.as_deref(), args.name.as_deref())?;
+    let (name, steps) = (&rollout.metadata.name, rollout.steps().len());
+    let step = rollout.step(args.step.into());
+    let step = step.ok_or_else(|| eyre!("Rollout {name} has no step {}; it has {steps}, counted from 1", args.step))?;
+    let target = Target::of(&rollout)?;
+    if [&args.canary_hash, ""].contains(&args.stable_hash.as_str()) || args.canary_hash.is_empty() {
+        bail!("--stable-hash and --canary-hash must name two different revisions");
+    }
+    let find = |kind, name: &str| {
+        let here = |object: &Value| ["", &target.namespace].contains(&object.namespace());
+        // Of an object that is given twice, the last counts, as with kubectl apply.
+        objects.iter().rfind(|object| object.kind() == Some(kind) && object.name() == name && here(object))
+    };
+    let routing = rollout.traffic_routing().cloned().unwrap_or_default();
+    for problem in params::unknown_keys(&routing.additional_params) {
+        eprintln!("rollscope: warning: {}", text::line(&problem.to_string()));
+    }
+    let named = |kind| -> Result<Vec<Value>> {
+        let missing = |it| {
+            eyre!(
+                "Rollout {name} names {kind} {it}, but no file has it in namespace {}; add it with -f",
+                target.namespace
+            )
+        };
+        routing.names(kind).map(|it| find(kind, it).cloned().ok_or_else(|| missing(it))).collect()
+    };
+    let workload = &rollout.spec.workload_ref;
+    let workload = workload.known_kind().and_then(|kind| find(kind, &workload.name));
+    let replicas = workload.and_then(|workload| u32::try_from(workload["spec"]["replicas"].as_u64()?).ok());
+    let split = split(&rollout, step, replicas).wrap_err_with(|| format!("Rollout {name}, step {}", args.step))?;
+    let revisions = Revisions { stable: &args.stable_hash, canary: &args.canary_hash };
+    let changes =
+        preview::step(&named(Kind::VirtualService)?, &named(Kind::DestinationRule)?, &target, &split, revisions)?;
+    let text = match args.output {
+        Output::Diff => format!(
+            "Rollout {}, step {} of {steps}: {}\n{}",
+            text::line(name),
+            args.step,
+            words(&split),
+            draw(&changes)
+        ),
+        Output::Yaml => serde_saphyr::to_string_multiple(&manifests(changes))?,
+        Output::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": manifests(changes)})),
+    };
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<Value>> {
+    let source: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut bytes = Vec::new();
+    source.take(manifest::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(manifest::objects(&bytes)?)
+}
+
+fn choose(objects: &[Value], namespace: Option<&str>, name: Option<&str>) -> Result<Rollout> {
+    let wanted = |object: &&Value| {
+        object.kind() == Some(Kind::Rollout)
+            && name.is_none_or(|name| object.name() == name)
+            && namespace.is_none_or(|namespace| ["", namespace].contains(&object.namespace()))
+    };
+    let found: Vec<_> = objects.iter().filter(wanted).collect();
+    let Some(last) = found.last() else {
+        let name = name.map(|name| format!(" {name}")).unwrap_or_default();
+        let place = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
+        bail!("the files hold no Rollout{name}{place}; add its manifest with -f");
+    };
+    let id = |object: &Value| format!("{}/{}", object.namespace(), object.name()).trim_start_matches('/').to_owned();
+    if let Some(other) = found.iter().find(|other| id(other) != id(last)) {
+        bail!("the files hold several Rollouts, such as {} and {}; choose with `plan NAME` or -n", id(other), id(last));
+    }
+    let context = || format!("Rollout {}", last.name());
+    let converted = convert::to(last, convert::V1BETA1).wrap_err_with(context)?;
+    let mut rollout: Rollout = serde_json::from_value(converted).wrap_err_with(context)?;
+    if rollout.metadata.namespace.is_empty() {
+        rollout.metadata.namespace = namespace.unwrap_or("default").to_owned();
+    }
+    Ok(rollout)
+}
+
+/// A step that follows the pods is planned with all of them Ready.
+fn split(rollout: &Rollout, step: &Step, replicas: Option<u32>) -> Result<Split> {
+    if let Some(traffic) = step.traffic.as_ref().filter(|traffic| traffic.percent().is_none_or(|percent| percent > 100))
+    {
+        bail!("traffic is {traffic}; use a whole percentage from 0% to 100%");
+    }
+    let follows_pods = step.traffic.is_none() && step.matches.is_empty();
+    if follows_pods && replicas.is_none() && step.replicas.as_ref().and_then(Amount::percent).is_none() {
+        bail!("its weights follow the number of pods; add the workload, with its replicas, with -f");
+    }
+    let total = replicas.unwrap_or(100);
+    let canary = step.canary_pods(total);
+    Ok(Split::of_step(step, if rollout.uses_extra_workload() { total } else { total - canary }, canary))
+}
+
+fn words(split: &Split) -> String {
+    match split {
+        Split::Weight(percent) => format!("{percent}% to the canary"),
+        Split::Matches { .. } => "requests that match go to the canary, all others to stable".into(),
+    }
+}
+
+/// The objects without the controller's records.
+fn manifests(changes: Vec<Change>) -> Vec<Value> {
+    let plain = |Change { mut after, .. }| {
+        [keys::ROUTES, keys::SUBSETS, keys::WRITTEN_AT].into_iter().for_each(|key| after.annotate(key, None));
+        after
+    };
+    changes.into_iter().map(plain).collect()
+}
+
+fn draw(changes: &[Change]) -> String {
+    let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let line = |diff::Line { kind, text }| {
+        let text = format!("{}{text}", kind.sign());
+        let text = match kind {
+            LineKind::Object if colour => text.bold().to_string(),
+            LineKind::Added if colour => text.green().to_string(),
+            LineKind::Removed if colour => text.red().to_string(),
+            _ => text,
+        };
+        format!("{}{text}\n", if kind == LineKind::Object { "\n" } else { "" })
+    };
+    let lines: String = diff::lines(changes).into_iter().map(line).collect();
+    if lines.is_empty() { "The Istio objects are already as the step would leave them.\n".into() } else { lines }
+}

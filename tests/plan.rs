@@ -1,0 +1,64 @@
+//! `rollscope plan`, run as its user runs it.
+#![cfg(test)]
+
+use std::io::{Seek, Write};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+const MANIFESTS: &str = "
+apiVersion: rollouts.kruise.io/v1alpha1
+kind: Rollout
+metadata: {name: cart}
+spec:
+  objectRef: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: cart}}
+  strategy:
+    canary:
+      steps: [{weight: 25}, {replicas: 3}]
+      trafficRoutings:
+      - service: cart
+        customNetworkRefs: [{apiVersion: networking.istio.io/v1, kind: VirtualService, name: cart}]
+---
+apiVersion: networking.istio.io/v1
+kind: VirtualService
+metadata: {name: cart, namespace: store}
+spec:
+  http: [{route: [{destination: {host: cart}}]}]
+";
+
+/// The exit code, and what was printed.
+fn plan(args: &str) -> (Option<i32>, String) {
+    let mut input = tempfile::tempfile().unwrap();
+    input.write_all(MANIFESTS.as_bytes()).unwrap();
+    input.rewind().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rollscope"));
+    let output = command.args(["plan", "-f", "-"]).args(args.split(' ')).stdin(input).output().unwrap();
+    (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+#[test]
+fn json_is_a_list_of_the_objects() {
+    let list: Value = serde_json::from_str(&plan("-n store --step 1 -o json").1).unwrap();
+    let to = |host, weight| json!({"destination": {"host": host}, "weight": weight});
+    assert_eq!(list["items"][0]["spec"]["http"][0]["route"], json!([to("cart-canary", 25), to("cart", 75)]));
+}
+
+#[test]
+fn the_diff_is_plain_in_a_pipe() {
+    let (code, text) = plan("-n store --step 1");
+    assert_eq!(code, Some(0));
+    assert!(text.lines().any(|line| line.starts_with('+') && line.ends_with("host: cart-canary")), "{text}");
+    assert!(!text.contains('\x1b') && !text.contains("rollscope.io"));
+}
+
+#[test]
+fn a_refusal_says_what_is_missing() {
+    for (args, words) in [
+        ("--step 1", "no file has it in namespace default"),
+        ("-n store --step 2", "add the workload"),
+        ("-n store --step 3", "has no step 3"),
+    ] {
+        let (code, text) = plan(args);
+        assert!(code == Some(1) && text.contains(words), "{args}: {text}");
+    }
+}
