@@ -13,6 +13,8 @@ pub(crate) mod routes;
 pub(crate) mod service;
 pub(crate) mod subsets;
 mod target;
+#[cfg(test)]
+mod tests;
 mod weights;
 
 pub(crate) use target::{Names, Refusal, Side, Split, Target};
