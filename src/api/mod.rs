@@ -3,6 +3,7 @@
 //! The typed structs are for reading. An object is written as the JSON that was read, so unknown fields survive.
 
 pub(crate) mod convert;
+pub(crate) mod crd;
 pub(crate) mod keys;
 pub(crate) mod kind;
 pub(crate) mod manifest;

@@ -3,7 +3,9 @@
 mod approve;
 mod change;
 mod console;
+mod controller;
 mod get;
+mod install;
 mod pause;
 mod plan;
 mod resume;
@@ -105,6 +107,10 @@ enum Command {
     SetParam(set_param::Args),
     /// Show the Istio objects as a step would leave them; needs no cluster
     Plan(plan::Args),
+    /// Print manifests for `kubectl apply --server-side`
+    Install(install::Args),
+    /// Run the controller
+    Controller(controller::Args),
 }
 
 async fn dispatch(cli: Cli) -> Result<ExitCode> {
@@ -115,6 +121,8 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Pause(target)) => pause::run(&cli.global, &target).await,
         Some(Command::Resume(target)) => resume::run(&cli.global, &target).await,
         Some(Command::SetParam(args)) => set_param::run(&cli.global, args).await,
+        Some(Command::Install(args)) => install::run(&args),
+        Some(Command::Controller(args)) => controller::run(&cli.global, &args).await,
         None => console::run(&cli.global, cli.name).await,
     }
 }

@@ -173,7 +173,7 @@ impl Cluster {
         Ok(objects)
     }
 
-    pub(super) async fn list_as<T: DeserializeOwned>(
+    pub(crate) async fn list_as<T: DeserializeOwned>(
         &self,
         kind: Kind,
         namespace: &str,

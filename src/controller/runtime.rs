@@ -1,0 +1,156 @@
+//! The loop around [`decide`]: observe, decide, write, and again until there is nothing to do.
+//!
+//! Every observation is read from the API server, never from a cache, because a decision is safe only if it sees all
+//! our earlier writes. Watches merely say when to look.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures::StreamExt;
+use jiff::Timestamp;
+use kube::runtime::controller::{Action, Config};
+use kube::{Client, ResourceExt};
+use serde_json::{Value, json};
+use tracing::{debug, info, warn};
+
+use super::decide::decide;
+use super::decision::{Decision, Event, Write};
+use super::triggers::{self, Watched};
+use crate::api::kind::Kind;
+use crate::api::object::Object;
+use crate::cluster::{Cluster, Error};
+use crate::text;
+
+/// Rollouts reconciled at once. It bounds memory and the load on the API server.
+const CONCURRENCY: u16 = 16;
+/// Writes for one Rollout before others get their turn.
+const MOST_WRITES: usize = 32;
+/// Pods are not watched, and not every change of one shows in its owner's status.
+const RELEASE_RESYNC: Duration = Duration::from_secs(10);
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const LONGEST_RETRY: Duration = Duration::from_secs(10);
+
+struct Context {
+    cluster: Cluster,
+    /// By the Rollout's uid, until it is reconciled without an error.
+    failures: Mutex<HashMap<String, Failures>>,
+}
+
+#[derive(Default)]
+struct Failures {
+    count: u32,
+    /// The refusal that an Event has told of.
+    told: Option<Error>,
+}
+
+/// Reconciles the Rollouts of every namespace until it is dropped, which is safe at any moment.
+pub(crate) async fn run(client: Client) {
+    let context = Context { cluster: Cluster::new(client.clone(), ""), failures: Mutex::default() };
+    triggers::controller(&client)
+        .with_config(Config::default().concurrency(CONCURRENCY))
+        .run(reconcile, retry, Arc::new(context))
+        .for_each(|_| async {})
+        .await;
+}
+
+async fn reconcile(rollout: Arc<Watched>, context: Arc<Context>) -> Result<Action, Error> {
+    let action = settle(&rollout, &context.cluster).await?;
+    context.failures().remove(&rollout.uid().unwrap_or_default());
+    Ok(action)
+}
+
+async fn settle(rollout: &Watched, cluster: &Cluster) -> Result<Action, Error> {
+    let (namespace, name) = (rollout.namespace().unwrap_or_default(), rollout.name_any());
+    for _ in 0..MOST_WRITES {
+        let snapshot = match cluster.snapshot(&namespace, &name).await {
+            Err(Error::NotFound(_)) => return Ok(Action::await_change()),
+            snapshot => snapshot?,
+        };
+        let (write, event) = match decide(&snapshot, Timestamp::now()) {
+            Decision::Write(write, event) => (write, event),
+            Decision::Wait(alarm) => {
+                let resync = snapshot.rollout.is_releasing().then_some(RELEASE_RESYNC);
+                return Ok(alarm.into_iter().chain(resync).min().map_or_else(Action::await_change, Action::requeue));
+            }
+        };
+        match send(cluster, &write).await {
+            Ok(()) => event.into_iter().for_each(|event| record(cluster, rollout, &event)),
+            // Someone else was quicker, so the decision is out of date.
+            Err(Error::Conflict(reason)) => debug!("{}", text::line(&reason)),
+            Err(Error::NotFound(reason)) if !matches!(write, Write::Create(_)) => debug!("{}", text::line(&reason)),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(Action::requeue(FIRST_RETRY))
+}
+
+async fn send(cluster: &Cluster, write: &Write) -> Result<(), Error> {
+    let (verb, object, reply) = match write {
+        Write::Create(object) => ("create", object, cluster.create(object).await.map(drop)),
+        Write::Replace(object) => ("update", object, cluster.replace(object).await.map(drop)),
+        Write::Status(object) => ("update the status of", object, cluster.replace_status(object).await.map(drop)),
+        Write::Delete(object) => ("delete", object, cluster.delete(object).await),
+    };
+    let what = format!("{verb} {} {}", object["kind"].text(), object.name());
+    debug!(accepted = reply.is_ok(), "{what}");
+    reply.map_err(|error| match error {
+        Error::Refused(reason) | Error::Forbidden(reason) => Error::Refused(format!("cannot {what}: {reason}")),
+        other => other,
+    })
+}
+
+fn retry(rollout: Arc<Watched>, error: &Error, context: Arc<Context>) -> Action {
+    let mut failures = context.failures();
+    let failures = failures.entry(rollout.uid().unwrap_or_default()).or_default();
+    if matches!(error, Error::Unreachable(_) | Error::Unreadable(_)) {
+        warn!("{}", text::line(&error.to_string()));
+    } else if failures.told.as_ref() != Some(error) {
+        failures.told = Some(error.clone());
+        let event = Event { warning: true, reason: "WriteRefused", message: error.to_string() };
+        record(&context.cluster, &rollout, &event);
+    }
+    let delay = FIRST_RETRY.saturating_mul(2_u32.saturating_pow(failures.count)).min(LONGEST_RETRY);
+    failures.count = failures.count.saturating_add(1);
+    Action::requeue(delay)
+}
+
+/// Logs an Event and stores it in the background: the next write may be the one that takes traffic off a dead canary.
+fn record(cluster: &Cluster, rollout: &Watched, event: &Event) {
+    match event.warning {
+        true => warn!(reason = event.reason, "{}", text::line(&event.message)),
+        false => info!(reason = event.reason, "{}", text::line(&event.message)),
+    }
+    let (cluster, object) = (cluster.clone(), event_object(rollout, event, Timestamp::now()));
+    tokio::spawn(async move {
+        if let Err(error) = cluster.create(&object).await {
+            warn!("cannot record an Event: {}", text::line(&error.to_string()));
+        }
+    });
+}
+
+fn event_object(rollout: &Watched, event: &Event, now: Timestamp) -> Value {
+    // Timestamps hold whole seconds, so the name keeps the order, as in client-go. It has room for 253 characters.
+    let prefix: String = rollout.name_any().chars().take(230).collect();
+    let name = format!("{}.{:x}", prefix.trim_end_matches(['-', '.']), now.as_nanosecond());
+    let time = now.strftime("%FT%TZ").to_string();
+    json!({
+        "apiVersion": Kind::Event.api_version(),
+        "kind": Kind::Event.names().kind,
+        "metadata": {"name": name, "namespace": rollout.namespace()},
+        "involvedObject": kube::Resource::object_ref(rollout, &()),
+        "type": if event.warning { "Warning" } else { "Normal" },
+        "reason": event.reason,
+        "message": event.message,
+        "source": {"component": "rollscope"},
+        "count": 1,
+        "firstTimestamp": time,
+        "lastTimestamp": time,
+    })
+}
+
+impl Context {
+    fn failures(&self) -> MutexGuard<'_, HashMap<String, Failures>> {
+        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,10 @@
+//! Tests on a real API server: `cargo test --test cluster -- --ignored`.
+//!
+//! They need `etcd`, `kube-apiserver`, `kube-controller-manager` and `kubectl` in `$KUBEBUILDER_ASSETS` or on `PATH`.
+//! `$ROLLSCOPE_TEST_CRDS` may name a folder with Istio's and Kruise's own CRDs.
+#![cfg(test)]
+
+mod crd;
+mod harness;
+mod release;
+mod runtime;

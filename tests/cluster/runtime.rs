@@ -1,0 +1,72 @@
+//! The controller as a process: how it starts and stops, and what it does when the API server says no.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Cluster, eventually, example, free_port};
+
+#[test]
+#[ignore = "needs a control plane"]
+fn the_controller_starts_stops_and_fails_closed() {
+    let cluster = Cluster::bare();
+    let url = format!("https://127.0.0.1:{}", free_port());
+    let refusal = || cluster.rollscope(&["controller", "--webhook-url", &url]).refused();
+    assert!(refusal().contains("no Rollout CRD; run `rollscope install --crds | kubectl apply"));
+    let crd = cluster.rollscope(&["install", "--crds"]).ok();
+    cluster.install_crds(&crd.replace("additionalParams", "otherParams"));
+    assert!(refusal().contains("would drop additionalParams"));
+    assert_eq!(cluster.webhooks(), json!([]));
+
+    cluster.install_crds(&crd);
+    let controller = cluster.start_controller();
+    cluster.install_istio_crds();
+    let namespace = cluster.namespace();
+    let judge = namespace.deploy(&example());
+
+    drop(controller);
+    let touch = json!({"metadata": {"annotations": {"touched": "yes"}}});
+    let blocked = namespace.request("PATCH", "Deployment", "web", &touch).unwrap_err().to_string();
+    assert!(blocked.contains("hold.rollscope.io"), "{blocked}");
+    let mut unrelated = example()["Deployment"].clone();
+    unrelated["metadata"]["name"] = json!("unrelated");
+    unrelated["spec"]["replicas"] = json!(0);
+    let elsewhere = cluster.namespace();
+    elsewhere.create(&unrelated);
+    elsewhere.patch("Deployment", "unrelated", &touch);
+
+    let mut controller = cluster.start_controller();
+    drop(judge);
+    cluster.stop_api_server();
+    cluster.start_api_server();
+    eventually("the new webhook", || namespace.request("PATCH", "Deployment", "web", &touch));
+    namespace.set_image("web:2");
+    namespace.wait_for_step(1, "StepPaused");
+
+    assert!(controller.terminate().success());
+    assert_eq!(cluster.webhooks(), json!([]));
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_refused_write_is_told_once_and_tried_again() {
+    let namespace = Cluster::shared().namespace();
+    let _judge = namespace.deploy(&example());
+    let quota = json!({"hard": {"count/replicasets.apps": "1"}, "used": {"count/replicasets.apps": "1"}});
+    let spec = json!({"hard": quota["hard"]});
+    namespace.create(&json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "few"}, "spec": spec}));
+    namespace.patch("ResourceQuota", "few/status", &json!({"status": quota}));
+    let refusals =
+        || namespace.events().into_iter().filter(|e| e.starts_with("Warning WriteRefused")).collect::<Vec<_>>();
+
+    namespace.set_image("web:2");
+    eventually("a warning", || refusals().pop().ok_or_else(|| namespace.events()));
+    // Long enough for several more attempts.
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    namespace.request("DELETE", "ResourceQuota", "few", &Value::Null).unwrap();
+    namespace.wait_for_step(1, "StepPaused");
+    let refusals = refusals();
+    assert_eq!(refusals.len(), 1, "{refusals:#?}");
+    assert!(
+        refusals[0].contains("cannot create ReplicaSet web-") && refusals[0].contains("exceeded quota"),
+        "{refusals:?}"
+    );
+}
