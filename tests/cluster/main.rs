@@ -8,3 +8,4 @@ mod crd;
 mod harness;
 mod release;
 mod runtime;
+mod sidecars;
