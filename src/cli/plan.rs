@@ -127,7 +127,13 @@ fn choose(objects: &[Value], namespace: Option<&str>, name: Option<&str>) -> Res
     }
     let context = || format!("Rollout {}", last.name());
     let converted = convert::to(last, convert::V1BETA1).wrap_err_with(context)?;
-    let mut rollout: Rollout = serde_json::from_value(converted).wrap_err_with(context)?;
+    // With one field to a line, the line of an error names the field.
+    let text = format!("{converted:#}");
+    let mut rollout: Rollout = serde_json::from_str(&text).map_err(|error| {
+        let field = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default().trim().trim_end_matches(',');
+        let error = error.to_string();
+        eyre!("{}: {field}: {}", context(), error.rsplit_once(" at line ").map_or(&*error, |(cause, _)| cause))
+    })?;
     if rollout.metadata.namespace.is_empty() {
         rollout.metadata.namespace = namespace.unwrap_or("default").to_owned();
     }
