@@ -24,3 +24,12 @@ pub(super) const METER_HALF: &str = "╸";
 pub(super) const METER_EMPTY: &str = "┄";
 /// A column of a sparkline, by its height.
 pub(super) const LEVELS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
+
+/// A cell of a chart is two columns of this many dots.
+pub(super) const DOTS: usize = 4;
+
+/// The Braille pattern with its two columns filled this high.
+pub(super) fn dots(left: usize, right: usize) -> String {
+    let bits = [0, 0x40, 0x44, 0x46, 0x47][left.min(DOTS)] | [0, 0x80, 0xa0, 0xb0, 0xb8][right.min(DOTS)];
+    char::from_u32(0x2800 + bits).into_iter().collect()
+}

@@ -97,7 +97,7 @@ pub(super) const TABLE: &[Group] = {
                 bind(&["a"], Approve, "approve", "Approve the step"),
                 bind(&["p"], TogglePause, "pause", "Pause, or resume"),
                 bind(&["e"], EditParams, "params", "Edit additionalParams"),
-                bind(&["n"], NewRelease, "new release", "Start a release (demo)"),
+                bind(&["n"], NewRelease, "new", "Start a release (demo)"),
             ],
         },
         Group {

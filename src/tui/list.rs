@@ -17,6 +17,9 @@ pub(super) struct List {
     pub(super) typing: bool,
     pub(super) selected: usize,
     pub(super) viewport: Viewport,
+    /// Of all rows, so that the columns keep still while one scrolls.
+    pub(super) longest_name: usize,
+    pub(super) longest_namespace: usize,
     /// The selection follows its Rollout. While the first rows arrive it stays at the top instead.
     pinned: bool,
 }
@@ -27,6 +30,8 @@ impl List {
     }
 
     pub(super) fn follow(&mut self, listing: Listing) {
+        self.longest_name = listing.rows.iter().map(|row| row.name.len()).max().unwrap_or(0);
+        self.longest_namespace = listing.rows.iter().map(|row| row.namespace.len()).max().unwrap_or(0);
         self.listing = listing;
         self.refresh();
         self.pinned |= *self.listing.health.overall() == Health::Live && !self.shown.is_empty();

@@ -9,7 +9,7 @@ use crate::tui::console::{Console, Setting};
 use crate::tui::keys::{Command, Focus};
 use crate::tui::subject::Subject;
 use crate::tui::theme::Role;
-use crate::tui::widgets::{Canvas, Viewport, hanging, note};
+use crate::tui::widgets::{Canvas, Viewport, cells, hanging, note};
 
 pub(in crate::tui) struct Confirm(pub(in crate::tui) Proposal);
 
@@ -48,7 +48,7 @@ impl Dialog for Confirm {
             if !proposal.diff.is_empty() {
                 lines.push(Line::default());
                 lines.extend(field("Istio", Role::Text, &proposal.diff_basis));
-                lines.extend(diff_lines(theme, &proposal.diff));
+                lines.extend(diff_lines(theme, &proposal.diff, area.height.saturating_sub(cells(lines.len() + 2))));
             }
             lines
         })

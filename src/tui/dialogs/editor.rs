@@ -120,9 +120,11 @@ impl Editor {
     fn draw_text(&self, canvas: &mut Canvas, area: Rect, console: &Console, subject: &Subject) {
         let theme = canvas.theme;
         let inside = frame(canvas, area, console, Role::Accent, &format!("additionalParams of {}", subject.view.name));
-        let [text, remarks] = inside.layout(&Layout::vertical([Fill(1), Length((inside.height / 3).max(2))]));
+        let lines = self.remarks(theme, subject, inside.width);
+        let height = cells(lines.len()).min(inside.height / 2);
+        let [text, remarks] = inside.layout(&Layout::vertical([Fill(1), Length(height)]));
         canvas.draw(text, &self.text);
-        canvas.lines(remarks, self.remarks(theme, subject, remarks.width));
+        canvas.lines(remarks, lines);
         let (role, state) = match &self.preview {
             _ if !self.draft.errors.is_empty() => {
                 (Role::Bad, text::count(cells(self.draft.errors.len()).into(), "error"))
@@ -138,7 +140,7 @@ impl Editor {
         let theme = canvas.theme;
         let inside = canvas.panel(area, Role::Border, theme.span(Role::Strong, "Known keys"));
         let next = draft::completions(self.line(), &self.draft.params).next().map(|known| known.key);
-        let roomy = inside.height >= cells(KNOWN.len() * 2 + 1);
+        let rows_each = usize::from(inside.height.saturating_sub(1)) / KNOWN.len();
         let rows = KNOWN.iter().map(|known| {
             let role = if next == Some(known.key) { Role::Accent } else { Role::Text };
             let state = match self.draft.params.contains_key(known.key) {
@@ -151,8 +153,9 @@ impl Editor {
             table(theme, &["key", "default", ""].map(Column::text), rows.collect(), inside.width).into_iter();
         let mut lines = Vec::from_iter(rows.next());
         for (row, known) in rows.zip(&KNOWN) {
+            lines.extend((rows_each >= 3).then(Line::default));
             lines.push(row);
-            lines.extend(roomy.then(|| vec![gap(2), theme.span(Role::Muted, known.meaning)].into()));
+            lines.extend((rows_each >= 2).then(|| vec![gap(2), theme.span(Role::Muted, known.meaning)].into()));
         }
         canvas.lines(inside, lines);
     }
@@ -163,7 +166,7 @@ impl Editor {
         match &self.preview {
             Some(Ok(proposal)) if !proposal.diff.is_empty() => {
                 canvas.corner(area, theme.span(Role::Muted, &proposal.diff_basis));
-                return canvas.scrolled(area, inside, diff_lines(theme, &proposal.diff), top);
+                return canvas.scrolled(area, inside, diff_lines(theme, &proposal.diff, inside.height), top);
             }
             Some(Ok(_)) => canvas.empty(inside, Role::Text, "No Istio object changes", ""),
             _ => canvas.empty(inside, Role::Text, "Nothing to preview", "A valid change shows here as you type."),
@@ -230,8 +233,7 @@ impl Dialog for Editor {
         canvas.clear(area);
         let (text, known, preview) = if area.width >= 150 {
             let [left, preview] = area.layout(&Layout::horizontal([Length(80), Fill(1)]));
-            let known = cells(KNOWN.len() * if area.height >= 32 { 2 } else { 1 } + 3);
-            let [text, known] = left.layout(&Layout::vertical([Fill(1), Length(known)]));
+            let [text, known] = left.layout(&Layout::vertical([Length((area.height / 3).max(10)), Fill(1)]));
             (text, Some(known), Some(preview))
         } else if area.height >= 36 {
             let [text, known, preview] = area.layout(&Layout::vertical([Length(11), Length(11), Fill(1)]));

@@ -7,13 +7,14 @@ mod editor;
 mod help;
 
 use crossterm::event::KeyEvent;
-use ratatui::layout::{Constraint, Rect};
+use ratatui::layout::{Constraint, Flex, Layout, Rect};
 use ratatui::text::Line;
 
 pub(super) use self::confirm::Confirm;
 pub(super) use self::editor::Editor;
 pub(super) use self::help::Help;
 use super::console::{Console, Setting};
+use super::glyph;
 use super::keys::{Command, Focus};
 use super::subject::Subject;
 use super::theme::{Role, Theme};
@@ -67,7 +68,7 @@ pub(super) trait Dialog: Send {
     fn draw(&self, canvas: &mut Canvas, area: Rect, console: &Console, top: usize) -> Viewport;
 }
 
-/// A box of text in the middle of the screen, with its keys on the border.
+/// A box of text, with its keys on the border.
 struct Sheet<'a> {
     title: &'a str,
     border: Role,
@@ -84,11 +85,14 @@ impl Sheet<'_> {
         top: usize,
         lines: impl FnOnce(u16) -> Vec<Line<'static>>,
     ) -> Viewport {
-        let width = self.width.min(area.width);
+        let width = if area.width <= self.width + 8 { area.width } else { self.width };
         let lines = lines(width.saturating_sub(4));
-        let padded = cells(lines.len() + 4) <= area.height;
+        let padded = cells(lines.len() * 3) <= area.height;
         let height = cells(lines.len() + if padded { 4 } else { 2 });
-        let area = area.centered(Constraint::Length(width), Constraint::Length(height));
+        // Where room is short it sits at the bottom, and leaves the release's figures in sight.
+        let flex = if width == area.width { Flex::End } else { Flex::Center };
+        let [area] =
+            area.centered_horizontally(Constraint::Length(width)).layout(&Layout::vertical([height]).flex(flex));
         let inside = frame(canvas, area, console, self.border, self.title);
         let inside = if padded { inside.centered_vertically(Constraint::Length(cells(lines.len()))) } else { inside };
         canvas.label(area.rows().next_back().unwrap_or_default(), hints(console, width.saturating_sub(6)));
@@ -106,14 +110,26 @@ fn frame(canvas: &mut Canvas, area: Rect, console: &Console, border: Role, title
     inside
 }
 
-/// The lines of a unified diff, each in the role of its sign.
-fn diff_lines(theme: &Theme, diff: &[String]) -> Vec<Line<'static>> {
+/// The lines of a unified diff, each in the role of its sign. Past `room` lines, context is cut to one line.
+fn diff_lines(theme: &Theme, diff: &[String], room: u16) -> Vec<Line<'static>> {
     let role = |line: &str| match line.chars().next() {
-        _ if line.starts_with("+++") || line.starts_with("---") => Role::Strong,
         Some('+') => Role::Added,
         Some('-') => Role::Removed,
-        Some(' ' | '@') => Role::Muted,
+        Some(' ') => Role::Muted,
         _ => Role::Strong,
     };
-    diff.iter().map(|line| theme.span(role(line), line).into()).collect()
+    let is_change = |index: usize| diff.get(index).is_some_and(|line| line.starts_with(['+', '-']));
+    let kept = |(index, line): &(usize, &String)| {
+        let near = is_change(index + 1) || index.checked_sub(1).is_some_and(is_change);
+        diff.len() <= room.into() || role(line) != Role::Muted || near
+    };
+    let mut lines: Vec<Line> = Vec::new();
+    let mut next = 0;
+    for (index, line) in diff.iter().enumerate().filter(kept) {
+        let skips = index > next && next > 0 && role(line) == Role::Muted && role(&diff[next - 1]) == Role::Muted;
+        lines.extend(skips.then(|| theme.span(Role::Muted, format!("  {}", glyph::ELLIPSIS)).into()));
+        lines.push(theme.span(role(line), line).into());
+        next = index + 1;
+    }
+    lines
 }

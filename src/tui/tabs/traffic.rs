@@ -6,6 +6,7 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 
 use super::{cell, side_name, side_role};
+use crate::api::object::selector_text;
 use crate::release::share::percent_text;
 use crate::release::traffic::{HISTORY, NoData, Point, Rates, Unit};
 use crate::release::view::{Side, SideView, View};
@@ -100,7 +101,7 @@ impl Tab<'_> {
         let stale = self.view.traffic.stale_for(self.console.now).is_some();
         let row = |(side, view): &(Side, &SideView)| {
             let selector = view.selector.as_ref().filter(|labels| wide && !labels.is_empty());
-            let selects = selector.map(crate::api::object::selector_text).or_else(|| view.selects.clone());
+            let selects = selector.map(selector_text).or_else(|| view.selects.clone());
             let wanted = view.wanted.map_or_else(|| glyph::UNKNOWN.into(), |wanted| wanted.to_string());
             let short = view.ready < view.wanted;
             let mut row = vec![
@@ -150,7 +151,7 @@ impl Tab<'_> {
         let theme = canvas.theme;
         if let Some(row) = with_share.then(|| rows.next()).flatten() {
             let series = self.series(Role::Canary, |point| point.canary_percent);
-            let top = ceiling(series.peak().max(self.view.routed.percent.unwrap_or(0.0)), 10.0).min(100.0);
+            let top = ceiling(series.peak().max(self.view.routed.percent.unwrap_or(0.0)) * 1.2, 10.0).min(100.0);
             let mut title =
                 Line::from(vec![side_name(theme, Side::Canary), theme.span(Role::Text, " share, measured  ")]);
             title.extend(cell(theme, Role::Strong, self.view.traffic.canary_percent.map(percent_text)).spans);

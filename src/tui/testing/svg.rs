@@ -10,6 +10,8 @@ use crate::tui::glyph;
 const WIDTH: f64 = 9.0;
 const HEIGHT: f64 = 19.0;
 const MARGIN: f64 = 14.0;
+/// The stroke that is drawn as dots.
+const DOTTED: u8 = 2;
 const BACKGROUND: &str = "#14161c";
 
 /// A dark terminal's palette.
@@ -32,6 +34,12 @@ fn colour(colour: Color) -> String {
 fn shape(symbol: &str) -> Option<(String, u8)> {
     if let Some(level) = glyph::LEVELS.iter().position(|level| *level == symbol) {
         return Some((format!("m0 19h9v-{}h-9z", HEIGHT * (level + 1) as f64 / 8.0), 0));
+    }
+    let pattern = symbol.chars().next().and_then(|c| u8::try_from(u32::from(c).checked_sub(0x2800)?).ok());
+    if let Some(bits) = pattern {
+        let column = |mask: u8| 4.75 * f64::from((bits & mask).count_ones());
+        let (left, right) = (column(0x47), column(0xb8));
+        return Some((format!("m2 18v-{left}m4.5 {left}v-{right}"), DOTTED));
     }
     let (path, stroke) = match symbol {
         "─" => ("m0 9.5h9", 1),
@@ -74,7 +82,8 @@ fn run(svg: &mut String, cells: &[Cell], x: f64, y: f64) -> std::fmt::Result {
     }
     for (stroke, path) in paths {
         let fill = if stroke == 0 { &ink } else { "none" };
-        writeln!(svg, r#"<path d="{path}" fill="{fill}" stroke="{ink}" stroke-width="{stroke}"{dim}/>"#)?;
+        let dash = if stroke == DOTTED { r#" stroke-dasharray="2.2 2.55""# } else { "" };
+        writeln!(svg, r#"<path d="{path}" fill="{fill}" stroke="{ink}" stroke-width="{stroke}"{dash}{dim}/>"#)?;
     }
     if !letters.is_empty() {
         let bold = if has(Modifier::BOLD) { r#" font-weight="bold""# } else { "" };
@@ -83,7 +92,7 @@ fn run(svg: &mut String, cells: &[Cell], x: f64, y: f64) -> std::fmt::Result {
     Ok(())
 }
 
-pub(crate) fn svg(frame: &Buffer) -> String {
+pub(in crate::tui) fn svg(frame: &Buffer) -> String {
     let width = f64::from(frame.area.width) * WIDTH + 2.0 * MARGIN;
     let height = f64::from(frame.area.height) * HEIGHT + 2.0 * MARGIN;
     let mut svg = format!(

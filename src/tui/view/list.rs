@@ -12,7 +12,7 @@ use crate::tui::console::Console;
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::table::{Column, table};
-use crate::tui::widgets::{Canvas, Viewport, gap, meter, number};
+use crate::tui::widgets::{self, Canvas, Viewport, clip, gap, meter, number};
 
 /// More steps than this are given as numbers alone.
 const PIPS: usize = 8;
@@ -39,10 +39,17 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console) -> Viewpo
         columns.iter().map(|(_, field)| field.cell(console, row, index == list.selected)).collect()
     };
     let headings: Vec<_> = columns.iter().map(|(column, _)| *column).collect();
-    canvas.lines(inside, table(theme, &headings, rows.map(cells).collect(), inside.width));
-    if let Some(row) = inside.rows().nth(1 + list.selected - viewport.top) {
+    // A few rows on a tall screen are set apart.
+    let pitch = if page >= 30 && list.listing.rows.len() * 2 < page.into() { 2 } else { 1 };
+    let lines = table(theme, &headings, rows.map(cells).collect(), inside.width);
+    canvas.lines(inside, lines.into_iter().flat_map(|line| [line, Line::default()].into_iter().take(pitch)));
+    if let Some(row) = inside.rows().nth((1 + list.selected - viewport.top) * pitch) {
         canvas.buffer.set_style(row, theme.style(Role::Selected));
         canvas.draw(Rect { x: row.x - 1, width: 1, ..row }, theme.span(Role::Accent, glyph::POINTER));
+    }
+    if let Some((row, border)) = list.shown.get(list.selected).zip(area.rows().next_back()) {
+        let taken = viewport.position().map_or(0, |position| position.len() + 2);
+        canvas.label(Rect { width: border.width.saturating_sub(widgets::cells(taken)), ..border }, note(theme, row));
     }
     canvas.position(area, viewport);
     viewport
@@ -98,30 +105,46 @@ enum Field {
     Routed,
     Meter(usize),
     Workload,
-    Note,
+    Note(usize),
 }
 
-/// The columns that there is room for.
+/// The columns that there is room for. They claim it in the order of their worth, and a long name comes first.
 fn columns(console: &Console, width: u16) -> Vec<(Column<'static>, Field)> {
-    let (namespaces, spare) = (console.setting.namespace.is_none(), usize::from(width).saturating_sub(76));
-    let width = width.saturating_sub(if namespaces { 12 } else { 0 });
-    let bar = (spare / 4).clamp(8, 30);
+    const STATE: usize = 22;
+    let (list, width) = (&console.list, usize::from(width));
+    let air = width.saturating_sub(100) / 12;
+    let namespace = console.setting.namespace.is_none().then(|| list.longest_namespace.clamp(9, 24) + air);
+    let name = list.longest_name.clamp(8, 63) + air;
+    let mut room =
+        width.saturating_sub(namespace.map_or(0, |width| width + 2) + name + STATE + " 10/10  routed  ".len());
+    let mut claim = |width: usize| room.checked_sub(width + 2).map(|left| room = left).is_some();
+    let bar = (width / 7).min(30);
+    let [time, meter, planned, pips, note, workload] = [8, bar, 7, PIPS, 30, name + 12].map(&mut claim);
     [
-        (namespaces, Column::text("namespace").at_least(spare / 10), Field::Namespace),
-        (true, Column::text("name").at_least(12 + spare / 10), Field::Name),
-        (true, Column::text("state").at_least(22), Field::State),
-        (width >= 60, Column::number("for").at_least(4), Field::Time),
-        (true, Column::number("step"), Field::Step),
-        (width >= 96, Column::text("").at_least(5), Field::Pips),
-        (width >= 86, Column::number("planned"), Field::Planned),
+        (namespace.is_some(), Column::text("namespace").at_least(namespace.unwrap_or(0)), Field::Namespace),
+        (true, Column::text("name").at_least(name), Field::Name),
+        (true, Column::text("state").at_least(STATE), Field::State),
+        (time, Column::number("for").at_least(8), Field::Time),
+        (true, Column::number("step").at_least(5), Field::Step),
+        (pips, Column::text("").at_least(PIPS), Field::Pips),
+        (planned, Column::number("planned"), Field::Planned),
         (true, Column::number("routed"), Field::Routed),
-        (width >= 64, Column::number("").at_least(bar), Field::Meter(bar)),
-        (width >= 150, Column::text("workload"), Field::Workload),
-        (width >= 120, Column::text(""), Field::Note),
+        (meter, Column::text("").at_least(bar), Field::Meter(bar)),
+        (workload, Column::text("workload"), Field::Workload),
+        (note, Column::text(""), Field::Note(room + 30)),
     ]
     .into_iter()
     .filter_map(|(shown, column, field)| shown.then_some((column, field)))
     .collect()
+}
+
+/// Why a release is stuck, or what its routed share leaves out.
+fn note(theme: &Theme, row: &Row) -> Line<'static> {
+    match &row.routed.note {
+        _ if !row.message.is_empty() => theme.span(Role::Warning, &row.message).into(),
+        Some(note) if row.step.is_some() => theme.span(Role::Muted, format!("routed: {note}")).into(),
+        _ => Line::default(),
+    }
 }
 
 fn share(theme: &Theme, share: &Share) -> Line<'static> {
@@ -161,8 +184,7 @@ impl Field {
                 percent.into_iter().flat_map(|percent| meter(theme, Role::Canary, percent, width)).collect()
             }
             Field::Workload => muted(&row.workload),
-            Field::Note if !row.message.is_empty() => theme.span(Role::Warning, &row.message).into(),
-            Field::Note => muted(row.routed.note.as_deref().filter(|_| row.step.is_some()).unwrap_or_default()),
+            Field::Note(width) => clip(note(theme, row), width),
         }
     }
 }

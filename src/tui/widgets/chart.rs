@@ -1,12 +1,13 @@
-//! A quantity over time, as columns. A sparkline is a chart one row high.
+//! A quantity over time, as a chart or a sparkline.
 
 use jiff::{SignedDuration, Timestamp};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
+use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
 use super::{Canvas, gap, number};
-use crate::tui::glyph;
+use crate::tui::glyph::{self, DOTS};
 use crate::tui::theme::{Role, Theme};
 
 /// A reading stands for this long. After that the chart has a gap, which is not a zero.
@@ -43,20 +44,15 @@ impl Series {
         columns
     }
 
-    /// Rows from the top down, scaled so that `top` fills them. A zero is the lowest mark; no reading is blank.
-    fn rows(&self, width: usize, height: usize, top: f64) -> Vec<String> {
-        let steps = glyph::LEVELS.len();
-        let level = |value: f64| ((value / top * (height * steps) as f64).round() as usize).max(1);
-        let levels: Vec<usize> = self.columns(width).into_iter().map(|value| value.map_or(0, level)).collect();
-        let cell = |level: usize| level.checked_sub(1).map_or(" ", |level| glyph::LEVELS[level.min(steps - 1)]);
-        (0..height)
-            .rev()
-            .map(|row| levels.iter().map(|level| cell(level.saturating_sub(row * steps))).collect())
-            .collect()
+    /// Each column's height, where `top` is `steps`. A zero is the lowest mark, and no reading is 0.
+    fn heights(&self, width: usize, steps: usize, top: f64) -> Vec<usize> {
+        let height = |value: f64| ((value / top * steps as f64).round() as usize).max(1).min(steps);
+        self.columns(width).into_iter().map(|value| value.map_or(0, height)).collect()
     }
 
     pub(in crate::tui) fn sparkline(&self, theme: &Theme, width: usize, top: f64) -> Span<'static> {
-        theme.span(self.role, self.rows(width, 1, top).concat())
+        let cell = |height: usize| height.checked_sub(1).map_or(" ", |level| glyph::LEVELS[level]);
+        theme.span(self.role, self.heights(width, glyph::LEVELS.len(), top).into_iter().map(cell).collect::<String>())
     }
 
     /// Fills `area` with the chart and its axes. `label` writes a value.
@@ -74,11 +70,18 @@ impl Series {
         let [[_, head], [scale, plot], [_, time]] = [head, body, time].map(|row| row.layout(&across));
         canvas.lines(head, [title]);
         let height = usize::from(plot.height);
-        for (index, (row, columns)) in plot.rows().zip(self.rows(plot.width.into(), height, top)).enumerate() {
-            let marked = index == 0 || index * 2 == height;
-            let blank = if marked { theme.span(Role::Border, glyph::METER_EMPTY) } else { gap(1) };
-            let cell = |c: char| if c == ' ' { blank.clone() } else { theme.span(self.role, c.to_string()) };
-            canvas.draw(row, Line::from_iter(columns.chars().map(cell)));
+        let heights = self.heights(usize::from(plot.width) * 2, height * DOTS, top);
+        for (index, row) in plot.rows().enumerate() {
+            let marked = index == 0 || (index * 2 == height && height >= 4);
+            let floor = (height - 1 - index) * DOTS;
+            let cell = |pair: &[usize; 2]| match pair.map(|height| height.saturating_sub(floor)) {
+                [0, 0] if marked => theme.span(Role::Border, glyph::METER_EMPTY),
+                [0, 0] => gap(1),
+                // The inside is faint, so that the edge reads as a line.
+                [left, right] if left.min(right) > DOTS => theme.span(self.role, glyph::dots(DOTS, DOTS)).dim(),
+                [left, right] => theme.span(self.role, glyph::dots(left, right)),
+            };
+            canvas.draw(row, Line::from_iter(heights.as_chunks().0.iter().map(cell)));
             if marked {
                 let value = theme.span(Role::Muted, label(top * (height - index) as f64 / height as f64));
                 canvas.draw(Rect { y: row.y, height: 1, ..scale }, value.into_right_aligned_line());
@@ -93,7 +96,11 @@ impl Series {
 pub(in crate::tui) fn ceiling(peak: f64, least: f64) -> f64 {
     let peak = peak.max(least);
     let unit = 10_f64.powf(peak.log10().floor());
-    [1.0, 2.0, 3.0, 4.0, 6.0, 8.0].into_iter().map(|n| n * unit).find(|top| *top >= peak).unwrap_or(unit * 10.0)
+    [1.0, 1.2, 1.6, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0]
+        .into_iter()
+        .map(|n| n * unit)
+        .find(|top| *top >= peak)
+        .unwrap_or(unit * 10.0)
 }
 
 #[cfg(test)]
@@ -104,7 +111,7 @@ mod tests {
         let at = |second| Timestamp::from_second(second).unwrap();
         let readings = readings.iter().map(|(second, value)| (at(*second), *value)).collect();
         let series = Series { readings, end: at(60), span: SignedDuration::from_mins(1), role: Role::Text };
-        series.rows(width, 1, 8.0).concat()
+        series.sparkline(&Theme::load(None).unwrap(), width, 8.0).to_string()
     }
 
     #[test]

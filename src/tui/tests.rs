@@ -1,1 +1,0 @@
-//! Key scripts on the pure state.

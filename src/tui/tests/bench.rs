@@ -1,0 +1,247 @@
+//! A console with no terminal and no cluster, and a release to show on it.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use ratatui::layout::Size;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::api::kind::Kind;
+use crate::api::rollout::Rollout;
+use crate::cluster::feed::{Health, Healths, Listing, Release, Watched};
+use crate::release::action::Sent;
+use crate::release::row::Row;
+use crate::release::share::Share;
+use crate::release::snapshot::Snapshot;
+use crate::release::state::State;
+use crate::release::traffic::{Point, Rates, Side, Traffic};
+use crate::routing::preview::{self, Revisions};
+use crate::routing::{Split, Target};
+use crate::tui::console::{Console, Effect, Event, Setting};
+use crate::tui::subject::Key;
+use crate::tui::testing::{keys, text};
+use crate::tui::theme::Theme;
+
+const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+fn ago(seconds: i64) -> Timestamp {
+    START - SignedDuration::from_secs(seconds)
+}
+
+pub(super) fn web() -> Key {
+    Key::new("shop", "web")
+}
+
+pub(super) fn health(health: Health) -> Healths {
+    Healths([(Kind::Rollout, health)].into())
+}
+
+pub(super) fn row(name: &str, state: State, step: Option<usize>, routed: Option<f64>) -> Row {
+    let share = Share { percent: routed, note: None };
+    let (namespace, name, workload) = ("shop".into(), name.to_owned(), format!("Deployment/{name}"));
+    let (planned, routed) = (share.clone(), share);
+    Row { namespace, name, workload, state, since: Some(ago(240)), step, steps: 4, planned, routed, ..Row::default() }
+}
+
+pub(super) fn rows() -> Vec<Row> {
+    vec![
+        row("web", State::WaitingForApproval, Some(2), Some(20.0)),
+        Row { message: "pod search-7d-x: ImagePullBackOff".into(), ..row("search", State::Stuck, Some(1), Some(0.0)) },
+        row("cart", State::TimedPause(Some(ago(-42))), Some(3), Some(50.0)),
+        row("ledger", State::UpdatingPods, Some(1), None),
+        row("mail", State::Released, None, Some(0.0)),
+        row("reviews", State::Idle, None, Some(0.0)),
+    ]
+}
+
+/// At step 2 of 4, waiting for approval.
+fn rollout() -> Value {
+    let istio = |kind| json!({"apiVersion": "networking.istio.io/v1beta1", "kind": kind, "name": "web"});
+    json!({
+        "apiVersion": "rollouts.kruise.io/v1beta1", "kind": "Rollout",
+        "metadata": {"namespace": "shop", "name": "web", "uid": "r", "generation": 1},
+        "spec": {
+            "workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
+            "strategy": {"canary": {
+                "disableGenerateCanaryService": true,
+                "steps": [
+                    {"replicas": 1, "matches": [{"headers": [{"name": "x-tester", "value": "anna"}]}]},
+                    {"replicas": "20%", "traffic": "20%"},
+                    {"replicas": "60%", "traffic": "50%", "pause": {"duration": 300}},
+                    {"replicas": "100%"},
+                ],
+                "trafficRoutings": [{
+                    "service": "web",
+                    "customNetworkRefs": [istio("VirtualService"), istio("DestinationRule")],
+                    "additionalParams": {"istio.destinationRule.canarySubsetName": "gray"},
+                }],
+            }},
+        },
+        "status": {
+            "observedGeneration": 1, "phase": "Progressing", "rollscope": {},
+            "conditions": [{"type": "Progressing", "status": "True", "reason": "InRolling"}],
+            "canaryStatus": {
+                "stableRevision": "5d8f7c9b6", "podTemplateHash": "7b4c6d5f8", "canaryRevision": "two",
+                "currentStepIndex": 2, "nextStepIndex": 3, "currentStepState": "StepPaused", "lastUpdateTime": ago(240),
+            },
+        },
+    })
+}
+
+fn snapshot(stored: &Value) -> Snapshot {
+    let labels = |hash| json!({"app": "web", "pod-template-hash": hash});
+    let containers = |tag| json!([{"name": "web", "image": format!("example.com/web:{tag}")}]);
+    let template = |tag| json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": containers(tag)}});
+    let object = |version, kind, spec| json!({"apiVersion": version, "kind": kind, "metadata": {"namespace": "shop", "name": "web", "uid": "w"}, "spec": spec});
+    let replica_set = |(hash, tag, replicas)| {
+        let mut set = object("apps/v1", "ReplicaSet", json!({"replicas": replicas, "template": template(tag)}));
+        set["metadata"] =
+            json!({"name": format!("web-{hash}"), "labels": labels(hash), "ownerReferences": [{"uid": "w"}]});
+        set
+    };
+    let pod = |(hash, tag, name): (&'static str, i32, &str)| {
+        serde_json::from_value(json!({
+            "metadata": {"name": format!("web-{hash}-{name}"), "labels": labels(hash), "creationTimestamp": ago(600)},
+            "spec": {"nodeName": "node-1", "containers": containers(tag), "initContainers": [{"name": "istio-proxy"}]},
+            "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+        }))
+        .unwrap()
+    };
+    let (old, new, istio) = ("5d8f7c9b6", "7b4c6d5f8", "networking.istio.io/v1beta1");
+    let rules = json!([
+        {"name": "assets", "match": [{"uri": {"prefix": "/static"}}], "route": [{"destination": {"host": "cdn"}}]},
+        {"route": [{"destination": {"host": "web", "subset": "stable"}}]},
+    ]);
+    let subsets = json!([{"name": "stable", "labels": {"app": "web"}}]);
+    let routed = preview::step(
+        &[object(istio, "VirtualService", json!({"hosts": ["web"], "http": rules}))],
+        &[object(istio, "DestinationRule", json!({"host": "web", "subsets": subsets}))],
+        &Target::of(&Rollout::deserialize(rollout()).unwrap()).unwrap(),
+        &Split::Weight(20),
+        Revisions { stable: old, canary: new },
+    )
+    .unwrap();
+    Snapshot {
+        rollout: Rollout::deserialize(stored).unwrap(),
+        stored: stored.clone(),
+        workload: Some(object("apps/v1", "Deployment", json!({"replicas": 5, "template": template(2)}))),
+        history: [(old, 1, 4), (new, 2, 1)].map(replica_set).into(),
+        pods: [(old, 1, "b2x9k"), (old, 1, "h7mzq"), (old, 1, "p4wcd"), (old, 1, "t8vln"), (new, 2, "k5rjs")]
+            .map(pod)
+            .into(),
+        service: Some(object("v1", "Service", json!({"selector": {"app": "web"}}))),
+        destination_rules: vec![routed[0].after.clone()],
+        virtual_services: vec![routed[1].after.clone()],
+        ..Snapshot::default()
+    }
+}
+
+/// Five minutes, in the last four of which a poor canary has had a fifth of the requests.
+fn traffic() -> Traffic {
+    let point = |age: i32| {
+        let (ripple, share) = (1.0 + f64::from(age * 7 % 23 - 11) / 200.0, if age < 120 { 0.194 } else { 0.0 });
+        let rates = |share: f64, errors: f64, p95: f64| Rates {
+            per_second: Some(1000.0 * share * ripple),
+            error_percent: (share > 0.0).then_some(errors / ripple),
+            p95_millis: (share > 0.0).then_some(p95 * ripple),
+        };
+        let (stable, canary) = (rates(1.0 - share, 0.1, 48.0), rates(share, 6.4, 212.0));
+        Point { at: ago(i64::from(age) * 2), stable, canary, canary_percent: Some(share * 100.0) }
+    };
+    let (now, side) = (point(0), |rates| Side { rates, ..Side::default() });
+    Traffic {
+        at: Some(START),
+        window: SignedDuration::from_mins(1),
+        stable: side(now.stable),
+        canary: side(now.canary),
+        canary_percent: now.canary_percent,
+        no_data: None,
+        history: (0..150).rev().map(point).collect(),
+        ..Traffic::default()
+    }
+}
+
+pub(super) struct Bench {
+    pub(super) console: Console,
+    pub(super) effects: Vec<Effect>,
+    rollout: Value,
+}
+
+impl Bench {
+    pub(super) fn list(width: u16, height: u16) -> Bench {
+        let setting = Setting { context: "prod-eu".into(), namespace: Some("shop".into()), ..Setting::default() };
+        let console = Console::new(setting, Theme::load(None).unwrap(), Size::new(width, height), START);
+        let mut bench = Bench { console, effects: Vec::new(), rollout: rollout() };
+        bench.listed(rows());
+        bench
+    }
+
+    pub(super) fn release(width: u16, height: u16) -> Bench {
+        let mut bench = Bench::list(width, height);
+        bench.press("<Enter>").watched(Health::Live).event(Event::Measured(web(), Box::new(traffic())));
+        bench.effects.clear();
+        bench
+    }
+
+    pub(super) fn event(&mut self, event: Event) -> &mut Bench {
+        self.effects.extend(self.console.update(event, self.console.now));
+        self.console.frame();
+        self
+    }
+
+    pub(super) fn press(&mut self, script: &str) -> &mut Bench {
+        keys(script).into_iter().fold(self, Bench::event)
+    }
+
+    pub(super) fn paste(&mut self, text: &str) -> &mut Bench {
+        self.event(Event::Terminal(crossterm::event::Event::Paste(text.into())))
+    }
+
+    pub(super) fn wait(&mut self, seconds: i64) -> &mut Bench {
+        self.console.now += SignedDuration::from_secs(seconds);
+        self.event(Event::Tick)
+    }
+
+    pub(super) fn listed(&mut self, rows: Vec<Row>) -> &mut Bench {
+        self.event(Event::Listed(Listing {
+            rows: rows.into_iter().map(Arc::new).collect(),
+            health: health(Health::Live),
+        }))
+    }
+
+    pub(super) fn watched(&mut self, state: Health) -> &mut Bench {
+        let release = Release::Found(Arc::new(snapshot(&self.rollout)));
+        self.event(Event::Watched(web(), Watched { release, health: health(state) }))
+    }
+
+    /// The watch shows a new value in the Rollout.
+    pub(super) fn changed(&mut self, pointer: &str, value: Value) -> &mut Bench {
+        *self.rollout.pointer_mut(pointer).unwrap() = value;
+        self.watched(Health::Live)
+    }
+
+    /// The API server stores the last write.
+    pub(super) fn stored(&mut self) -> &mut Bench {
+        let Some(Effect::Send(proposal)) = self.effects.pop() else { panic!("nothing was sent") };
+        self.event(Event::Written(web(), Ok(Box::new(Sent { proposal: *proposal, generation: 1 }))))
+    }
+
+    pub(super) fn screen(&mut self) -> String {
+        text(&self.console.frame())
+    }
+
+    #[track_caller]
+    pub(super) fn shows(&mut self, wanted: &str) -> &mut Bench {
+        let screen = self.screen();
+        assert!(screen.contains(wanted), "{wanted:?} is not in\n{screen}");
+        self
+    }
+
+    #[track_caller]
+    pub(super) fn hides(&mut self, unwanted: &str) -> &mut Bench {
+        let screen = self.screen();
+        assert!(!screen.contains(unwanted), "{unwanted:?} is in\n{screen}");
+        self
+    }
+}

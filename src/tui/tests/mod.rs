@@ -1,0 +1,6 @@
+//! Key scripts on the pure state.
+
+mod bench;
+mod editing;
+mod screens;
+mod writing;

@@ -1,0 +1,127 @@
+use insta::assert_snapshot;
+use ratatui::layout::Size;
+use serde_json::json;
+
+use super::bench::{Bench, health, row, rows, web};
+use crate::cluster::feed::{Health, Listing};
+use crate::release::state::State;
+use crate::release::traffic::{NoData, Traffic};
+use crate::tui::console::{Effect, Event};
+use crate::tui::subject::Key;
+
+/// From an open release to each screen.
+const SCREENS: [(&str, &str); 9] = [
+    ("list", "<Esc>"),
+    ("traffic", ""),
+    ("routes", "2"),
+    ("pods", "3"),
+    ("help", "?"),
+    ("approve", "a"),
+    ("editor", "e"),
+    ("preview", "e-2"),
+    ("save", "e-2<Ctrl-S>"),
+];
+
+#[test]
+fn every_screen_at_80_by_24() {
+    for (name, script) in SCREENS {
+        assert_snapshot!(name, Bench::release(80, 24).press(script).screen());
+    }
+}
+
+#[test]
+fn a_large_terminal_gets_charts() {
+    assert_snapshot!("large", Bench::release(200, 60).screen());
+}
+
+#[test]
+fn every_screen_says_when_it_is_simulated() {
+    for (_, script) in SCREENS {
+        let mut bench = Bench::release(80, 24);
+        bench.console.setting.simulated = true;
+        bench.press(script).shows("simulated").hides("live");
+    }
+}
+
+#[test]
+fn no_size_loses_the_keys_or_panics() {
+    for (_, script) in SCREENS {
+        let mut bench = Bench::release(80, 24);
+        bench.press(script);
+        for width in [0, 1, 50, 100, 150] {
+            for height in [0, 14, 38] {
+                bench.console.size = Size::new(width, height);
+                let screen = bench.screen();
+                let footer = screen.lines().last().unwrap_or_default();
+                assert!(width < 50 || height < 14 || ["quit", "close", "n no"].iter().any(|k| footer.contains(k)));
+            }
+        }
+    }
+}
+
+#[test]
+fn the_selection_stays_on_its_rollout_when_rows_move() {
+    let mut bench = Bench::list(80, 24);
+    bench.press("jj").listed(rows().into_iter().rev().collect()).press("<Enter>");
+    assert_eq!(bench.effects, [Effect::Watch(Key::new("shop", "cart"))]);
+}
+
+#[test]
+fn a_filter_takes_letters_that_are_keys_and_clearing_it_keeps_the_find() {
+    let mut bench = Bench::list(80, 24);
+    bench.press("/q").shows("No Rollout matches").press("<Backspace>MAIL").shows("1 of 6").hides("web");
+    bench.press("<Enter><Esc>").shows("web").shows("▌mail");
+    assert!(!bench.console.has_quit());
+}
+
+#[test]
+fn a_long_list_scrolls_only_as_far_as_it_must() {
+    let mut bench = Bench::list(80, 24);
+    bench.listed((0..5000).map(|n| row(&format!("app-{n}"), State::Idle, None, None)).collect());
+    bench.shows("Rollouts 5000").press("G").shows("▌app-4999").press("kk").shows("4982-5000 of 5000");
+}
+
+#[test]
+fn an_idle_list_is_not_drawn_again() {
+    let mut bench = Bench::list(80, 24);
+    bench.listed(vec![row("web", State::Idle, None, None)]).wait(1);
+    bench.console.update(Event::Tick, bench.console.now);
+    assert!(!bench.console.has_changed());
+}
+
+#[test]
+fn a_list_that_may_not_be_read_is_not_called_empty() {
+    let listing = Listing { rows: Vec::new(), health: health(Health::Forbidden("you need list on rollouts".into())) };
+    Bench::list(80, 24).event(Event::Listed(listing)).shows("you need list on rollouts").hides("Rollouts 0");
+}
+
+#[test]
+fn control_characters_are_shown_as_text() {
+    let mut bench = Bench::release(120, 24);
+    bench.changed("/spec/strategy/canary/steps/0/matches/0/headers/0/value", json!("\x1b[2J")).shows(r"=\u{1b}[2J");
+    bench.press("e").paste("\x07").shows(r"gray\u{7}");
+}
+
+#[test]
+fn missing_traffic_says_why_and_old_traffic_how_old() {
+    let mut bench = Bench::release(80, 24);
+    bench.wait(45).shows("stale: 45s old");
+    let traffic = Traffic { no_data: Some(NoData::NoSidecar), ..Traffic::default() };
+    bench.event(Event::Measured(web(), Box::new(traffic))).shows("measured     –  no sidecar").shows("istio-proxy");
+}
+
+#[test]
+fn many_steps_keep_the_current_one_in_sight() {
+    let steps: Vec<_> = (1..=40).map(|n| json!({"replicas": n, "traffic": format!("{n}%")})).collect();
+    let mut bench = Bench::release(80, 24);
+    bench.changed("/spec/strategy/canary/steps", json!(steps));
+    bench.changed("/status/canaryStatus/currentStepIndex", json!(30)).shows("● 30 30%").shows("…+");
+}
+
+#[test]
+fn only_a_simulated_cluster_starts_a_release() {
+    let mut bench = Bench::list(80, 24);
+    assert_eq!(bench.press("n").hides("n new").effects, []);
+    bench.console.setting.simulated = true;
+    assert_eq!(bench.press("n").shows("n new").effects, [Effect::NewRelease(web())]);
+}
