@@ -154,7 +154,8 @@ mod tests {
             "apiVersion": "apps/v1", "kind": kind, "metadata": {"name": "web", "resourceVersion": "7"},
             "spec": {"replicas": 3, "template": {"spec": {"containers": [{"image": image}]}}},
         });
-        workload["spec"][strategy_field(&workload.clone())] = json!({"type": "RollingUpdate", "rollingUpdate": {}});
+        let field = strategy_field(&workload);
+        workload["spec"][field] = json!({"type": "RollingUpdate", "rollingUpdate": {}});
         label(&mut workload);
         workload
     }
