@@ -6,6 +6,7 @@
 
 mod crd;
 mod harness;
+mod operator;
 mod release;
 mod runtime;
 mod sidecars;
