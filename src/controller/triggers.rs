@@ -22,6 +22,7 @@ use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::Rollout;
+use crate::cluster::Error;
 use crate::text;
 
 /// A change to a pod shows in the status of its ReplicaSet or StatefulSet, so pods need no watch of their own.
@@ -192,11 +193,7 @@ where
                 Ok(event) => return Some((event, (events, FIRST_RETRY))),
                 Err(error) => {
                     if delay == FIRST_RETRY {
-                        warn!(
-                            "cannot watch {}, and will keep trying: {}",
-                            kind.names().plural,
-                            text::line(&error.to_string())
-                        );
+                        warn!("cannot watch {}, and will keep trying: {}", kind.names().plural, reason(&error));
                     }
                     tokio::time::sleep(delay).await;
                     delay = (delay * 2).min(LONGEST_RETRY);
@@ -204,6 +201,24 @@ where
             }
         }
     })
+}
+
+/// kube's own text for a refusal is a dump of the whole reply.
+fn reason(error: &watcher::Error) -> String {
+    use watcher::Error::{InitialListFailed, WatchError, WatchStartFailed};
+    let reason = match error {
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchError(status) => {
+            if status.code == 404 {
+                "the cluster has no such CRD".to_owned()
+            } else {
+                status.message.clone()
+            }
+        }
+        other => Error::of_transport(other).to_string(),
+    };
+    text::line(&reason).into_owned()
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::server::TlsStream;
@@ -42,7 +43,9 @@ impl TlsListener {
     pub(super) fn new(tcp: TcpListener, identity: &Identity) -> Result<TlsListener> {
         let chain = vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes())?];
         let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
-        let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key)?;
+        let config = ServerConfig::builder_with_provider(ring::default_provider().into());
+        let config =
+            config.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key)?;
         Ok(TlsListener { tcp, acceptor: Arc::new(config).into(), handshakes: JoinSet::new() })
     }
 }
