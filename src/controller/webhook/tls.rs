@@ -43,6 +43,7 @@ impl TlsListener {
     pub(super) fn new(tcp: TcpListener, identity: &Identity) -> Result<TlsListener> {
         let chain = vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes())?];
         let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is the provider that kube uses")]
         let config = ServerConfig::builder_with_provider(ring::default_provider().into());
         let config =
             config.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key)?;
