@@ -107,10 +107,10 @@ impl World {
         if let Some(old) = self.objects.get(&key).filter(|old| ***old == object) {
             return Ok(Arc::clone(old));
         }
+        object.set(&["metadata", "resourceVersion"], (self.version + 1).to_string());
         let pod = (key.kind == Kind::Pod).then(|| Pod::deserialize(&object)).transpose();
         let pod = pod.map_err(|error| Refusal::Invalid(error.to_string()))?;
         self.version += 1;
-        object.set(&["metadata", "resourceVersion"], self.version.to_string());
         let object = Arc::new(object);
         let metadata = &object["metadata"];
         let gone = object.is_deleting()
