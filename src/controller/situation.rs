@@ -12,6 +12,7 @@ use crate::api::status::Loads;
 use crate::api::workload::replicas;
 use crate::release::snapshot::Snapshot;
 use crate::routing::{Side, Split};
+use crate::text;
 
 /// A pod that is not Ready after this many seconds is reported, though the release still waits for it.
 const PATIENCE: i64 = 600;
@@ -111,9 +112,10 @@ impl<'a> Situation<'a> {
             if let Some(reason) = excluding_label(&selectors, &pods).or_else(|| pods.iter().find_map(ailing)) {
                 return Delay::Stuck(reason);
             }
-            let starting = pods.iter().find(|pod| !pod.is_ready()).map(|pod| format!(", not {}", pod.metadata.name));
-            let (ready, wanted) = (pool.ready, goal.pods(side));
-            let message = format!("waiting for {name} pods: {ready} of {wanted} Ready{}", starting.unwrap_or_default());
+            let starting =
+                pods.iter().find(|pod| !pod.is_ready()).map(|pod| format!(", such as {}", pod.metadata.name));
+            let missing = text::count(goal.pods(side).saturating_sub(pool.ready), &format!("more {name} pod"));
+            let message = format!("waiting for {missing} to turn Ready{}", starting.unwrap_or_default());
             passing = passing.or(Some(message));
         }
         // A pod that is on its way out can still hold the others up.

@@ -11,6 +11,8 @@
 mod scenario;
 mod server;
 mod sidecars;
+#[cfg(test)]
+mod simulation;
 mod stage;
 #[cfg(test)]
 mod tests;

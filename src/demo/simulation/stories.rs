@@ -1,0 +1,359 @@
+//! Particular releases, and what must be seen in each.
+
+use serde_json::{Value, json};
+
+use super::Sim;
+use super::app::{App, CRASHING, NAME, NAMESPACE, percent_steps};
+use crate::api::keys;
+use crate::api::kind::Kind;
+use crate::api::object::Object;
+use crate::api::params::{CANARY_SUBSET, RETRIES, STABLE_SUBSET};
+use crate::api::status::{Phase, Progress};
+use crate::demo::world::mesh::Request;
+
+fn web() -> App {
+    App::new(Kind::Deployment, 10, true, percent_steps(&[20, 50, 100]))
+}
+
+fn every_kind() -> impl Iterator<Item = App> {
+    [true, false].into_iter().flat_map(|subsets| {
+        let app = |kind| App::new(kind, 10, subsets, percent_steps(&[20, 50, 70, 100]));
+        let no_surge = app(Kind::Deployment).with_limits(json!(0), json!(1));
+        [app(Kind::Deployment), no_surge, app(Kind::Deployment).with_extra_workload(), app(Kind::StatefulSet)]
+    })
+}
+
+impl Sim {
+    /// A release of `image` that has gone as far as it does by itself.
+    fn releasing(app: App, image: &str) -> Sim {
+        let mut sim = Sim::new(app, 1);
+        sim.release(image);
+        sim.wait(300);
+        sim
+    }
+
+    fn wait(&mut self, seconds: i64) {
+        self.run_for(seconds).unwrap_or_else(|fault| panic!("{fault}\n{}", self.story));
+    }
+
+    fn end(&mut self) {
+        self.finish().unwrap_or_else(|fault| panic!("{fault}\n{}", self.story));
+    }
+
+    /// The Ready pods of an image, and their percentage of plain requests.
+    fn share(&self, image: &str) -> (usize, u32) {
+        let landing = self.world.landing(NAMESPACE, NAME, &Request::default());
+        let pods = self.world.pods(NAMESPACE).filter(|pod| pod.is_ready() && pod.spec.containers[0].image == image);
+        let shares: Vec<f64> = pods.map(|pod| landing.pods.get(&pod.metadata.name).copied().unwrap_or(0.0)).collect();
+        (shares.len(), (100.0 * shares.iter().sum::<f64>()).round() as u32)
+    }
+
+    #[track_caller]
+    fn expect(&self, image: &str, pods: usize, percent: u32) {
+        assert_eq!(self.share(image), (pods, percent), "{}", self.story);
+    }
+
+    #[track_caller]
+    fn expect_stuck(&self, words: &str) {
+        assert!(self.status().message.contains(words), "{}", self.story);
+        assert!(self.events.iter().any(|event| event.warning && event.message.contains(words)), "{:?}", self.events);
+    }
+
+    fn subsets(&self) -> Vec<&str> {
+        self.get(Kind::DestinationRule).unwrap()["spec"]["subsets"].items().iter().map(|s| s["name"].text()).collect()
+    }
+}
+
+#[test]
+fn every_workload_and_mode_follows_its_steps() {
+    for app in every_kind() {
+        let mut sim = Sim::releasing(app, "v2");
+        sim.expect("v2", 2, 20);
+        sim.approve();
+        sim.wait(100);
+        sim.expect("v2", 5, 50);
+        sim.end();
+        assert_eq!(sim.status().succeeded(), Some(true));
+    }
+}
+
+#[test]
+fn a_paused_release_rolls_back_to_the_stable_revision_not_the_previous() {
+    for app in every_kind() {
+        let mut sim = Sim::releasing(app, "v2");
+        sim.release("v3");
+        sim.wait(100);
+        sim.expect("v2", 0, 0);
+        sim.expect("v3", 2, 20);
+        sim.set_paused(true);
+        sim.roll_back();
+        sim.end();
+        sim.expect("v1", 10, 100);
+        assert_eq!(sim.status().succeeded(), Some(false));
+    }
+}
+
+#[test]
+fn a_crashing_canary_gets_no_traffic_and_is_rolled_back() {
+    for app in every_kind() {
+        let mut sim = Sim::releasing(app, CRASHING);
+        assert_eq!(sim.share("v1").1, 100);
+        sim.expect_stuck("is not Ready: CrashLoopBackOff");
+        sim.roll_back();
+        sim.end();
+    }
+}
+
+#[test]
+fn a_waiting_release_writes_nothing() {
+    for paused in [false, true] {
+        let mut sim = Sim::releasing(web(), "v2");
+        sim.set_paused(paused);
+        sim.wait(10);
+        let writes = sim.writes;
+        sim.world.set_time(sim.world.now() + jiff::SignedDuration::from_hours(9));
+        sim.asleep = None;
+        sim.wait(10);
+        assert_eq!(sim.writes, writes);
+    }
+}
+
+#[test]
+fn a_timed_pause_lasts_its_time() {
+    let mut steps = percent_steps(&[20, 50]);
+    steps[0]["pause"] = json!({"duration": 600});
+    let mut sim = Sim::releasing(App::new(Kind::Deployment, 10, true, steps), "v2");
+    sim.wait(290);
+    sim.expect("v2", 2, 20);
+    sim.wait(60);
+    sim.expect("v2", 5, 50);
+}
+
+#[test]
+fn a_cut_takes_no_time_and_keeps_pods_and_step() {
+    for app in every_kind() {
+        let mut sim = Sim::releasing(app, "v2");
+        sim.set_cut(true);
+        sim.wait(0);
+        sim.expect("v2", 2, 0);
+        sim.wait(100);
+        assert!(sim.status().rollscope.unwrap().cut && sim.awaits_approval());
+        sim.set_cut(false);
+        sim.wait(20);
+        sim.expect("v2", 2, 20);
+    }
+}
+
+#[test]
+fn a_cut_is_refused_when_no_stable_pod_is_ready() {
+    let mut sim = Sim::releasing(web(), "v2");
+    sim.set_crashing("v1", true);
+    sim.wait(5);
+    sim.set_cut(true);
+    sim.wait(5);
+    sim.expect("v2", 2, 20);
+    assert_eq!(sim.get(Kind::Rollout).unwrap().annotation(keys::CUT), None);
+    assert!(sim.events.iter().any(|event| event.reason == "CutRefused"));
+}
+
+#[test]
+fn a_weight_zeroed_by_hand_is_a_cut() {
+    let mut sim = Sim::releasing(web(), "v2");
+    sim.edit(Kind::VirtualService, |routes| {
+        let route = routes["spec"]["http"][0]["route"].as_array_mut().unwrap();
+        route.iter_mut().find(|entry| entry["destination"]["subset"] == "canary").unwrap()["weight"] = 0.into();
+    });
+    sim.wait(600);
+    sim.expect("v2", 2, 0);
+    assert!(sim.status().rollscope.unwrap().cut);
+}
+
+#[test]
+fn a_canary_that_dies_loses_its_traffic_at_once() {
+    let mut sim = Sim::releasing(web(), "v2");
+    sim.set_crashing("v2", true);
+    sim.wait(0);
+    sim.expect("v1", 8, 100);
+    assert!(sim.events.iter().any(|event| event.reason == "CanaryDown") && !sim.awaits_approval());
+    sim.set_crashing("v2", false);
+    sim.wait(20);
+    sim.expect("v2", 2, 20);
+}
+
+#[test]
+fn a_jump_moves_pods_and_traffic_either_way() {
+    for app in every_kind() {
+        let mut sim = Sim::releasing(app, "v2");
+        sim.jump(3);
+        sim.wait(100);
+        sim.expect("v2", 7, 70);
+        sim.jump(1);
+        sim.wait(100);
+        sim.expect("v2", 2, 20);
+    }
+}
+
+#[test]
+fn scaling_keeps_the_steps_proportions() {
+    for app in every_kind() {
+        let mut sim = Sim::releasing(app, "v2");
+        for (replicas, canary) in [(20, 4), (5, 1)] {
+            sim.scale(replicas);
+            sim.wait(200);
+            sim.expect("v2", canary, 20);
+        }
+    }
+}
+
+#[test]
+fn either_subset_is_renamed_in_mid_release() {
+    let mut sim = Sim::releasing(web(), "v2");
+    sim.set_param(CANARY_SUBSET, "gray");
+    sim.set_param(STABLE_SUBSET, "blue");
+    sim.wait(20);
+    assert_eq!(sim.subsets(), ["base", "blue", "gray"]);
+    sim.expect("v2", 2, 20);
+    sim.set_param(CANARY_SUBSET, "base");
+    sim.wait(20);
+    sim.expect_stuck("belongs to the release's other side");
+    sim.expect("v2", 2, 20);
+    sim.end();
+}
+
+#[test]
+fn resets_are_repaired_ever_more_slowly() {
+    let mut sim = Sim::releasing(web(), "v2");
+    sim.reset(1, true);
+    sim.wait(0);
+    sim.expect("v2", 2, 20);
+    let writes = sim.writes;
+    for _ in 0..600 {
+        sim.reset(1, true);
+        sim.reset(2, false);
+        sim.wait(1);
+    }
+    assert!(sim.writes - writes < 150, "{} writes", sim.writes - writes);
+    sim.expect_stuck("GitOps");
+    sim.wait(400);
+    sim.expect("v2", 2, 20);
+}
+
+#[test]
+fn a_revision_that_was_rolled_back_waits_for_approval() {
+    let mut sim = Sim::releasing(web(), "v2");
+    sim.roll_back();
+    sim.wait(1);
+    sim.release("v2");
+    sim.wait(300);
+    sim.expect("v2", 0, 0);
+    sim.approve();
+    sim.wait(60);
+    sim.expect("v2", 2, 20);
+}
+
+#[test]
+fn deleting_or_disabling_promotes() {
+    let mut sim = Sim::releasing(web(), "v2");
+    sim.edit(Kind::Rollout, |rollout| rollout["spec"]["disabled"] = true.into());
+    sim.end();
+    assert_eq!(sim.status().phase, Phase::Disabled);
+    let mut sim = Sim::releasing(web(), "v2");
+    sim.delete(Kind::Rollout);
+    sim.end();
+    assert_eq!((sim.get(Kind::Rollout), sim.get(Kind::Deployment).unwrap().label(keys::WORKLOAD_TYPE)), (None, None));
+}
+
+#[test]
+fn routes_that_would_miss_the_new_pods_hold_the_ending() {
+    let mut app = App::new(Kind::Deployment, 4, true, percent_steps(&[100]));
+    app.workload["spec"]["template"]["metadata"]["labels"]["version"] = "v1".into();
+    app.network[2]["spec"]["subsets"][0]["labels"] = json!({"version": "v1"});
+    let mut sim = Sim::new(app, 1);
+    sim.app.workload["spec"]["template"]["metadata"]["labels"]["version"] = "v2".into();
+    sim.release("v2");
+    sim.wait(300);
+    assert_eq!(sim.status().progress(), Some(Progress::Finalising));
+    sim.expect("v2", 4, 100);
+    sim.expect_stuck("subset base selects version=v1");
+    let relabel = |rule: &mut Value| rule["spec"]["subsets"][0]["labels"]["version"] = "v2".into();
+    relabel(&mut sim.app.network[2]);
+    sim.edit(Kind::DestinationRule, relabel);
+    sim.end();
+}
+
+#[test]
+fn a_subset_that_named_the_old_hash_gets_the_new_one() {
+    let mut sim = Sim::new(web(), 1);
+    let hash = |sim: &Sim| json!(sim.world.pods(NAMESPACE).next().unwrap().label(keys::POD_TEMPLATE_HASH));
+    let old = hash(&sim);
+    sim.edit(Kind::DestinationRule, |rule| rule["spec"]["subsets"][0]["labels"] = json!({"pod-template-hash": old}));
+    sim.release("v2");
+    sim.wait(60);
+    sim.jump(3);
+    sim.wait(300);
+    assert_eq!(
+        sim.get(Kind::DestinationRule).unwrap()["spec"]["subsets"][0]["labels"]["pod-template-hash"],
+        hash(&sim)
+    );
+    sim.expect("v2", 10, 100);
+}
+
+#[test]
+fn a_service_that_excludes_the_canary_is_named() {
+    let mut app = web().with_extra_workload();
+    app.workload["spec"]["template"]["metadata"]["labels"]["lane"] = "main".into();
+    app.network[0]["spec"]["selector"]["lane"] = "main".into();
+    let sim = Sim::releasing(app, "v2");
+    sim.expect("v2", 2, 0);
+    sim.expect_stuck("Service web selects lane=main");
+}
+
+#[test]
+fn a_missing_object_holds_the_release_until_it_is_back() {
+    for index in 0..3 {
+        let mut sim = Sim::new(web(), 1);
+        let kind = sim.app.network[index].kind().unwrap();
+        sim.delete(kind);
+        sim.judge.excuse();
+        sim.release("v2");
+        sim.wait(100);
+        sim.expect("v2", 0, 0);
+        sim.expect_stuck(&format!("{kind} web does not exist"));
+        sim.reset(index, false);
+        sim.end();
+    }
+}
+
+#[test]
+fn one_or_two_replicas_work_or_say_why_not() {
+    let app = |kind, replicas| App::new(kind, replicas, true, percent_steps(&[20, 100]));
+    let no_surge = |replicas| app(Kind::Deployment, replicas).with_limits(json!(0), json!(1));
+    for app in [app(Kind::Deployment, 1), no_surge(2), app(Kind::StatefulSet, 2)] {
+        let mut sim = Sim::releasing(app, "slow");
+        sim.expect("slow", 1, 20);
+        sim.end();
+    }
+    for app in [no_surge(1), app(Kind::StatefulSet, 1)] {
+        let mut sim = Sim::releasing(app, "slow");
+        sim.expect("v1", 1, 100);
+        sim.expect_stuck("one replica and no room");
+        sim.scale(2);
+        sim.end();
+    }
+}
+
+#[test]
+fn retries_stay_disabled_while_any_new_pod_runs() {
+    let mut app = App::new(Kind::StatefulSet, 3, true, percent_steps(&[30, 100]));
+    app.network[1]["spec"]["http"][0]["retries"] = json!({"attempts": 3});
+    let mut sim = Sim::new(app, 1);
+    sim.set_param(RETRIES, "disable");
+    sim.release("slow");
+    let retries = |sim: &Sim| sim.get(Kind::VirtualService).unwrap()["spec"]["http"][0]["retries"]["attempts"] == 3;
+    assert!(sim.run_until(60, |sim| !retries(sim)).unwrap());
+    sim.expect("v1", 3, 100);
+    assert!(!sim.run_until(200, retries).unwrap());
+    sim.approve();
+    assert!(sim.run_until(600, retries).unwrap());
+    sim.expect("slow", 3, 100);
+}
