@@ -4,6 +4,7 @@ mod approve;
 mod change;
 mod console;
 mod controller;
+mod demo;
 mod get;
 mod install;
 mod pause;
@@ -95,6 +96,11 @@ fn print(lines: &[String]) -> Result<()> {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Open the console on a simulated cluster; needs no cluster and no network
+    Demo {
+        /// The release to open; without it, the list
+        name: Option<String>,
+    },
     /// Print what the console shows, once
     Get(get::Args),
     /// Let a release go past the step that it waits at
@@ -115,6 +121,7 @@ enum Command {
 
 async fn dispatch(cli: Cli) -> Result<ExitCode> {
     match cli.command {
+        Some(Command::Demo { name }) => demo::run(&cli.global, name).await,
         Some(Command::Plan(args)) => plan::run(&cli.global, &args),
         Some(Command::Get(args)) => get::run(&cli.global, args).await,
         Some(Command::Approve(target)) => approve::run(&cli.global, &target).await,
