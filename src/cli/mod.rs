@@ -10,6 +10,8 @@ mod install;
 mod pause;
 mod plan;
 mod resume;
+#[cfg(test)]
+mod screenshots;
 mod set_param;
 
 use std::io::{self, Write};

@@ -87,7 +87,7 @@ impl Sheet<'_> {
     ) -> Viewport {
         let width = if area.width <= self.width + 8 { area.width } else { self.width };
         let lines = lines(width.saturating_sub(4));
-        let padded = cells(lines.len() * 3) <= area.height;
+        let padded = cells(lines.len() * 4) <= area.height;
         let height = cells(lines.len() + if padded { 4 } else { 2 });
         // Where room is short it sits at the bottom, and leaves the release's figures in sight.
         let flex = if width == area.width { Flex::End } else { Flex::Center };

@@ -1,7 +1,7 @@
 //! What the console's tests and the screenshots share.
 
 mod session;
-pub(super) mod svg;
+mod svg;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::buffer::{Buffer, Cell};

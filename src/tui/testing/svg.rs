@@ -92,7 +92,7 @@ fn run(svg: &mut String, cells: &[Cell], x: f64, y: f64) -> std::fmt::Result {
     Ok(())
 }
 
-pub(in crate::tui) fn svg(frame: &Buffer) -> String {
+pub(super) fn svg(frame: &Buffer) -> String {
     let width = f64::from(frame.area.width) * WIDTH + 2.0 * MARGIN;
     let height = f64::from(frame.area.height) * HEIGHT + 2.0 * MARGIN;
     let mut svg = format!(
