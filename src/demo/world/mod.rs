@@ -114,6 +114,7 @@ impl World {
         self.queue.extend(self.pods.keys().cloned());
     }
 
+    #[cfg(test)]
     pub(crate) fn apply(&mut self, write: &Write) -> Result<Arc<Value>, Refusal> {
         self.write(write.clone())
     }
