@@ -11,14 +11,14 @@ use super::object::Object;
 pub(crate) const V1ALPHA1: &str = "rollouts.kruise.io/v1alpha1";
 pub(crate) const V1BETA1: &str = "rollouts.kruise.io/v1beta1";
 
-const STYLE: &str = "rollouts.kruise.io/rolling-style";
-const TRAFFIC_ROUTING: &str = "rollouts.kruise.io/trafficrouting";
+pub(super) const STYLE: &str = "rollouts.kruise.io/rolling-style";
+pub(super) const TRAFFIC_ROUTING: &str = "rollouts.kruise.io/trafficrouting";
 const CANARY: &str = "/spec/strategy/canary";
-const EXTRA_WORKLOAD: &str = "enableExtraWorkloadForCanary";
+pub(super) const EXTRA_WORKLOAD: &str = "enableExtraWorkloadForCanary";
 const STATUS_COPIES: [&str; 2] = ["currentStepIndex", "currentStepState"];
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-#[error("apiVersion {0:?} is not known; use {V1BETA1} or {V1ALPHA1}")]
+#[error("{0:?} is not a version of Rollout; use {V1BETA1} or {V1ALPHA1}")]
 pub(crate) struct UnknownVersion(String);
 
 /// The Rollout in the version that `api_version` names.

@@ -12,4 +12,5 @@ pub(crate) mod params;
 pub(crate) mod pod;
 pub(crate) mod rollout;
 pub(crate) mod status;
+pub(crate) mod validate;
 pub(crate) mod workload;

@@ -14,7 +14,8 @@ use super::Global;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::{Amount, Rollout, Step};
-use crate::api::{convert, keys, manifest, params};
+use crate::api::validate::{self, Surroundings, Written};
+use crate::api::{keys, manifest};
 use crate::routing::diff::{self, LineKind};
 use crate::routing::preview::{self, Change, Revisions};
 use crate::routing::{Split, Target};
@@ -66,9 +67,6 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
         objects.iter().rfind(|object| object.kind() == Some(kind) && object.name() == name && here(object))
     };
     let routing = rollout.traffic_routing().cloned().unwrap_or_default();
-    for problem in params::unknown_keys(&routing.additional_params) {
-        eprintln!("rollscope: warning: {}", text::line(&problem.to_string()));
-    }
     let named = |kind| -> Result<Vec<Value>> {
         let missing = |it| {
             eyre!(
@@ -126,14 +124,15 @@ fn choose(objects: &[Value], namespace: Option<&str>, name: Option<&str>) -> Res
         bail!("the files hold several Rollouts, such as {} and {}; choose with `plan NAME` or -n", id(other), id(last));
     }
     let context = || format!("Rollout {}", last.name());
-    let converted = convert::to(last, convert::V1BETA1).wrap_err_with(context)?;
-    // With one field to a line, the line of an error names the field.
-    let text = format!("{converted:#}");
-    let mut rollout: Rollout = serde_json::from_str(&text).map_err(|error| {
-        let field = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default().trim().trim_end_matches(',');
-        let error = error.to_string();
-        eyre!("{}: {field}: {}", context(), error.rsplit_once(" at line ").map_or(&*error, |(cause, _)| cause))
-    })?;
+    let written = Written::read(last).wrap_err_with(context)?;
+    let faults = validate::create(&written, &Surroundings::default());
+    for warning in &faults.warnings {
+        eprintln!("rollscope: warning: {}", text::line(&warning.to_string()));
+    }
+    if let Some(refusal) = faults.refusal() {
+        bail!("{}: {refusal}", context());
+    }
+    let mut rollout = written.rollout;
     if rollout.metadata.namespace.is_empty() {
         rollout.metadata.namespace = namespace.unwrap_or("default").to_owned();
     }
@@ -142,10 +141,6 @@ fn choose(objects: &[Value], namespace: Option<&str>, name: Option<&str>) -> Res
 
 /// A step that follows the pods is planned with all of them Ready.
 fn split(rollout: &Rollout, step: &Step, replicas: Option<u32>) -> Result<Split> {
-    if let Some(traffic) = step.traffic.as_ref().filter(|traffic| traffic.percent().is_none_or(|percent| percent > 100))
-    {
-        bail!("traffic is {traffic}; use a whole percentage from 0% to 100%");
-    }
     let follows_pods = step.traffic.is_none() && step.matches.is_empty();
     if follows_pods && replicas.is_none() && step.replicas.as_ref().and_then(Amount::percent).is_none() {
         bail!("its weights follow the number of pods; add the workload, with its replicas, with -f");

@@ -7,7 +7,7 @@ use super::state::{self, State};
 use super::step::{Gate, StepView};
 use super::view::View;
 use crate::api::object::Labels;
-use crate::api::params::{self, Params};
+use crate::api::{params, validate};
 use crate::text;
 
 #[derive(Default)]
@@ -114,7 +114,7 @@ fn set_params(snapshot: &Snapshot, view: &View, from: &Labels, to: &Labels) -> R
     if from == to {
         return Err(Refusal("additionalParams are already as given".into()));
     }
-    Params::parse(to).map_err(|problem| Refusal(problem.to_string()))?;
+    validate::params(&snapshot.rollout, to).map_err(|fault| Refusal(fault.to_string()))?;
     let set = to.iter().filter_map(|(key, value)| match from.get(key) {
         Some(old) if old == value => None,
         Some(old) => Some(format!("{key}: {old} -> {value}")),

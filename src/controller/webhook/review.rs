@@ -1,4 +1,4 @@
-//! Answers to AdmissionReviews.
+//! The endpoints, and the answers to AdmissionReviews of workloads.
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::post;
@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tracing::warn;
 
+use super::{conversion, validation};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::Rollout;
@@ -17,17 +18,26 @@ use crate::controller::hold;
 use crate::text;
 
 pub(super) const HOLD_PATH: &str = "/hold";
+pub(super) const VALIDATE_PATH: &str = "/validate";
+pub(super) const CONVERT_PATH: &str = "/convert";
 /// A review holds two versions of an object, and the API server takes objects of up to 3 MiB.
 const LARGEST_REVIEW: usize = 7 << 20;
+/// A list of Rollouts may be converted in one request.
+const LARGEST_CONVERSION: usize = 128 << 20;
 
 pub(super) fn router(cluster: Cluster) -> Router {
-    Router::new().route(HOLD_PATH, post(hold)).layer(DefaultBodyLimit::max(LARGEST_REVIEW)).with_state(cluster)
+    Router::new()
+        .route(HOLD_PATH, post(hold))
+        .route(VALIDATE_PATH, post(validation::validate))
+        .route(CONVERT_PATH, post(conversion::convert).layer(DefaultBodyLimit::max(LARGEST_CONVERSION)))
+        .layer(DefaultBodyLimit::max(LARGEST_REVIEW))
+        .with_state(cluster)
 }
 
 async fn hold(State(cluster): State<Cluster>, Json(review): Json<Value>) -> Json<Value> {
     let request = &review["request"];
     let (old, new) = (&request["oldObject"], &request["object"]);
-    let mut response = match rollouts_of(&cluster, request["namespace"].text(), new.name()).await {
+    let response = match rollouts_of(&cluster, request["namespace"].text(), new.name()).await {
         Ok(rollouts) => allow(new, hold::admit(old, new, &rollouts)),
         // Letting it through could send a new template to every pod at once.
         Err(error) => {
@@ -36,6 +46,10 @@ async fn hold(State(cluster): State<Cluster>, Json(review): Json<Value>) -> Json
             json!({"allowed": false, "status": {"code": 503, "message": message}})
         }
     };
+    answer(request, response)
+}
+
+pub(super) fn answer(request: &Value, mut response: Value) -> Json<Value> {
     response.set(&["uid"], request["uid"].clone());
     Json(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))
 }

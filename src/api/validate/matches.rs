@@ -1,0 +1,110 @@
+//! A step's `matches` and `requestHeaderModifier`: what istiod would refuse, or no request could meet.
+//!
+//! Some of this is in the CRD's schema too, but `plan` has no API server to apply that.
+
+use super::{Faults, pattern};
+use crate::api::rollout::{Condition, HeaderModifier, Match, Step};
+
+pub(super) fn check(step: &Step, at: &str, faults: &mut Faults) {
+    for (index, entry) in step.matches.iter().enumerate() {
+        let at = format!("{at}.matches[{index}]");
+        if *entry == Match::default() {
+            faults.warn(&at, "it has no condition, so every request goes to the canary");
+        }
+        for (group, conditions) in [("headers", &entry.headers), ("queryParams", &entry.query_params)] {
+            for (index, condition) in conditions.iter().enumerate() {
+                named(condition, &format!("{at}.{group}[{index}]"), faults);
+            }
+        }
+        if let Some(condition) = &entry.path {
+            path(condition, &format!("{at}.path"), faults);
+        }
+    }
+    if let Some(modifier) = &step.request_header_modifier {
+        header_modifier(modifier, &format!("{at}.requestHeaderModifier"), faults);
+    }
+}
+
+fn judge(field: String, value: &str, verdict: Result<(), impl AsRef<str>>, faults: &mut Faults) {
+    if let Err(remedy) = verdict {
+        faults.refuse(field, format!("{value:?} is not valid; {}", remedy.as_ref()));
+    }
+}
+
+fn named(condition: &Condition, at: &str, faults: &mut Faults) {
+    let Condition { r#type, name, value } = condition;
+    judge(format!("{at}.name"), name, token(name), faults);
+    match r#type.as_str() {
+        "" | "Exact" if value.is_empty() => {
+            faults.refuse(format!("{at}.value"), "it is empty; give the value to match")
+        }
+        "" | "Exact" => {}
+        "RegularExpression" => judge(format!("{at}.value"), value, pattern::check(value), faults),
+        other => judge(format!("{at}.type"), other, Err("use Exact or RegularExpression"), faults),
+    }
+}
+
+fn path(condition: &Condition, at: &str, faults: &mut Faults) {
+    let value = &condition.value;
+    match condition.r#type.as_str() {
+        // The default is the prefix `/`.
+        "" | "PathPrefix" if value.is_empty() => {}
+        "" | "PathPrefix" | "Exact" => judge(format!("{at}.value"), value, literal_path(value), faults),
+        "RegularExpression" => judge(format!("{at}.value"), value, pattern::check(value), faults),
+        other => judge(format!("{at}.type"), other, Err("use Exact, PathPrefix or RegularExpression"), faults),
+    }
+}
+
+/// Gateway API's rules for a path, which Kruise's matches borrow.
+fn literal_path(path: &str) -> Result<(), &'static str> {
+    let is_escape = |rest: &str| rest.get(..2).is_some_and(|hex| hex.chars().all(|c| c.is_ascii_hexdigit()));
+    if !path.starts_with('/') {
+        Err("start it with /")
+    } else if path.contains(['?', '#']) {
+        Err("a path ends before ? or #; match a query with queryParams")
+    } else if path.contains("//") || path.split('/').any(|segment| [".", ".."].contains(&segment)) {
+        Err("write it in its normal form, without //, /./ or /../")
+    } else if path.to_ascii_lowercase().contains("%2f") {
+        Err("write / and not %2F")
+    } else if !path.chars().all(|c| c.is_ascii_alphanumeric() || "-/._~!$&'()*+,;=:@%".contains(c))
+        || !path.split('%').skip(1).all(is_escape)
+    {
+        Err("percent-encode it as a request would, or use type RegularExpression")
+    } else {
+        Ok(())
+    }
+}
+
+/// A token of RFC 9110.
+fn token(name: &str) -> Result<(), &'static str> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
+    let fits = !name.is_empty() && name.chars().all(allowed);
+    fits.then_some(()).ok_or("use letters, digits and hyphens, with no space, colon or slash")
+}
+
+fn header_modifier(modifier: &HeaderModifier, at: &str, faults: &mut Faults) {
+    let editable = |verb: &str, name: &str| {
+        let is_fixed = verb != "set" && name.eq_ignore_ascii_case("host");
+        if is_fixed { Err("Istio can only set the host") } else { token(name) }
+    };
+    for (verb, headers) in [("set", &modifier.set), ("add", &modifier.add)] {
+        for (index, header) in headers.iter().enumerate() {
+            let at = format!("{at}.{verb}[{index}]");
+            judge(format!("{at}.name"), &header.name, editable(verb, &header.name), faults);
+            judge(format!("{at}.value"), &header.value, header_value(&header.value), faults);
+        }
+    }
+    for (index, name) in modifier.remove.iter().enumerate() {
+        judge(format!("{at}.remove[{index}]"), name, editable("remove", name), faults);
+    }
+}
+
+fn header_value(value: &str) -> Result<(), &'static str> {
+    if value.chars().any(|c| c.is_ascii_control() && c != '\t') {
+        Err("remove the control characters")
+    } else if value.matches('%').count() % 2 == 1 {
+        Err("Envoy reads % as the start of a variable, so write %%")
+    } else {
+        Ok(())
+    }
+}
