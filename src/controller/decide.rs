@@ -185,8 +185,8 @@ impl Situation<'_> {
     fn follow_cut(&self, progress: Progress, report: &mut Report) -> Result<(), Option<Act>> {
         let traffic = self.traffic(&Split::Weight(0));
         let reaches_canary = traffic.is_some_and(|traffic| traffic.reaches(Side::Canary));
-        let is_routed =
-            self.network.as_ref().is_some_and(|network| network.unrouted().is_none() && network.is_pinned());
+        let is_routed = (self.network.as_ref())
+            .is_some_and(|network| network.missing.is_none() && network.unrouted().is_none() && network.is_pinned());
         let refuse = |reason: &str| {
             Err(Some((annotate_cut(self, None), warning("CutRefused", format!("The cut was refused: {reason}")))))
         };

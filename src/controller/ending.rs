@@ -10,7 +10,7 @@ use super::situation::Situation;
 use super::workload::{Template, Workload};
 use crate::api::keys;
 use crate::api::object::Object;
-use crate::api::status::{Memory, PROGRESSING, Phase, Progress, SUCCEEDED};
+use crate::api::status::{Memory, PROGRESSING, Phase, Progress, SUCCEEDED, StepState};
 use crate::release::snapshot::Snapshot;
 use crate::routing::Side;
 
@@ -174,6 +174,7 @@ fn lift_hold(
         _ => {}
     }
     report.finalise(END);
+    report.enter(StepState::Completed);
     report.condition(PROGRESSING, false, "Completed");
     report.status.phase = Phase::Healthy;
     let last_rollback = std::mem::take(&mut report.memory.rolled_back);

@@ -263,8 +263,11 @@ impl State {
     /// How many Ready pods `maxUnavailable` lets this side lose.
     fn dispensable(&self, goal: &Goal, side: Side) -> u32 {
         let rest = self.pool(other(side));
+        // Failed pods within `failureThreshold` would otherwise hold stable's pods for ever.
         let tolerated = match side {
-            Side::Stable if rest.settled >= goal.needed(Side::Canary) => goal.canary.saturating_sub(rest.settled),
+            Side::Stable if rest.ailing && rest.settled >= goal.needed(Side::Canary) => {
+                goal.canary.saturating_sub(rest.settled)
+            }
             _ => 0,
         };
         (self.pool(side).ready + rest.settled + tolerated).saturating_sub(self.budget.least_ready)

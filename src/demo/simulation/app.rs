@@ -104,6 +104,18 @@ impl App {
         self
     }
 
+    /// A second VirtualService, so that the two can disagree between writes.
+    fn with_gateway_routes(mut self) -> App {
+        let mut routes = self.network[1].clone();
+        routes["metadata"]["name"] = "edge".into();
+        routes["spec"]["hosts"] = json!(["shop.example"]);
+        let refs = &mut self.rollout["spec"]["strategy"]["canary"]["trafficRoutings"][0]["customNetworkRefs"];
+        let reference = json!({"apiVersion": routes["apiVersion"], "kind": routes["kind"], "name": "edge"});
+        refs.as_array_mut().unwrap().push(reference);
+        self.network.push(routes);
+        self
+    }
+
     pub(super) fn random(random: &mut Rng) -> App {
         let kind = if random.u8(..3) == 0 { Kind::StatefulSet } else { Kind::Deployment };
         let mut percents: Vec<u32> = (0..random.u8(1..4)).map(|_| random.u32(1..100)).collect();
@@ -122,6 +134,15 @@ impl App {
         }
         if random.u8(..3) == 0 {
             app.network[1]["spec"]["http"][0]["route"][0]["destination"].unset(&["subset"]);
+        }
+        if random.u8(..3) == 0 {
+            app = app.with_gateway_routes();
+        }
+        if random.u8(..5) == 0 {
+            app.rollout["spec"]["strategy"]["canary"]["failureThreshold"] = 1.into();
+        }
+        if random.u8(..5) == 0 {
+            app.workload["spec"]["minReadySeconds"] = 5.into();
         }
         if kind == Kind::Deployment && random.u8(..3) == 0 { app.with_extra_workload() } else { app }
     }

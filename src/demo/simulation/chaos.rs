@@ -15,7 +15,11 @@ use crate::demo::world::Image;
 
 impl Sim {
     pub(super) fn edit(&mut self, kind: Kind, change: impl FnOnce(&mut Value)) {
-        if let Some(mut object) = self.get(kind).cloned() {
+        self.edit_named(kind, NAME, change);
+    }
+
+    fn edit_named(&mut self, kind: Kind, name: &str, change: impl FnOnce(&mut Value)) {
+        if let Some(mut object) = self.world.get(kind, NAMESPACE, name).cloned() {
             change(&mut object);
             self.world.write(Write::Replace(object)).unwrap();
             self.judge.note_change(&self.world);
@@ -104,10 +108,10 @@ impl Sim {
         let kind = own.kind().unwrap();
         self.note(format!("reset {kind}, annotations kept: {keep_annotations}"));
         self.judge.excuse();
-        if self.get(kind).is_none() {
+        if self.stored(&own).is_none() {
             self.world.write(Write::Create(own.clone())).unwrap();
         }
-        self.edit(kind, |object| {
+        self.edit_named(kind, own.name(), |object| {
             object["spec"] = own["spec"].clone();
             if !keep_annotations {
                 object.unset(&["metadata", "annotations"]);
@@ -139,8 +143,11 @@ impl Sim {
 
     /// An edit that must outlast the release, made to the stored rules and to the user's own alike.
     fn edit_routes(&mut self) {
-        let (choice, number) = (self.random.u8(..3), self.random.u32(1..1000));
+        let (choice, number) = (self.random.u8(..4), self.random.u32(1..1000));
         self.note(format!("edit routes {choice}"));
+        if choice == 3 {
+            return self.reorder_routes();
+        }
         let own_route = self.app.network[1]["spec"]["http"].items().last().unwrap()["route"].clone();
         let change = |routes: &mut Value| {
             let rules = routes["spec"]["http"].as_array_mut().unwrap();
@@ -153,6 +160,16 @@ impl Sim {
         };
         change(&mut self.app.network[1]);
         self.judge.excuse();
+        self.edit(Kind::VirtualService, change);
+    }
+
+    /// Sorts the rules by their path, with those that have none last.
+    fn reorder_routes(&mut self) {
+        let change = |routes: &mut Value| {
+            let path = |rule: &Value| rule["match"][0]["uri"]["prefix"].as_str().unwrap_or("~").to_owned();
+            routes["spec"]["http"].as_array_mut().unwrap().sort_by_key(path);
+        };
+        change(&mut self.app.network[1]);
         self.edit(Kind::VirtualService, change);
     }
 
@@ -246,7 +263,7 @@ impl Sim {
             self.world.set_image(image, Image::default());
         }
         for object in [&self.app.workload].into_iter().chain(&self.app.network) {
-            if self.get(object.kind().unwrap()).is_none() {
+            if self.stored(object).is_none() {
                 self.world.write(Write::Create(object.clone())).unwrap();
             }
         }

@@ -169,8 +169,8 @@ impl Judge {
     /// Also by the routes of the last grace period, which some proxy may still have.
     fn no_black_hole(&mut self, world: &World) -> Verdict {
         let now = world.now();
-        let rules =
-            world.get(Kind::VirtualService, NAMESPACE, NAME).map_or(&Value::Null, |routes| &routes["spec"]["http"]);
+        let rules = world.list(Kind::VirtualService, None).flat_map(|routes| routes["spec"]["http"].items());
+        let rules = &rules.cloned().collect::<Value>();
         if self.routes.back().is_none_or(|(last, _)| last != rules) {
             self.routes.back_mut().into_iter().for_each(|(_, replaced)| *replaced = Some(now));
             self.routes.push_back((rules.clone(), None));

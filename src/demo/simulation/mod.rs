@@ -8,6 +8,7 @@
 mod app;
 mod chaos;
 mod judge;
+mod mutants;
 mod stories;
 
 use std::fmt::Write as _;
@@ -77,6 +78,11 @@ impl Sim {
         self.world.get(kind, NAMESPACE, NAME)
     }
 
+    /// The stored version of one of the application's objects.
+    fn stored(&self, own: &Value) -> Option<&Value> {
+        self.world.get(own.kind()?, NAMESPACE, own.name())
+    }
+
     fn status(&self) -> Status {
         self.get(Kind::Rollout).and_then(|r| serde_json::from_value(r["status"].clone()).ok()).unwrap_or_default()
     }
@@ -131,11 +137,8 @@ impl Sim {
 
     /// One move by anyone. False when only time can change anything.
     fn tick(&mut self) -> Result<bool, String> {
-        if self.random.u8(..4) == 0 {
-            Ok(self.control()? || self.kubernetes()?)
-        } else {
-            Ok(self.kubernetes()? || self.control()?)
-        }
+        let controller_first = self.random.u8(..4) == 0;
+        Ok((controller_first && self.control()?) || self.kubernetes()? || self.control()?)
     }
 
     /// Moves the clock to the next alarm, unless that is after `end`.
@@ -189,7 +192,7 @@ impl Sim {
 
     fn check_ending(&mut self) -> Verdict {
         for own in &self.app.network {
-            let stored = self.get(own.kind().unwrap()).unwrap();
+            let stored = self.stored(own).unwrap();
             if stored["spec"] != own["spec"] || !stored["metadata"]["annotations"].is_null() {
                 return Err(format!("not the user's again: {stored}\ninstead of {}", own["spec"]));
             }
@@ -241,8 +244,8 @@ fn describe(write: &Write) -> String {
 }
 
 /// One seed's whole story. Err holds the fault, and then the story.
-fn play(seed: u64, controller: Controller) -> Verdict {
-    let mut sim = Sim::new(App::random(&mut Rng::with_seed(seed)), seed);
+fn play(app: App, seed: u64, controller: Controller) -> Verdict {
+    let mut sim = Sim::new(app, seed);
     sim.controller = controller;
     let verdict = sim.chaos().and_then(|()| sim.heal()).and_then(|()| sim.finish());
     verdict.map_err(|fault| format!("seed {seed}: {fault}\n{}", sim.story))
@@ -252,7 +255,8 @@ fn run_seeds(parity: u64) {
     let seeds = std::env::var("ROLLSCOPE_SEEDS").unwrap_or("0..200".into());
     let (first, end) = seeds.split_once("..").expect("ROLLSCOPE_SEEDS is FIRST..END");
     let seeds = (first.parse::<u64>().unwrap()..end.parse().unwrap()).filter(|seed| seed % 2 == parity);
-    let faults: Vec<String> = seeds.filter_map(|seed| play(seed, decide).err()).collect();
+    let faults: Vec<String> =
+        seeds.filter_map(|seed| play(App::random(&mut Rng::with_seed(seed)), seed, decide).err()).collect();
     let headlines: Vec<&str> = faults.iter().filter_map(|fault| fault.lines().next()).collect();
     assert!(faults.is_empty(), "{}\n{}", faults[0], headlines.join("\n"));
 }
@@ -265,29 +269,4 @@ fn the_invariants_hold_on_even_seeds() {
 #[test]
 fn the_invariants_hold_on_odd_seeds() {
     run_seeds(1);
-}
-
-/// Removes the canary's pods and then its traffic, where the real controller does it the other way round.
-fn pods_before_traffic(snapshot: &Snapshot, now: Timestamp) -> Decision {
-    let decision = decide(snapshot, now);
-    let status = &snapshot.rollout.status;
-    let hash = status.sub_status().map_or("", |sub| &sub.pod_template_hash);
-    let canary = snapshot.history.iter().find(|set| set.label("pod-template-hash") == Some(hash));
-    match (&decision, canary.filter(|set| set["spec"]["replicas"] != 0)) {
-        (Decision::Write(Write::Replace(routes), _), Some(set))
-            if routes.kind() == Some(Kind::VirtualService)
-                && status.progress() == Some(crate::api::status::Progress::Cancelling) =>
-        {
-            let mut set = set.clone();
-            set["spec"]["replicas"] = 0.into();
-            Decision::Write(Write::Replace(set), None)
-        }
-        _ => decision,
-    }
-}
-
-#[test]
-fn swapping_two_writes_is_caught() {
-    let faults = (0..200).filter_map(|seed| play(seed, pods_before_traffic).err());
-    assert!(faults.take(3).any(|fault| fault.lines().next().unwrap().contains("black hole")));
 }
