@@ -162,6 +162,14 @@ impl Cluster {
         .await
     }
 
+    /// What is at any path, if anything is.
+    pub(crate) async fn find(&self, uri: &str) -> Result<Option<Value>, Error> {
+        match self.request(Method::GET, uri, None).await {
+            Err(Error::NotFound(_)) => Ok(None),
+            reply => decode(&reply?).map(Some),
+        }
+    }
+
     pub(crate) async fn get(&self, kind: Kind, namespace: &str, name: &str) -> Result<Value, Error> {
         decode(&self.request(Method::GET, &path(kind, namespace, name)?, None).await?)
     }

@@ -5,14 +5,16 @@ use std::str::FromStr;
 
 use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, ensure, eyre};
-use http::Uri;
+use http::{Method, Uri};
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use super::registration::{self, Registration};
+use super::registration::{Endpoint, MUTATING, VALIDATING, crd_path};
 use super::review;
 use super::tls::{Identity, TlsListener};
-use crate::cluster::Cluster;
+use crate::api::object::Object;
+use crate::cluster::{Cluster, Error};
 
 const CONFIGURATION: &str = "rollscope-local";
 
@@ -55,7 +57,8 @@ impl LocalUrl {
 /// Webhooks that are served and registered.
 pub(crate) struct LocalWebhooks {
     cluster: Cluster,
-    registration: Registration,
+    url: String,
+    identity: Identity,
     /// Dropping it stops the server.
     _server: JoinSet<std::io::Result<()>>,
 }
@@ -67,17 +70,57 @@ impl LocalWebhooks {
         let identity = Identity::generate(&address.ip().to_string())?;
         let mut server = JoinSet::new();
         server.spawn(axum::serve(TlsListener::new(tcp, &identity)?, review::router(cluster.clone())).into_future());
-        let configuration = registration::mutating(CONFIGURATION, &format!("https://{address}"), &identity.certificate);
-        let registration =
-            Registration::store(&cluster, &configuration).await.wrap_err("cannot register the webhook")?;
-        Ok(LocalWebhooks { cluster, registration, _server: server })
+        let webhooks = LocalWebhooks { cluster, url: format!("https://{address}"), identity, _server: server };
+        webhooks.register().await.wrap_err("cannot register the webhooks")?;
+        Ok(webhooks)
+    }
+
+    fn endpoint(&self) -> Endpoint<'_> {
+        Endpoint::Url { url: &self.url, trusted_pem: &self.identity.certificate }
+    }
+
+    /// Takes the place of what a killed controller has left, with no moment in which nothing holds a workload.
+    async fn register(&self) -> Result<(), Error> {
+        let (cluster, endpoint) = (&self.cluster, self.endpoint());
+        let mut conversion = endpoint.conversion();
+        // A CRD that was applied over Kruise's still names Kruise's Service.
+        conversion.set(&["webhook", "clientConfig", "service"], Value::Null);
+        cluster.patch(&crd_path(), &json!({"spec": {"conversion": conversion}}), false).await?;
+        for (collection, configuration) in
+            [(VALIDATING, endpoint.validating(CONFIGURATION)), (MUTATING, endpoint.mutating(CONFIGURATION))]
+        {
+            match cluster.request(Method::POST, collection, Some(&configuration)).await {
+                Err(Error::Conflict(_)) => {
+                    cluster.patch(&format!("{collection}/{CONFIGURATION}"), &configuration, false).await.map(drop)?;
+                }
+                created => created.map(drop)?,
+            }
+        }
+        Ok(())
     }
 
     pub(crate) async fn stop(self) -> Result<()> {
-        self.registration.remove(&self.cluster).await.wrap_err(format!(
-            "the webhook is still registered, and blocks updates of workloads with a Rollout until you run \
-             `kubectl delete mutatingwebhookconfiguration {CONFIGURATION}`"
+        self.unregister().await.wrap_err(format!(
+            "the webhooks are still registered, and block updates of workloads with a Rollout until you run \
+             `kubectl delete mutatingwebhookconfiguration,validatingwebhookconfiguration {CONFIGURATION}`"
         ))
+    }
+
+    /// Leaves whatever another controller has taken over.
+    async fn unregister(&self) -> Result<(), Error> {
+        let is_ours = |webhook: &Value| webhook["clientConfig"]["url"].text().starts_with(&format!("{}/", self.url));
+        for collection in [MUTATING, VALIDATING] {
+            let path = format!("{collection}/{CONFIGURATION}");
+            if let Some(stored) = self.cluster.find(&path).await?.filter(|stored| is_ours(&stored["webhooks"][0])) {
+                let guard = json!({"preconditions": {"resourceVersion": stored["metadata"]["resourceVersion"]}});
+                self.cluster.request(Method::DELETE, &path, Some(&guard)).await?;
+            }
+        }
+        if self.cluster.find(&crd_path()).await?.is_some_and(|crd| is_ours(&crd["spec"]["conversion"]["webhook"])) {
+            let none = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
+            self.cluster.patch(&crd_path(), &none, false).await?;
+        }
+        Ok(())
     }
 }
 

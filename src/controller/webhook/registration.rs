@@ -1,28 +1,48 @@
-//! The webhook configuration that the API server stores.
+//! What the API server stores about our webhooks: two configurations, and the conversion of the Rollout CRD.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::Method;
 use serde_json::{Value, json};
 
 use super::review::HOLD_PATH;
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::cluster::{Cluster, Error};
 
-const COLLECTION: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+const VALIDATE_PATH: &str = "/validate";
+const CONVERT_PATH: &str = "/convert";
 
-/// Sends updates of workloads that have a Rollout, and of no others, to the server at `url`.
-pub(super) fn mutating(name: &str, url: &str, trusted_pem: &str) -> Value {
-    json!({
-        "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": "MutatingWebhookConfiguration",
-        "metadata": {"name": name},
-        "webhooks": [{
+pub(crate) const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+pub(crate) const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+
+pub(crate) fn crd_path() -> String {
+    format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}", crate::api::crd::name())
+}
+
+/// Where the API server finds the webhooks.
+pub(crate) enum Endpoint<'a> {
+    Url { url: &'a str, trusted_pem: &'a str },
+    /// With no `caBundle`: that is the controller's to write, so applying the manifests again leaves it alone.
+    Service { namespace: &'a str, name: &'a str },
+}
+
+impl Endpoint<'_> {
+    fn client_config(&self, path: &str) -> Value {
+        match self {
+            Endpoint::Url { url, trusted_pem } => {
+                json!({"url": format!("{url}{path}"), "caBundle": STANDARD.encode(trusted_pem)})
+            }
+            Endpoint::Service { namespace, name } => {
+                json!({"service": {"namespace": namespace, "name": name, "path": path, "port": 443}})
+            }
+        }
+    }
+
+    /// Sends us updates of workloads that have a Rollout, and of no others.
+    pub(crate) fn mutating(&self, name: &str) -> Value {
+        let webhook = json!({
             "name": "hold.rollscope.io",
-            "admissionReviewVersions": ["v1"],
-            "clientConfig": {"url": format!("{url}{HOLD_PATH}"), "caBundle": STANDARD.encode(trusted_pem)},
+            "clientConfig": self.client_config(HOLD_PATH),
             "rules": [{
                 "operations": ["UPDATE"],
                 "apiGroups": ["apps"],
@@ -31,40 +51,44 @@ pub(super) fn mutating(name: &str, url: &str, trusted_pem: &str) -> Value {
             }],
             "objectSelector": {"matchExpressions": [{"key": keys::WORKLOAD_TYPE, "operator": "Exists"}]},
             "failurePolicy": "Fail",
-            "sideEffects": "None",
             // A second call would take our own write, its mark now gone, for someone else's.
             "reinvocationPolicy": "Never",
-        }],
+        });
+        configuration("MutatingWebhookConfiguration", name, webhook)
+    }
+
+    pub(crate) fn validating(&self, name: &str) -> Value {
+        let rollout = Kind::Rollout.names();
+        let webhook = json!({
+            "name": "validate.rollscope.io",
+            "clientConfig": self.client_config(VALIDATE_PATH),
+            "rules": [{
+                "operations": ["CREATE", "UPDATE"],
+                "apiGroups": [rollout.group],
+                "apiVersions": ["v1alpha1", rollout.version],
+                "resources": [rollout.plural],
+            }],
+            // The controller validates too, and nobody should be kept from pausing a release while it is down.
+            "failurePolicy": "Ignore",
+            "timeoutSeconds": 5,
+        });
+        configuration("ValidatingWebhookConfiguration", name, webhook)
+    }
+
+    /// The CRD's `spec.conversion`.
+    pub(crate) fn conversion(&self) -> Value {
+        let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": self.client_config(CONVERT_PATH)});
+        json!({"strategy": "Webhook", "webhook": webhook})
+    }
+}
+
+fn configuration(kind: &str, name: &str, mut webhook: Value) -> Value {
+    webhook.set(&["admissionReviewVersions"], ["v1"]);
+    webhook.set(&["sideEffects"], "None");
+    json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": kind,
+        "metadata": {"name": name},
+        "webhooks": [webhook],
     })
-}
-
-/// A stored configuration.
-pub(super) struct Registration {
-    path: String,
-    version: Value,
-}
-
-impl Registration {
-    /// Takes the place of one that a killed controller has left, with no moment in which there is none.
-    pub(super) async fn store(cluster: &Cluster, configuration: &Value) -> Result<Registration, Error> {
-        let path = format!("{COLLECTION}/{}", configuration.name());
-        let stored = match cluster.request(Method::POST, COLLECTION, Some(configuration)).await {
-            Err(Error::Conflict(_)) => cluster.request(Method::PATCH, &path, Some(configuration)).await?,
-            stored => stored?,
-        };
-        let stored: Value = serde_json::from_slice(&stored).map_err(|error| Error::Unreadable(error.to_string()))?;
-        let metadata = &stored["metadata"];
-        Ok(Registration {
-            path,
-            version: json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}),
-        })
-    }
-
-    /// Leaves it if another controller has taken it over.
-    pub(super) async fn remove(self, cluster: &Cluster) -> Result<(), Error> {
-        match cluster.request(Method::DELETE, &self.path, Some(&json!({"preconditions": self.version}))).await {
-            Ok(_) | Err(Error::NotFound(_) | Error::Conflict(_)) => Ok(()),
-            Err(error) => Err(error),
-        }
-    }
 }
