@@ -28,8 +28,12 @@ spec:
 
 /// The exit code, and what was printed.
 fn plan(args: &str) -> (Option<i32>, String) {
+    plan_of(MANIFESTS, args)
+}
+
+fn plan_of(manifests: &str, args: &str) -> (Option<i32>, String) {
     let mut input = tempfile::tempfile().unwrap();
-    input.write_all(MANIFESTS.as_bytes()).unwrap();
+    input.write_all(manifests.as_bytes()).unwrap();
     input.rewind().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_rollscope"));
     let output = command.args(["plan", "-f", "-"]).args(args.split(' ')).stdin(input).output().unwrap();
@@ -61,4 +65,10 @@ fn a_refusal_says_what_is_missing() {
         let (code, text) = plan(args);
         assert!(code == Some(1) && text.contains(words), "{args}: {text}");
     }
+}
+
+#[test]
+fn what_admission_refuses_is_refused_whichever_step_is_asked_for() {
+    let (code, text) = plan_of(&MANIFESTS.replace("{replicas: 3}", "{weight: 130}"), "-n store --step 1");
+    assert!(code == Some(1) && text.contains("Rollout cart: spec.strategy.canary.steps[1].weight: 130"), "{text}");
 }

@@ -14,6 +14,7 @@ pub(crate) const V1BETA1: &str = "rollouts.kruise.io/v1beta1";
 pub(super) const STYLE: &str = "rollouts.kruise.io/rolling-style";
 pub(super) const TRAFFIC_ROUTING: &str = "rollouts.kruise.io/trafficrouting";
 const CANARY: &str = "/spec/strategy/canary";
+const STEPS: &str = "/spec/strategy/canary/steps";
 pub(super) const EXTRA_WORKLOAD: &str = "enableExtraWorkloadForCanary";
 const STATUS_COPIES: [&str; 2] = ["currentStepIndex", "currentStepState"];
 
@@ -36,6 +37,9 @@ pub(crate) fn to(rollout: &Value, api_version: &str) -> Result<Value, UnknownVer
     let mut converted = there(source.clone());
     if let Some(stash) = stash.filter(|stash| stash["v"] == 1) {
         converted = merge(Some(&converted), stash.get("lossy"), stash.get("exact")).unwrap_or(converted);
+        if api_version == V1ALPHA1 {
+            show_replicas(&mut converted, &source);
+        }
     }
     let mut lossy = back(converted.clone());
     // An empty map of annotations has gone with the stash that was in it.
@@ -47,6 +51,15 @@ pub(crate) fn to(rollout: &Value, api_version: &str) -> Result<Value, UnknownVer
         converted.annotate(keys::CONVERSION, Some(&stash.to_string()));
     }
     Ok(converted)
+}
+
+/// A lone `weight` gives the pods too, so it may stay alone only while v1beta1 has one figure for both.
+fn show_replicas(alpha: &mut Value, beta: &Value) {
+    for (step, stored) in each(alpha.pointer_mut(STEPS)).zip(beta.pointer(STEPS).map_or(&[][..], Object::items)) {
+        if let Some(replicas) = stored.get("replicas").filter(|replicas| **replicas != stored["traffic"]) {
+            step.set(&["replicas"], replicas.clone());
+        }
+    }
 }
 
 /// The fields of `this` that `other` lacks or has otherwise.
@@ -159,7 +172,7 @@ mod tests {
         parts.prop_map(move |(annotations, mut spec, mut canary, steps)| {
             canary["steps"] = steps.into();
             spec["strategy"]["canary"] = canary;
-            let status = json!({"canaryStatus": {"currentStepIndex": 2}});
+            let status = json!({"canaryStatus": {"currentStepIndex": 2}, "rollscope": {"cut": true}});
             json!({"apiVersion": version, "metadata": {"annotations": annotations}, "spec": spec, "status": status})
         })
     }
@@ -185,6 +198,16 @@ mod tests {
             prop_assert_eq!(to(&to(&alpha, V1BETA1)?, V1ALPHA1)?, alpha);
             prop_assert_eq!(to(&to(&beta, V1ALPHA1)?, V1BETA1)?, beta);
         }
+    }
+
+    #[test]
+    fn a_lone_weight_gains_its_replicas_once_they_differ() {
+        let mut alpha = json!({"apiVersion": V1ALPHA1, "metadata": {}});
+        alpha["spec"]["strategy"]["canary"]["steps"] = json!([{"weight": 20}, {"weight": 50}]);
+        let mut beta = to(&alpha, V1BETA1).unwrap();
+        beta["spec"]["strategy"]["canary"]["steps"][0]["traffic"] = "5%".into();
+        let steps = json!([{"weight": 5, "replicas": "20%"}, {"weight": 50}]);
+        assert_eq!(to(&beta, V1ALPHA1).unwrap().pointer(STEPS), Some(&steps));
     }
 
     #[test]

@@ -4,6 +4,7 @@
 //! `$ROLLSCOPE_TEST_CRDS` may name a folder with Istio's and Kruise's own CRDs.
 #![cfg(test)]
 
+mod admission;
 mod crd;
 mod harness;
 mod operator;
