@@ -12,7 +12,8 @@ const CRD: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/rollo
 #[ignore = "needs a control plane"]
 fn both_versions_keep_additional_params_and_get_defaults() {
     let namespace = Cluster::shared().namespace();
-    let routing = json!({"service": "web", "additionalParams": {"any.key": "kept"}});
+    let routes = json!([{"apiVersion": "networking.istio.io/v1", "kind": "VirtualService", "name": "web"}]);
+    let routing = json!({"service": "web", "customNetworkRefs": routes, "additionalParams": {"any.key": "kept"}});
     let step = json!({"replicas": 1, "matches": [{"headers": [{"name": "x-team", "value": "qa"}]}]});
     let strategy = json!({"canary": {"steps": [step], "trafficRoutings": [routing]}});
     let workload = json!({"workloadRef": example()["Rollout"]["spec"]["workloadRef"]});
