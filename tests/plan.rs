@@ -72,3 +72,34 @@ fn what_admission_refuses_is_refused_whichever_step_is_asked_for() {
     let (code, text) = plan_of(&MANIFESTS.replace("{replicas: 3}", "{weight: 130}"), "-n store --step 1");
     assert!(code == Some(1) && text.contains("Rollout cart: spec.strategy.canary.steps[1].weight: 130"), "{text}");
 }
+
+/// The `http` rules that a step of a shipped example leaves.
+fn example_rules(name: &str, step: usize) -> Value {
+    let (file, step) = (format!("{}/examples/{name}.yaml", env!("CARGO_MANIFEST_DIR")), step.to_string());
+    let args = ["plan", "-f", &file, "--step", &step, "-o", "json"];
+    let output = Command::new(env!("CARGO_BIN_EXE_rollscope")).args(args).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let list: Value = serde_json::from_slice(&output.stdout).unwrap();
+    list["items"].as_array().unwrap().iter().find(|item| item["kind"] == "VirtualService").unwrap()["spec"]["http"]
+        .clone()
+}
+
+fn canary_weight(rule: &Value) -> &Value {
+    &rule["route"].as_array().unwrap().iter().find(|to| to["destination"]["subset"] == "canary").unwrap()["weight"]
+}
+
+#[test]
+fn the_web_example_goes_from_a_header_to_weights() {
+    assert_eq!(example_rules("web", 1)[0]["match"], json!([{"headers": {"x-canary": {"exact": "yes"}}}]));
+    for (step, weight) in [(2, 20), (3, 60), (4, 100)] {
+        assert_eq!(canary_weight(&example_rules("web", step)[0]), weight);
+    }
+}
+
+#[test]
+fn the_inference_example_has_no_retries_at_any_step() {
+    for (step, weight) in [(1, 10), (2, 50), (3, 100)] {
+        let rule = &example_rules("inference", step)[0];
+        assert_eq!((canary_weight(rule), &rule["retries"]), (&json!(weight), &json!({"attempts": 0})));
+    }
+}

@@ -28,7 +28,7 @@ impl Target {
         Ok((cluster, snapshot))
     }
 
-    /// For an action that takes no arguments.
+    /// For an action that can be named before the release is read.
     pub(super) async fn act(&self, global: &Global, action: Action) -> Result<ExitCode> {
         let (cluster, snapshot) = self.read(global).await?;
         self.carry_out(&cluster, propose(action, &snapshot)?).await
@@ -42,8 +42,8 @@ impl Target {
             confirm().await?;
         }
         let sent = cluster.send(proposal).await.wrap_err_with(|| object.clone())?;
-        cluster.taken_up(&sent).await.wrap_err_with(|| object.clone())?;
-        print(&[format!("{object}: {}", sent.done())])?;
+        let done = cluster.taken_up(&sent).await.wrap_err_with(|| object.clone())?;
+        print(&[format!("{object}: {done}")])?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,15 +1,12 @@
-//! The command line: one file for each subcommand.
+//! The command line: one file for each subcommand, but `change` for those that only send an action.
 
-mod approve;
 mod change;
 mod console;
 mod controller;
 mod demo;
 mod get;
 mod install;
-mod pause;
 mod plan;
-mod resume;
 #[cfg(test)]
 mod screenshots;
 mod set_param;
@@ -24,6 +21,7 @@ use color_eyre::Result;
 
 use crate::api::params;
 use crate::cluster::{self, Cluster};
+use crate::release::action::Action;
 use crate::text;
 
 /// Canary releases with Kruise Rollouts and Istio, from the keyboard.
@@ -111,6 +109,19 @@ enum Command {
     Pause(change::Target),
     /// Undo a pause; this does not approve the step
     Resume(change::Target),
+    /// Put the stable revision's pod template back, which ends the release
+    Rollback(change::Target),
+    /// Send all traffic to stable at once, and keep the pods and the step
+    Cut(change::Target),
+    /// Give the canary its step's traffic again
+    Uncut(change::Target),
+    /// Go to another step, forwards or backwards
+    Jump {
+        #[command(flatten)]
+        target: change::Target,
+        /// The step, from 1; the current one runs again
+        step: usize,
+    },
     /// Edit a Rollout's additionalParams
     SetParam(set_param::Args),
     /// Show the Istio objects as a step would leave them; needs no cluster
@@ -126,9 +137,13 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Demo { name }) => demo::run(&cli.global, name).await,
         Some(Command::Plan(args)) => plan::run(&cli.global, &args),
         Some(Command::Get(args)) => get::run(&cli.global, args).await,
-        Some(Command::Approve(target)) => approve::run(&cli.global, &target).await,
-        Some(Command::Pause(target)) => pause::run(&cli.global, &target).await,
-        Some(Command::Resume(target)) => resume::run(&cli.global, &target).await,
+        Some(Command::Approve(target)) => target.act(&cli.global, Action::Approve).await,
+        Some(Command::Pause(target)) => target.act(&cli.global, Action::Pause).await,
+        Some(Command::Resume(target)) => target.act(&cli.global, Action::Resume).await,
+        Some(Command::Rollback(target)) => target.act(&cli.global, Action::Rollback).await,
+        Some(Command::Cut(target)) => target.act(&cli.global, Action::Cut { by: Cluster::operator() }).await,
+        Some(Command::Uncut(target)) => target.act(&cli.global, Action::Uncut).await,
+        Some(Command::Jump { target, step }) => target.act(&cli.global, Action::Jump(step)).await,
         Some(Command::SetParam(args)) => set_param::run(&cli.global, args).await,
         Some(Command::Install(args)) => install::run(&args),
         Some(Command::Controller(args)) => controller::run(&cli.global, &args).await,

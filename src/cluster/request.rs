@@ -142,7 +142,11 @@ impl Cluster {
         }
         let mut request = http::Request::builder().method(&method).uri(uri);
         if body.is_some() {
-            let media = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
+            let media = match method {
+                Method::PATCH if body.is_some_and(Value::is_array) => "application/json-patch+json",
+                Method::PATCH => "application/merge-patch+json",
+                _ => JSON,
+            };
             request = request.header(http::header::CONTENT_TYPE, media);
         }
         let body = body.map_or_else(Body::empty, |body| body.to_string().into_bytes().into());
@@ -154,7 +158,7 @@ impl Cluster {
         Err(Error::of_reply(head.status, &body.collect_bytes().await.unwrap_or_default()))
     }
 
-    /// Any request, for what [`Kind`] does not name. A PATCH is a JSON merge patch.
+    /// Any request, for what [`Kind`] does not name. A PATCH is a merge patch or, if it is a list, a JSON patch.
     pub(crate) async fn request(&self, method: Method, uri: &str, body: Option<&Value>) -> Result<Bytes, Error> {
         within(TIMEOUT, async {
             self.open(method, uri, body).await?.collect_bytes().await.map_err(|error| Error::of_transport(&error))
@@ -216,7 +220,7 @@ impl Cluster {
         decode(&self.request(Method::PUT, &uri, Some(object)).await?)
     }
 
-    /// A merge patch to a [`path`]. A field that the schema would drop is refused, not lost.
+    /// A patch to a [`path`]. A field that the schema would drop is refused, not lost.
     pub(crate) async fn patch(&self, path: &str, patch: &Value, dry_run: bool) -> Result<Value, Error> {
         let uri = format!("{path}?{WRITE_OPTIONS}&fieldValidation=Strict{}", if dry_run { "&dryRun=All" } else { "" });
         decode(&self.request(Method::PATCH, &uri, Some(patch)).await?)

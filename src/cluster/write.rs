@@ -1,5 +1,6 @@
 //! The operator's writes.
 
+use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
@@ -8,17 +9,25 @@ use super::feed::{Health, Task};
 use super::request::{Cluster, Query, path};
 use super::watch::{Change, Watch};
 use crate::api::kind::Kind;
+use crate::api::object::Object;
 use crate::api::rollout::Rollout;
-use crate::release::action::{PATIENCE, Proposal, Sent};
+use crate::release::action::{Proposal, Recipient};
+use crate::release::sent::{PATIENCE, Sent};
 
 /// A busy controller writes the status often, and each such write can cost us one attempt.
 const ATTEMPTS: usize = 10;
 
 impl Cluster {
+    /// Who is at the keyboard, for colleagues to read. It proves nothing.
+    pub(crate) fn operator() -> String {
+        std::env::var("USER").ok().filter(|user| !user.is_empty()).unwrap_or_else(|| "an operator".into())
+    }
+
     /// Sends a proposal if the release is still where the operator saw it. If not, the error is a `Conflict`.
     pub(crate) async fn send(&self, proposal: Proposal) -> Result<Sent, Error> {
-        let generation = self.write(&proposal, false).await?;
-        Ok(Sent { proposal, generation })
+        let metadata = self.write(&proposal, false).await?["metadata"].take();
+        let generation = metadata["generation"].as_i64().unwrap_or_default();
+        Ok(Sent { proposal, generation, version: metadata["resourceVersion"].text().to_owned() })
     }
 
     /// Asks whether the API server would take a proposal, and changes nothing.
@@ -26,8 +35,8 @@ impl Cluster {
         self.write(proposal, true).await.map(drop)
     }
 
-    /// Waits until a watch shows the effect of a write, for as long as [`PATIENCE`].
-    pub(crate) async fn taken_up(&self, sent: &Sent) -> Result<(), Error> {
+    /// Waits until a watch shows the effect of a write, for as long as [`PATIENCE`], and says what it was.
+    pub(crate) async fn taken_up(&self, sent: &Sent) -> Result<String, Error> {
         let watch = Watch {
             cluster: self.clone(),
             kind: Kind::Rollout,
@@ -38,12 +47,18 @@ impl Cluster {
         let (changes, mut changed) = mpsc::channel(1);
         let _task = Task::spawn(watch.run((), changes));
         let unseen = |why: &str| format!("the change was stored, but its effect cannot be seen: {why}");
-        let shows = |rollout: &Option<Rollout>| rollout.as_ref().is_some_and(|rollout| sent.has_shown(rollout));
+        let outcome = |rollout: &Option<Rollout>| Some(sent.outcome(rollout.as_ref()?)?.map_err(Error::Refused));
         let (deadline, mut failure) = (Instant::now() + PATIENCE, sent.overdue());
         while let Ok(Some(((), change))) = timeout_at(deadline, changed.recv()).await {
+            let shown = match &change {
+                Change::All(all) => all.iter().find_map(|(_, rollout)| outcome(rollout)),
+                Change::Put(_, rollout) => outcome(rollout),
+                _ => None,
+            };
+            if let Some(shown) = shown {
+                return shown;
+            }
             match change {
-                Change::All(all) if all.iter().any(|(_, rollout)| shows(rollout)) => return Ok(()),
-                Change::Put(_, rollout) if shows(&rollout) => return Ok(()),
                 Change::Gone(_) => return Err(Error::NotFound(unseen("the Rollout has been deleted"))),
                 Change::Health(Health::Forbidden(why)) => return Err(Error::Forbidden(unseen(&why))),
                 Change::Health(Health::Stale { reason, .. }) => failure = unseen(&reason),
@@ -53,20 +68,31 @@ impl Cluster {
         Err(Error::Unreachable(failure))
     }
 
-    async fn write(&self, proposal: &Proposal, dry_run: bool) -> Result<i64, Error> {
+    /// Returns the Rollout as it stands after the write.
+    async fn write(&self, proposal: &Proposal, dry_run: bool) -> Result<Value, Error> {
         self.check_writable()?;
         let Proposal { namespace, name, .. } = proposal;
         for _ in 0..ATTEMPTS {
-            let current = self.rollout(namespace, name).await?;
+            let current = if proposal.action.needs_objects() {
+                self.partial_snapshot(namespace, name).await?
+            } else {
+                self.rollout(namespace, name).await?
+            };
             let patch = proposal.patch(&current).map_err(|why| Error::Conflict(format!("nothing was sent: {why}")))?;
-            let path = path(Kind::Rollout, namespace, name)? + if patch.to_status { "/status" } else { "" };
+            let workload = &current.rollout.spec.workload_ref;
+            let path = match (patch.to, workload.known_kind()) {
+                (Recipient::Rollout, _) => path(Kind::Rollout, namespace, name)?,
+                (Recipient::Status, _) => path(Kind::Rollout, namespace, name)? + "/status",
+                (Recipient::Workload, Some(kind)) => path(kind, namespace, &workload.name)?,
+                (Recipient::Workload, None) => return Err(Error::Refused(format!("cannot write a {}", workload.kind))),
+            };
             match self.patch(&path, &patch.body, dry_run).await {
-                Ok(stored) => return Ok(stored["metadata"]["generation"].as_i64().unwrap_or_default()),
+                Ok(stored) => return Ok(if patch.to == Recipient::Workload { current.stored } else { stored }),
                 Err(Error::Conflict(_)) => {}
                 Err(error) => return Err(explain(error, dry_run)),
             }
         }
-        Err(Error::Conflict("nothing was changed: something else keeps writing this Rollout; try again".into()))
+        Err(Error::Conflict("nothing was changed: something else keeps writing the object; try again".into()))
     }
 }
 

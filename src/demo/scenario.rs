@@ -19,6 +19,9 @@ use crate::api::params::Params;
 pub(super) struct Scenario {
     /// Of the Rollout and of each of its objects.
     pub(super) name: String,
+    /// The workload is a Deployment unless this is set.
+    #[serde(default)]
+    stateful_set: bool,
     replicas: u32,
     /// Major and minor of the first build. Each release adds one to the minor.
     version: [usize; 2],
@@ -84,12 +87,13 @@ impl Scenario {
             "additionalParams": (!self.params.is_empty()).then_some(&self.params),
         });
         let canary = json!({"disableGenerateCanaryService": true, "steps": self.steps, "trafficRoutings": [routing]});
+        let workload_kind = if self.stateful_set { Kind::StatefulSet } else { Kind::Deployment };
         let specs = [
-            (Kind::Deployment, workload),
+            (workload_kind, workload),
             (Kind::Service, json!({"selector": labels, "ports": [{"name": "http", "port": 80, "targetPort": 8080}]})),
             (Kind::DestinationRule, json!({"host": name, "subsets": [{"name": stable, "labels": labels}]})),
             (Kind::VirtualService, json!({"hosts": [name], "http": [{"route": route}]})),
-            (Kind::Rollout, json!({"workloadRef": reference(Kind::Deployment), "strategy": {"canary": canary}})),
+            (Kind::Rollout, json!({"workloadRef": reference(workload_kind), "strategy": {"canary": canary}})),
         ];
         let manifest = |(kind, spec): (Kind, Value)| {
             let mut object = json!({

@@ -29,6 +29,24 @@
   - {replicas: 100%}
   past: [[3m, release]]
 
+# A model server: a StatefulSet with no spare GPU, pods that take long to load, and requests that must not run twice.
+- name: llm
+  statefulSet: true
+  replicas: 4
+  version: [0, 6]
+  requestsPerSecond: 36
+  builds:
+  - {p95Ms: 8200, errorPercent: 0.1, pods: {startSeconds: 40}}
+  - {p95Ms: 6400, errorPercent: 0.1, pods: {startSeconds: 40}}
+  steps:
+  - {replicas: 1, traffic: 25%}
+  - {replicas: 2, traffic: 50%}
+  - {replicas: 100%}
+  params: {istio.virtualService.retries: disable}
+  patches:
+    StatefulSet: {spec: {serviceName: llm, podManagementPolicy: Parallel}}
+  past: [[8m, release]]
+
 # A header step: only testers see the new version. Two rules, each with its own settings.
 - name: storefront
   replicas: 6

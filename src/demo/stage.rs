@@ -18,7 +18,7 @@ use crate::api::object::Object;
 use crate::controller::decide::decide;
 use crate::controller::decision::{Decision, Write};
 use crate::controller::hold;
-use crate::release::action::Action;
+use crate::release::action::{Action, Recipient};
 use crate::release::snapshot::Snapshot;
 
 /// How long before the opening everything was installed.
@@ -103,7 +103,8 @@ impl Stage {
         let mut snapshot = self.snapshot(name)?;
         let patch = action.propose(&snapshot)?.patch(&snapshot)?;
         json_patch::merge(&mut snapshot.stored, &patch.body);
-        self.world.write(if patch.to_status { Write::Status } else { Write::Replace }(snapshot.stored))?;
+        self.world
+            .write(if patch.to == Recipient::Status { Write::Status } else { Write::Replace }(snapshot.stored))?;
         Ok(())
     }
 

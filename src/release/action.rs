@@ -1,27 +1,33 @@
 //! What an operator can ask for. A key and its subcommand both come here.
 //!
-//! [`Action::propose`] says what would change, `Cluster::send` sends that if it still holds, and [`Sent::has_shown`]
+//! [`Action::propose`] says what would change, `Cluster::send` sends that if it still holds, and `Sent::outcome`
 //! tells when the controller has taken it up.
-
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::allowed;
 use super::describe::{Description, describe};
 use super::snapshot::Snapshot;
 use super::state::{self, State};
+use crate::api::keys;
 use crate::api::object::{Labels, Object};
 use crate::api::rollout::{Rollout, Step};
-use crate::api::status::{Phase, Progress, StepState};
-
-/// How long a change may take to show before the operator is told that it has not.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
+use crate::api::status::StepState;
+use crate::api::workload;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Action {
     Approve,
     Pause,
     Resume,
+    /// Puts the stable revision's template back into the workload.
+    Rollback,
+    Cut {
+        by: String,
+    },
+    Uncut,
+    /// To this step, from 1.
+    Jump(usize),
     /// `from` is what the operator began to edit, so that someone else's change is noticed.
     SetParams {
         from: Labels,
@@ -49,42 +55,43 @@ pub(crate) struct Proposal {
     pub(crate) diff: Vec<String>,
     /// What `diff` compares: `now, at step 2`, or `at step 1 of the next release`.
     pub(crate) diff_basis: String,
-    position: Position,
+    pub(super) position: Position,
+    /// For a rollback, the workload's template that it replaces.
+    replaces: Option<Value>,
 }
 
 /// Where the operator saw the release.
 #[derive(Clone, Debug, PartialEq)]
-struct Position {
-    uid: String,
-    revision: Option<String>,
-    step: Option<usize>,
+pub(super) struct Position {
+    pub(super) uid: String,
+    pub(super) revision: Option<String>,
+    pub(super) step: Option<usize>,
     steps: Vec<Step>,
-    awaits_start: bool,
+    pub(super) awaits_start: bool,
 }
 
-/// A merge patch of the Rollout, guarded by its `resourceVersion`.
+/// A merge patch or, if `body` is a list, a JSON patch. Either is guarded by the object's `resourceVersion`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Patch {
-    pub(crate) to_status: bool,
+    pub(crate) to: Recipient,
     pub(crate) body: Value,
 }
 
-/// A proposal that the API server has stored.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Sent {
-    pub(crate) proposal: Proposal,
-    /// The Rollout's generation after the write.
-    pub(crate) generation: i64,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Recipient {
+    Rollout,
+    Status,
+    Workload,
 }
 
-fn refuse<T>(reason: impl Into<String>) -> Result<T, Refusal> {
+pub(super) fn refuse<T>(reason: impl Into<String>) -> Result<T, Refusal> {
     Err(Refusal(reason.into()))
 }
 
 const ROUTINGS: &str = "/spec/strategy/canary/trafficRoutings";
 
 impl Position {
-    fn of(rollout: &Rollout) -> Position {
+    pub(super) fn of(rollout: &Rollout) -> Position {
         Position {
             uid: rollout.metadata.uid.clone(),
             revision: state::current(rollout).map(|sub| sub.canary_revision.clone()),
@@ -96,18 +103,17 @@ impl Position {
 }
 
 impl Action {
-    /// Whether the Rollout's state allows it. Cheap enough to grey out a key with.
+    /// Whether the Rollout's state allows it. Cheap enough to decide on each frame whether to offer a key.
     pub(crate) fn check(&self, snapshot: &Snapshot) -> Result<(), Refusal> {
         let rollout = &snapshot.rollout;
         match self {
-            Action::Approve => check_approval(rollout),
-            Action::Pause if rollout.spec.strategy.paused => refuse("it is paused already"),
-            Action::Pause => match State::of(rollout) {
-                state @ (State::Finishing | State::RollingBack | State::Promoting | State::Deleting) => {
-                    refuse(format!("it is {state}, which a pause does not stop"))
-                }
-                _ => Ok(()),
-            },
+            Action::Approve => allowed::approval(rollout),
+            Action::Rollback => allowed::rollback(snapshot).map(drop),
+            Action::Cut { .. } => allowed::cut(snapshot),
+            Action::Uncut if rollout.is_cut() => Ok(()),
+            Action::Uncut => refuse("the canary is not cut off"),
+            Action::Jump(step) => allowed::jump(rollout, *step),
+            Action::Pause => allowed::pause(rollout),
             Action::Resume if rollout.spec.strategy.paused => Ok(()),
             Action::Resume if State::of(rollout) == State::WaitingForApproval => {
                 refuse("it is not paused but waiting for approval; approve it to go on")
@@ -123,11 +129,21 @@ impl Action {
         }
     }
 
+    /// Whether checking it takes the workload, the pods or the routes, and not the Rollout alone.
+    pub(crate) fn needs_objects(&self) -> bool {
+        matches!(self, Action::Rollback | Action::Cut { .. })
+    }
+
+    fn replaces(&self, snapshot: &Snapshot) -> Option<Value> {
+        snapshot.workload.as_ref().filter(|_| *self == Action::Rollback).map(workload::template)
+    }
+
     pub(crate) fn propose(self, snapshot: &Snapshot) -> Result<Proposal, Refusal> {
         self.check(snapshot)?;
         let Description { title, changes, warnings, diff, diff_basis } = describe(&self, snapshot)?;
         let rollout = &snapshot.rollout;
         Ok(Proposal {
+            replaces: self.replaces(snapshot),
             action: self,
             namespace: rollout.metadata.namespace.clone(),
             name: rollout.metadata.name.clone(),
@@ -138,22 +154,6 @@ impl Action {
             diff_basis,
             position: Position::of(rollout),
         })
-    }
-}
-
-/// No webhook sees an approval, and outside a pause it would skip the rest of the step.
-fn check_approval(rollout: &Rollout) -> Result<(), Refusal> {
-    let state = State::of(rollout);
-    let rolling = rollout.status.phase == Phase::Progressing && rollout.status.progress() == Some(Progress::InRolling);
-    let pausing = state::current(rollout).is_some_and(|sub| sub.current_step_state == StepState::StepPaused);
-    match state {
-        _ if !rollout.is_releasing() => refuse(format!("no release is under way ({state})")),
-        _ if rollout.spec.strategy.paused => refuse("the release is paused; resume it first"),
-        _ if rollout.is_cut() => refuse("the canary is cut off from traffic, so this step has not been tried"),
-        State::WaitingForApproval | State::TimedPause(_) | State::Stuck if rolling && pausing => Ok(()),
-        State::Stuck => refuse(format!("the release is stuck: {}", rollout.status.message)),
-        State::Advancing | State::WaitingForApproval => refuse("this step has been approved already"),
-        _ => refuse(format!("the release is not waiting for approval ({state})")),
     }
 }
 
@@ -169,19 +169,31 @@ impl Proposal {
             (_, Some(step)) if now.step != then.step => refuse(format!("the release has moved to step {step}")),
             _ if now.steps != then.steps => refuse("the steps were edited meanwhile"),
             _ if now != *then => refuse("the release has moved on meanwhile"),
-            _ => self.action.check(snapshot),
+            _ => {
+                self.action.check(snapshot)?;
+                if self.action.replaces(snapshot) != self.replaces {
+                    return refuse("the workload's template was changed meanwhile");
+                }
+                Ok(())
+            }
         }
     }
 
-    /// The write, made against the Rollout as it is now.
+    /// The write, made against the release as it is now.
     pub(crate) fn patch(&self, snapshot: &Snapshot) -> Result<Patch, Refusal> {
         self.still_holds(snapshot)?;
+        let blue_green = snapshot.rollout.status.blue_green_status.is_some();
+        let status =
+            |fields| json!({"status": {(if blue_green { "blueGreenStatus" } else { "canaryStatus" }): fields}});
         let mut body = match &self.action {
-            Action::Approve => {
-                let blue_green = snapshot.rollout.status.blue_green_status.is_some();
-                let sub_status = if blue_green { "blueGreenStatus" } else { "canaryStatus" };
-                json!({"status": {sub_status: {"currentStepState": StepState::StepReady}}})
+            Action::Rollback => return put_back(snapshot),
+            Action::Approve => status(json!({"currentStepState": StepState::StepReady})),
+            Action::Jump(step) if state::is_next_step(&snapshot.rollout, *step) => {
+                status(json!({"nextStepIndex": step, "currentStepState": StepState::StepReady}))
             }
+            Action::Jump(step) => status(json!({"nextStepIndex": step})),
+            Action::Cut { by } => json!({"metadata": {"annotations": {keys::CUT: by}}}),
+            Action::Uncut => json!({"metadata": {"annotations": {keys::CUT: null}}}),
             Action::Pause => json!({"spec": {"strategy": {"paused": true}}}),
             Action::Resume => json!({"spec": {"strategy": {"paused": false}}}),
             Action::SetParams { to, .. } => {
@@ -196,51 +208,16 @@ impl Proposal {
             }
         };
         body.set(&["metadata", "resourceVersion"], snapshot.rollout.metadata.resource_version.as_str());
-        Ok(Patch { to_status: self.action == Action::Approve, body })
+        Ok(Patch { to: if body.get("status").is_some() { Recipient::Status } else { Recipient::Rollout }, body })
     }
 }
 
-impl Sent {
-    /// Whether the controller has taken the change up. Until then it is not done.
-    pub(crate) fn has_shown(&self, rollout: &Rollout) -> bool {
-        let (then, now) = (&self.proposal.position, Position::of(rollout));
-        let observed = rollout.status.observed_generation >= self.generation;
-        let progress = rollout.status.progress().filter(|_| rollout.is_releasing());
-        let same_release = now.revision == then.revision && progress != Some(Progress::Cancelling);
-        now.uid == then.uid
-            && match &self.proposal.action {
-                Action::Approve if then.awaits_start => same_release && !now.awaits_start,
-                Action::Approve if same_release => {
-                    let completed =
-                        state::current(rollout).is_some_and(|s| s.current_step_state == StepState::Completed);
-                    now.step > then.step || completed || progress == Some(Progress::Finalising)
-                }
-                Action::Approve => State::of(rollout) == State::Released,
-                Action::Pause => observed && rollout.spec.strategy.paused && progress != Some(Progress::InRolling),
-                Action::Resume => observed && !rollout.spec.strategy.paused && progress != Some(Progress::Paused),
-                Action::SetParams { to, .. } => {
-                    observed && rollout.traffic_routing().is_some_and(|routing| routing.additional_params == *to)
-                }
-            }
-    }
-
-    /// What to say once it has shown.
-    pub(crate) fn done(&self) -> String {
-        match (&self.proposal.action, self.proposal.position.step) {
-            (Action::Approve, Some(step)) if !self.proposal.position.awaits_start => format!("approved step {step}"),
-            (Action::Approve, _) => "approved".into(),
-            (Action::Pause, _) => "paused".into(),
-            (Action::Resume, _) => "resumed".into(),
-            (Action::SetParams { .. }, _) => "additionalParams saved".into(),
-        }
-    }
-
-    /// What to say if it has not shown after [`PATIENCE`].
-    pub(crate) fn overdue(&self) -> String {
-        format!(
-            "the change was stored, but no controller took it up in {} seconds; it may still take effect, \
-             so check that the controller is running",
-            PATIENCE.as_secs()
-        )
-    }
+/// A merge patch would keep what only the new template has, such as an added label.
+fn put_back(snapshot: &Snapshot) -> Result<Patch, Refusal> {
+    let (workload, stable) = allowed::rollback(snapshot)?;
+    let body = json!([
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": workload["metadata"]["resourceVersion"]},
+        {"op": "replace", "path": "/spec/template", "value": stable},
+    ]);
+    Ok(Patch { to: Recipient::Workload, body })
 }

@@ -1,13 +1,14 @@
 //! What an action will change, in the words that the operator confirms.
 
 use super::action::{Action, Refusal};
+use super::allowed;
 use super::preview::{self, Preview};
 use super::snapshot::Snapshot;
 use super::state::{self, State};
 use super::step::{Gate, StepView};
 use super::view::View;
 use crate::api::object::Labels;
-use crate::api::{params, validate};
+use crate::api::{params, validate, workload};
 use crate::text;
 
 #[derive(Default)]
@@ -21,12 +22,26 @@ pub(super) struct Description {
 
 pub(super) fn describe(action: &Action, snapshot: &Snapshot) -> Result<Description, Refusal> {
     let view = View::of(snapshot);
+    let promoting = state::is_promoting(&snapshot.rollout);
     Ok(match action {
         Action::Approve => approve(&view, state::awaits_start(&snapshot.rollout)),
+        Action::Pause if promoting => plain("Pause the promotion", "No more pods or traffic move until you resume."),
         Action::Pause => pause(&view),
+        Action::Resume if promoting => plain("Resume the promotion", PROMOTION),
         Action::Resume => resume(&view),
+        Action::Rollback => rollback(snapshot, &view)?,
+        Action::Cut { .. } => cut(&view),
+        Action::Uncut if promoting => plain("Lift the cut", PROMOTION),
+        Action::Uncut => uncut(&view, snapshot.rollout.spec.strategy.paused),
+        Action::Jump(step) => jump(snapshot, &view, *step),
         Action::SetParams { from, to } => set_params(snapshot, &view, from, to)?,
     })
+}
+
+const PROMOTION: &str = "The promotion goes on: every pod gets the new revision, and all the traffic.";
+
+fn plain(title: &str, change: &str) -> Description {
+    Description { title: title.into(), changes: vec![change.into()], ..Description::default() }
 }
 
 fn at_step(view: &View) -> String {
@@ -84,8 +99,7 @@ fn move_to(view: &View, next: &StepView) -> Vec<String> {
 
 fn pause(view: &View) -> Description {
     if view.canary.is_none() {
-        let changes = vec!["No release is under way. The next one will wait until you resume.".into()];
-        return Description { title: "Pause".into(), changes, ..Description::default() };
+        return plain("Pause", "No release is under way. The next one will wait until you resume.");
     }
     let mut said = Description { title: format!("Pause{}", at_step(view)), ..Description::default() };
     said.changes.push("No further step starts until you resume.".into());
@@ -107,7 +121,86 @@ fn resume(view: &View) -> Description {
         Some(Gate::Timer(_)) => "The release goes on. If the step's timed pause has run out, the next starts at once.",
         Some(Gate::Nothing) => "The release goes on, and does not wait at this step.",
     };
-    Description { title: format!("Resume{}", at_step(view)), changes: vec![change.into()], ..Description::default() }
+    plain(&format!("Resume{}", at_step(view)), change)
+}
+
+fn rollback(snapshot: &Snapshot, view: &View) -> Result<Description, Refusal> {
+    const MOST_FIELDS: usize = 3;
+    let (object, stable) = allowed::rollback(snapshot)?;
+    let (kind, name) = (&view.workload.kind, &view.workload.name);
+    let revision = view.stable.revision.as_deref().unwrap_or_default();
+    let change = format!("{kind} {name} gets back the whole pod template of stable revision {revision}.");
+    let mut said = plain(&format!("Roll back{}", at_step(view)), &change);
+    let images =
+        view.images.iter().filter_map(|image| Some(format!("Image: {} -> {}", image.to, image.from.as_ref()?)));
+    said.changes.extend(images);
+    let edits = json_patch::diff(&workload::template(object), &stable);
+    let paths = edits.iter().map(|edit| edit.path().as_str()).filter(|path| !path.ends_with("/image"));
+    let fields: Vec<_> = paths.map(|path| path.trim_start_matches('/').replace('/', ".").replace("~1", "/")).collect();
+    if !fields.is_empty() {
+        let (named, rest) = fields.split_at(fields.len().min(MOST_FIELDS));
+        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        said.changes.push(format!("Also put back: {}{more}", named.join(", ")));
+    }
+    said.changes.push("Traffic returns to stable as its pods can take it; the canary's pods go.".into());
+    let then = if view.ours { "waits for approval" } else { "starts again" };
+    said.warnings
+        .push(format!("A GitOps tool may apply the new template again, which then {then}. Revert it in Git too."));
+    if !view.ours && snapshot.rollout.spec.strategy.paused {
+        said.warnings.push("The stock Kruise controller does not roll back until you resume.".into());
+    }
+    Ok(said)
+}
+
+fn cut(view: &View) -> Description {
+    let from = view.routed.percent.map(|_| format!("{} -> ", view.routed)).unwrap_or_default();
+    let mut said =
+        plain(&format!("Cut the canary off{}", at_step(view)), &format!("Canary traffic: {from}0%, at once."));
+    let factor = view.routed.percent.map(|canary| 100.0 / (100.0 - canary));
+    let each = match factor {
+        Some(factor) if factor.is_finite() => format!("{factor:.2} times the load on each"),
+        Some(_) => "they have none now".into(),
+        None => "the load on each is not known".into(),
+    };
+    let pods = view.stable.ready.map_or("its pods".into(), |ready| text::count(ready, "Ready pod"));
+    said.changes.push(format!("Stable takes it all on {pods}: {each}."));
+    said.changes.push("The canary's pods and the step are kept until you uncut or roll back.".into());
+    if factor.is_some_and(|factor| factor >= 2.0) {
+        said.warnings.push("This may swamp stable. A rollback grows stable before it moves the traffic.".into());
+    }
+    said
+}
+
+fn uncut(view: &View, paused: bool) -> Description {
+    let change = match view.state {
+        _ if view.canary.is_none() => "No release is under way. The next one will get traffic.".into(),
+        State::RollingBack => "The rollback goes on, and the canary gets no traffic back.".into(),
+        _ if paused => format!("Canary traffic: back to {} once you resume.", view.planned),
+        _ => format!("Canary traffic: back to {} once its pods are Ready. A timed pause starts afresh.", view.planned),
+    };
+    plain(&format!("Lift the cut{}", at_step(view)), &change)
+}
+
+fn jump(snapshot: &Snapshot, view: &View, to: usize) -> Description {
+    let (from, total) = (view.step.unwrap_or(0), view.steps.len());
+    let title = if to == from {
+        format!("Run step {to} of {total} again")
+    } else {
+        format!("Jump from step {from} to step {to} of {total}")
+    };
+    let changes = view.steps.iter().find(|step| step.index == to).map(|step| move_to(view, step)).unwrap_or_default();
+    let mut said = Description { title, changes, ..Description::default() };
+    if state::is_next_step(&snapshot.rollout, to) {
+        said.warnings.push(format!("This is sent as an approval of step {from}, even if that step is not finished."));
+    } else if to > from {
+        said.warnings.push(format!("This skips every check and approval before step {to}."));
+    } else if to < from && !view.ours {
+        said.warnings.push("The stock Kruise controller moves the traffic back, but keeps the new pods.".into());
+    }
+    if snapshot.rollout.is_cut() {
+        said.warnings.push("The canary stays cut off: it gets no traffic and no more pods until you uncut.".into());
+    }
+    said
 }
 
 fn set_params(snapshot: &Snapshot, view: &View, from: &Labels, to: &Labels) -> Result<Description, Refusal> {

@@ -1,5 +1,6 @@
 //! A release for tests to edit: ten pods, waiting for approval at step 2 of 4, with 20% routed.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -9,6 +10,7 @@ use crate::api::rollout::Rollout;
 pub(crate) fn rollout(patch: Value) -> Value {
     let istio = |kind| json!({"apiVersion": "networking.istio.io/v1beta1", "kind": kind, "name": "web"});
     let mut rollout = json!({
+        "apiVersion": "rollouts.kruise.io/v1beta1", "kind": "Rollout",
         "metadata": {"namespace": "shop", "name": "web", "uid": "r1", "resourceVersion": "7", "generation": 1},
         "spec": {
             "workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
@@ -48,29 +50,47 @@ pub(crate) fn virtual_service(canary: u32) -> Value {
     })
 }
 
-pub(crate) fn snapshot(patch: Value) -> Snapshot {
-    let stored = rollout(patch);
+fn labels(hash: &str) -> Value {
+    json!({"app": "web", "pod-template-hash": hash})
+}
+
+pub(crate) fn destination_rule(subsets: Value) -> Value {
+    json!({
+        "apiVersion": "networking.istio.io/v1beta1", "kind": "DestinationRule",
+        "metadata": {"namespace": "shop", "name": "web"},
+        "spec": {"host": "web", "subsets": subsets},
+    })
+}
+
+/// The release without its Istio objects. `hashes` are stable's and the canary's; the first `ready` pods are Ready.
+pub(crate) fn unrouted(stored: Value, hashes: [&str; 2], ready: usize, created: Timestamp) -> Snapshot {
     let spec = |image| json!({"replicas": 10, "template": {"spec": {"containers": [{"name": "app", "image": image}]}}});
-    let labels = |hash| json!({"app": "web", "pod-template-hash": hash});
     let pod = |n| {
-        let metadata = json!({"name": format!("web-{n}"), "labels": labels(if n < 8 { "old" } else { "new" })});
-        let ready = json!({"type": "Ready", "status": if n < 9 { "True" } else { "False" }});
-        serde_json::from_value(json!({"metadata": metadata, "status": {"conditions": [ready]}})).unwrap()
+        let hash = hashes[usize::from(n >= 8)];
+        let pod = json!({
+            "metadata": {"name": format!("web-{hash}-{n}"), "labels": labels(hash), "creationTimestamp": created},
+            "spec": {"nodeName": "node-1", "initContainers": [{"name": "istio-proxy"}]},
+            "status": {"conditions": [{"type": "Ready", "status": if n < ready { "True" } else { "False" }}]},
+        });
+        serde_json::from_value(pod).unwrap()
     };
-    let subset = |name, hash| json!({"name": name, "labels": labels(hash)});
+    let stable = json!({"labels": labels(hashes[0]), "ownerReferences": [{"uid": "w"}]});
     Snapshot {
         rollout: Rollout::deserialize(&stored).unwrap().in_effect(),
         stored,
-        workload: Some(json!({"metadata": {"name": "web"}, "spec": spec("web:2")})),
-        history: vec![json!({"metadata": {"labels": labels("old")}, "spec": spec("web:1")})],
+        workload: Some(json!({"metadata": {"name": "web", "uid": "w", "resourceVersion": "5"}, "spec": spec("web:2")})),
+        history: vec![json!({"metadata": stable, "spec": spec("web:1")})],
         pods: (0..10).map(pod).collect(),
         service: Some(json!({"metadata": {"name": "web"}})),
-        virtual_services: vec![virtual_service(20)],
-        destination_rules: vec![json!({
-            "kind": "DestinationRule",
-            "metadata": {"namespace": "shop", "name": "web"},
-            "spec": {"host": "web", "subsets": [subset("stable", "old"), subset("canary", "new")]},
-        })],
         ..Snapshot::default()
+    }
+}
+
+pub(crate) fn snapshot(patch: Value) -> Snapshot {
+    let subset = |name, hash| json!({"name": name, "labels": labels(hash)});
+    Snapshot {
+        virtual_services: vec![virtual_service(20)],
+        destination_rules: vec![destination_rule(json!([subset("stable", "old"), subset("canary", "new")]))],
+        ..unrouted(rollout(patch), ["old", "new"], 9, Timestamp::UNIX_EPOCH)
     }
 }

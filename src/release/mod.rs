@@ -1,11 +1,13 @@
 //! A Rollout joined with its objects. Pure: time is passed in.
 
 pub(crate) mod action;
+mod allowed;
 mod describe;
 mod preview;
 pub(crate) mod report;
 mod routes;
 pub(crate) mod row;
+pub(crate) mod sent;
 pub(crate) mod share;
 mod sides;
 pub(crate) mod snapshot;
@@ -16,5 +18,7 @@ pub(crate) mod view;
 
 #[cfg(test)]
 pub(crate) mod fixture;
+#[cfg(test)]
+mod steering_tests;
 #[cfg(test)]
 mod tests;

@@ -149,6 +149,11 @@ pub(super) fn images(snapshot: &Snapshot) -> Vec<Image> {
     let mut images: Vec<_> = containers(&new).map(image).collect();
     if images.iter().any(|image| image.from.is_some()) {
         images.retain(|image| image.from.is_some());
+    } else {
+        // As kubectl picks a container, but never the mesh's.
+        let named = new.annotation("kubectl.kubernetes.io/default-container");
+        images.sort_by_key(|image| (Some(image.container.as_str()) != named, image.container == "istio-proxy"));
+        images.truncate(1);
     }
     images
 }

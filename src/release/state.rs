@@ -53,6 +53,18 @@ pub(crate) fn awaits_start(rollout: &Rollout) -> bool {
     rollout.is_releasing() && rollout.status.rollscope.as_ref().is_some_and(|memory| memory.awaiting_start)
 }
 
+/// `nextStepIndex` rests at this step, so only an approval can ask for it.
+pub(super) fn is_next_step(rollout: &Rollout, step: usize) -> bool {
+    step_index(rollout).is_some_and(|current| current + 1 == step)
+}
+
+/// Our controller is moving the last pods and traffic to the new revision, and can still be stopped or turned back.
+pub(super) fn is_promoting(rollout: &Rollout) -> bool {
+    rollout.status.rollscope.is_some()
+        && rollout.status.progress() == Some(Progress::Finalising)
+        && current(rollout).is_some_and(|sub| sub.finalising_step == "FinalisingStepRouteTrafficToNew")
+}
+
 /// Whether a canary's step is the last and names every pod. Such a step never pauses.
 pub(crate) fn ends_by_itself(rollout: &Rollout, index: usize) -> bool {
     let steps = rollout.steps();
@@ -63,7 +75,10 @@ impl State {
     pub(crate) fn of(rollout: &Rollout) -> State {
         match rollout.status.phase {
             Phase::Progressing => State::of_release(rollout),
-            Phase::Disabling | Phase::Terminating if rollout.is_releasing() => State::Promoting,
+            Phase::Disabling | Phase::Terminating if rollout.is_releasing() => match rollout.status.progress() {
+                Some(Progress::Cancelling) => State::RollingBack,
+                _ => State::Promoting,
+            },
             Phase::Disabling | Phase::Disabled => State::Disabled,
             Phase::Terminating => State::Deleting,
             Phase::Initial => State::NotReady,
@@ -116,6 +131,10 @@ impl State {
             State::Paused | State::Cut | State::Stuck => None,
             _ => current(rollout)?.last_update_time,
         }
+    }
+
+    pub(crate) fn is_ending(self) -> bool {
+        matches!(self, State::Finishing | State::RollingBack | State::Promoting | State::Deleting)
     }
 
     /// Nothing more will happen until someone acts.

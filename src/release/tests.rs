@@ -1,9 +1,10 @@
 use serde_json::{Value, json};
 
-use super::action::{Action, Sent};
+use super::action::Action;
 use super::fixture::snapshot;
 use super::report;
 use super::row::Summary;
+use super::sent::Sent;
 use super::share::percent_text;
 use super::state::State;
 use super::view::{Side, View};
@@ -11,11 +12,11 @@ use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object};
 use crate::api::params;
 
-fn at(step: u32, state: &str) -> Value {
+pub(super) fn at(step: u32, state: &str) -> Value {
     json!({"status": {"canaryStatus": {"currentStepIndex": step, "currentStepState": state}}})
 }
 
-fn progressing(reason: &str) -> Value {
+pub(super) fn progressing(reason: &str) -> Value {
     json!({"status": {"conditions": [{"type": "Progressing", "status": "True", "reason": reason}]}})
 }
 
@@ -136,8 +137,8 @@ fn an_approval_is_sent_only_where_it_was_seen() {
 #[test]
 fn a_write_has_shown_only_once_the_controller_acts() {
     let shown = |action: Action, patch| {
-        let sent = Sent { proposal: action.propose(&snapshot(json!({}))).unwrap(), generation: 2 };
-        sent.has_shown(&snapshot(patch).rollout)
+        let sent = Sent { proposal: action.propose(&snapshot(json!({}))).unwrap(), generation: 2, version: "7".into() };
+        sent.outcome(&snapshot(patch).rollout).is_some()
     };
     assert!(!shown(Action::Approve, at(2, "StepReady")));
     assert!(!shown(Action::Approve, progressing("Cancelling")));

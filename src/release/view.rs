@@ -10,6 +10,7 @@ use super::snapshot::Snapshot;
 use super::state::{self, State};
 use super::step::{self, StepView};
 use super::traffic::Traffic;
+use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object};
 use crate::api::rollout::ObjectRef;
@@ -31,7 +32,7 @@ pub(crate) struct View {
     pub(crate) message: String,
     /// What the operator should know beyond the state: a missing object, one that may not be read.
     pub(crate) notices: Vec<String>,
-    /// The images that the release changes; if it changes none, all of them.
+    /// The images that the release changes; if it changes none, the main container's.
     pub(crate) images: Vec<Image>,
     /// The step under way, from 1.
     pub(crate) step: Option<usize>,
@@ -197,6 +198,13 @@ fn notices(snapshot: &Snapshot) -> Vec<String> {
     }
     named.retain(|(kind, name, found)| !unread.contains_key(kind) && found.iter().all(|object| object.name() != *name));
     notices.extend(named.iter().map(|(kind, name, _)| format!("{kind} {name} does not exist")));
+    if State::of(rollout) == State::Promoting {
+        let how = if rollout.status.phase == Phase::Terminating { "deleting" } else { "disabling" };
+        notices.push(format!("{how} the Rollout promotes: every pod gets the new revision, with no further step"));
+    }
+    if let Some(by) = snapshot.stored.annotation(keys::CUT) {
+        notices.push(format!("cut by {by}"));
+    }
     if rollout.spec.strategy.paused && !rollout.is_releasing() {
         notices.push("paused: the next release will wait until you resume".into());
     }

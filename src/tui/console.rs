@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Size;
 
-use super::dialogs::{Confirm, Dialog, Editor, Help, Outcome, Typed};
+use super::dialogs::{Confirm, Dialog, Editor, Help, Outcome, StepPicker, Typed};
 use super::keys::{self, Command, Focus};
 use super::list::List;
 use super::subject::{Key, Subject};
@@ -17,7 +17,8 @@ use super::theme::{Role, Theme};
 use super::view;
 use super::widgets::Viewport;
 use crate::cluster::feed::{Listing, Release, Watched};
-use crate::release::action::{Action, Proposal, Sent};
+use crate::release::action::{Action, Proposal};
+use crate::release::sent::Sent;
 use crate::release::snapshot::Snapshot;
 use crate::release::traffic::Traffic;
 
@@ -50,6 +51,7 @@ pub(super) enum Effect {
 #[derive(Clone, Default)]
 pub(super) struct Setting {
     pub(super) context: String,
+    pub(super) operator: String,
     /// `None` is every namespace.
     pub(super) namespace: Option<String>,
     pub(super) read_only: bool,
@@ -89,20 +91,23 @@ pub(super) struct Console {
     quit: bool,
 }
 
-/// The write that a key asks for, if it needs no more input than the key.
-fn action(command: Command, snapshot: &Snapshot) -> Option<Action> {
-    match command {
-        Command::Approve => Some(Action::Approve),
-        Command::TogglePause if snapshot.rollout.spec.strategy.paused => Some(Action::Resume),
-        Command::TogglePause => Some(Action::Pause),
-        _ => None,
-    }
-}
-
 impl Setting {
     /// Whether a key exists here at all.
     pub(super) fn offers(&self, command: Command) -> bool {
         command != Command::NewRelease || self.simulated
+    }
+
+    /// The write that a key asks for, if it needs no more input than the key.
+    pub(super) fn action(&self, command: Command, snapshot: &Snapshot) -> Option<Action> {
+        match command {
+            Command::Approve => Some(Action::Approve),
+            Command::ToggleCut if snapshot.rollout.is_cut() => Some(Action::Uncut),
+            Command::ToggleCut => Some(Action::Cut { by: self.operator.clone() }),
+            Command::Rollback => Some(Action::Rollback),
+            Command::TogglePause if snapshot.rollout.spec.strategy.paused => Some(Action::Resume),
+            Command::TogglePause => Some(Action::Pause),
+            _ => None,
+        }
     }
 
     /// The release to propose a write on, or why none can be made.
@@ -154,18 +159,6 @@ impl Console {
         }
     }
 
-    /// Whether a key is worth pressing, as far as is known without asking the cluster.
-    pub(super) fn allows(&self, command: Command) -> bool {
-        match (command, self.subject()) {
-            (Command::Approve | Command::TogglePause, Some(subject)) => (self.setting.writable(subject).ok())
-                .is_some_and(|snapshot| action(command, snapshot).is_some_and(|a| a.check(snapshot).is_ok())),
-            (Command::Approve | Command::TogglePause, None) => !self.setting.read_only && !self.list.shown.is_empty(),
-            (Command::EditParams, Some(subject)) => subject.view.params.is_some(),
-            (Command::EditParams | Command::Open, None) => !self.list.shown.is_empty(),
-            _ => true,
-        }
-    }
-
     /// Draws the screen, and remembers what was in sight so that the next scroll starts from there.
     pub(super) fn frame(&mut self) -> Buffer {
         let (frame, sight) = view::draw(self);
@@ -214,7 +207,7 @@ impl Console {
             Some(Command::Quit) => self.quit = true,
             // No question is answered unseen.
             _ if !view::fits(self.size) => {}
-            Some(Command::Move(motion)) => match (self.layers.last_mut(), &self.open) {
+            Some(Command::Move(motion)) if self.focus() != Focus::Steps => match (self.layers.last_mut(), &self.open) {
                 (Some(layer), _) => layer.viewport.scroll(motion),
                 (None, Some(_)) => self.tab_viewport.scroll(motion),
                 (None, None) => self.list.select(motion),
@@ -261,7 +254,7 @@ impl Console {
             (Command::Open, Some(key)) => self.open(key),
             (Command::NewRelease, Some(key)) => self.effects.push(Effect::NewRelease(key)),
             // From the list too, a release is driven from its own screen, with its traffic in sight.
-            (Command::Approve | Command::TogglePause | Command::EditParams, Some(key)) => {
+            (_, Some(key)) if command.is_write() || command == Command::EditParams => {
                 self.open(key);
                 self.deferred = Some(command);
                 self.drive();
@@ -290,10 +283,11 @@ impl Console {
         let is_read = self.subject().is_some_and(|subject| !matches!(subject.watched.release, Release::Loading));
         let (Some(command), Some(subject)) = (self.deferred.take_if(|_| is_read), self.subject()) else { return };
         let dialog = || -> Result<Box<dyn Dialog>, String> {
-            Ok(match subject.snapshot().and_then(|snapshot| action(command, snapshot)) {
+            Ok(match subject.snapshot().and_then(|snapshot| self.setting.action(command, snapshot)) {
                 Some(action) => {
                     Box::new(Confirm(action.propose(self.setting.writable(subject)?).map_err(|refusal| refusal.0)?))
                 }
+                None if command == Command::Jump => Box::new(StepPicker::open(&self.setting, subject)?),
                 None => Box::new(Editor::open(subject, &self.theme)?),
             })
         };
@@ -357,6 +351,10 @@ impl Console {
             Outcome::Open(dialog) => {
                 self.message = None;
                 self.layers.push(Layer { dialog, viewport: Viewport::default() });
+            }
+            Outcome::Replace(dialog) => {
+                self.layers.pop();
+                self.carry_on(Outcome::Open(dialog));
             }
             Outcome::Close => {
                 self.layers.pop();

@@ -35,6 +35,7 @@ impl Driver {
         let list = cluster.watch_list(namespace.as_deref());
         let setting = Setting {
             context: cluster.context().to_owned(),
+            operator: Cluster::operator(),
             namespace,
             read_only: cluster.is_read_only(),
             simulated: simulated.is_some(),

@@ -15,11 +15,21 @@ pub(super) enum Command {
     /// The tab whose number was pressed.
     NumberedTab,
     Approve,
+    ToggleCut,
+    Rollback,
+    Jump,
     TogglePause,
     EditParams,
     NewRelease,
     Accept,
     Complete,
+}
+
+impl Command {
+    /// Whether it is of no use where nothing may be written.
+    pub(super) fn is_write(self) -> bool {
+        matches!(self, Command::Approve | Command::ToggleCut | Command::Rollback | Command::Jump | Command::TogglePause)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +64,7 @@ pub(super) enum Focus {
     Filter,
     Release,
     Editor,
+    Steps,
     Question,
     Help,
 }
@@ -79,7 +90,7 @@ const fn bind(keys: &'static [&'static str], command: Command, hint: &'static st
 /// In the order of the footer.
 pub(super) const TABLE: &[Group] = {
     use Command::*;
-    use Focus::{Editor, List, Question, Release};
+    use Focus::{Editor, List, Question, Release, Steps};
     &[
         Group {
             title: "The list",
@@ -95,6 +106,9 @@ pub(super) const TABLE: &[Group] = {
             focus: &[List, Release],
             bindings: &[
                 bind(&["a"], Approve, "approve", "Approve the step"),
+                bind(&["x"], ToggleCut, "cut", "Cut traffic, or uncut"),
+                bind(&["u"], Rollback, "rollback", "Roll back"),
+                bind(&["J"], Jump, "jump", "Jump to a step"),
                 bind(&["p"], TogglePause, "pause", "Pause, or resume"),
                 bind(&["e"], EditParams, "params", "Edit additionalParams"),
                 bind(&["n"], NewRelease, "new", "Start a release (demo)"),
@@ -112,7 +126,7 @@ pub(super) const TABLE: &[Group] = {
         },
         Group {
             title: "Moving",
-            focus: &[List, Release, Question, Focus::Help],
+            focus: &[List, Release, Steps, Question, Focus::Help],
             bindings: &[
                 bind(&["j", "Down"], Move(Motion::Down), "", "Down"),
                 bind(&["k", "Up"], Move(Motion::Up), "", "Up"),
@@ -131,6 +145,14 @@ pub(super) const TABLE: &[Group] = {
                 bind(&["PgDn"], Move(Motion::PageDown), "scroll preview", "Preview: a page down"),
                 bind(&["PgUp"], Move(Motion::PageUp), "", "Preview: a page up"),
                 bind(&["Esc"], Back, "close", "Close; asks if unsaved"),
+            ],
+        },
+        Group {
+            title: "Choosing a step",
+            focus: &[Steps],
+            bindings: &[
+                bind(&["Enter"], Accept, "choose", "Jump there, after asking; a digit moves to that step"),
+                bind(&["Esc", "q"], Back, "close", "Close"),
             ],
         },
         Group {
@@ -160,7 +182,7 @@ pub(super) const TABLE: &[Group] = {
         },
         Group {
             title: "Anywhere",
-            focus: &[List, Focus::Filter, Release, Editor, Question, Focus::Help],
+            focus: &[List, Focus::Filter, Release, Editor, Steps, Question, Focus::Help],
             bindings: &[bind(&["Ctrl-C"], Quit, "", "Quit at once")],
         },
     ]

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::theme::Role;
 use crate::cluster::feed::{Health, Release, Watched};
-use crate::release::action::{PATIENCE, Sent};
+use crate::release::sent::{PATIENCE, Sent};
 use crate::release::snapshot::Snapshot;
 use crate::release::traffic::Traffic;
 use crate::release::view::View;
@@ -74,9 +74,10 @@ impl Subject {
 
     /// Takes out a write whose effect the watch shows or that is overdue, and says which.
     pub(super) fn settle(&mut self, now: Timestamp) -> Option<(Role, String)> {
-        let outcome = |(sent, at): &(Sent, Timestamp)| match self.snapshot() {
-            Some(snapshot) if sent.has_shown(&snapshot.rollout) => Some((Role::Good, sent.done())),
-            _ => (now.duration_since(*at).unsigned_abs() >= PATIENCE).then(|| (Role::Warning, sent.overdue())),
+        let outcome = |(sent, at): &(Sent, Timestamp)| match self.snapshot().and_then(|s| sent.outcome(&s.rollout)) {
+            Some(Ok(done)) => Some((Role::Good, done)),
+            Some(Err(why)) => Some((Role::Bad, why)),
+            None => (now.duration_since(*at).unsigned_abs() >= PATIENCE).then(|| (Role::Warning, sent.overdue())),
         };
         let (index, outcome) = self.stored.iter().enumerate().find_map(|(i, write)| Some((i, outcome(write)?)))?;
         self.stored.remove(index);

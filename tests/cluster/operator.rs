@@ -221,3 +221,67 @@ fn the_commands_drive_a_release_to_its_end() {
     run(&["set-param", "web", &format!("{CANARY_SUBSET}-")]);
     assert_eq!(params(&namespace), Value::Null);
 }
+
+#[track_caller]
+fn wait_for_weights(namespace: &Namespace, weights: &Value) {
+    eventually("the weights", || Some(namespace.weights()).filter(|now| now == weights).ok_or(weights));
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn jump_goes_forwards_backwards_and_over_the_same_step() {
+    let namespace = Cluster::shared().namespace();
+    let _judge = namespace.deploy(&example());
+    let jump = |step| namespace.rollscope(&["jump", "web", step, "--yes"]);
+    namespace.set_image("web:2");
+    namespace.wait_for_step(1, "StepPaused");
+    assert!(jump("4").refused().contains("the steps are 1 to 3"));
+    for (step, index, pods, weight) in [("2", 2, 2, 50), ("1", 1, 1, 20), ("1", 1, 1, 20)] {
+        assert!(jump(step).ok().contains(&format!("jumped to step {step}")));
+        namespace.wait_for_step(index, "StepPaused");
+        namespace.wait_for_pods(&[("web:1", 4 - pods), ("web:2", pods)]);
+        assert_eq!(namespace.weights(), json!({"stable": 100 - weight, "canary": weight}));
+    }
+    jump("3").ok();
+    namespace.wait_for_end(true);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn cut_uncut_and_a_rollback_while_paused_and_cut() {
+    let namespace = Cluster::shared().namespace();
+    let _judge = namespace.deploy(&example());
+    let run = |command| namespace.rollscope(&[command, "web", "--yes"]);
+    let template = || namespace.get("Deployment", "web")["spec"]["template"].take();
+    let before = template();
+    assert!(run("rollback").refused().contains("no release is under way"));
+    let containers = json!([{"name": "app", "image": "web:2", "env": [{"name": "NEW", "value": "1"}]}]);
+    let new = json!({"metadata": {"annotations": {"added": "later"}}, "spec": {"containers": containers}});
+    namespace.patch("Deployment", "web", &json!({"spec": {"template": new}}));
+    namespace.wait_for_step(1, "StepPaused");
+
+    run("cut").ok();
+    assert_eq!(namespace.weights(), json!({"stable": 100}));
+    namespace.wait_for_pods(&[("web:1", 3), ("web:2", 1)]);
+    run("uncut").ok();
+    wait_for_weights(&namespace, &json!({"stable": 80, "canary": 20}));
+
+    run("cut").ok();
+    run("pause").ok();
+    assert!(namespace.rollscope(&["jump", "web", "1", "--yes"]).refused().contains("resume it first"));
+    assert!(run("rollback").ok().contains("the rollback has begun"));
+    namespace.wait_for_end(false);
+    namespace.wait_for_pods(&[("web:1", 4)]);
+    assert_eq!(template(), before);
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_rollback_does_not_overwrite_a_template_that_was_not_shown() {
+    let namespace = staged(&UNCONTROLLED);
+    namespace.patch("Deployment", "web", &json!({"spec": {"paused": true}}));
+    namespace.set_image("web:2");
+    let (succeeded, output) = answer(&namespace, &["rollback", "web"], || drop(namespace.set_image("web:3")), "y");
+    assert!(!succeeded && output.contains("web:2 -> web:1") && output.contains("template was changed"), "{output}");
+    assert_eq!(namespace.get("Deployment", "web")["spec"]["template"]["spec"]["containers"][0]["image"], "web:3");
+}

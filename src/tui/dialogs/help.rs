@@ -8,9 +8,10 @@ use crate::tui::console::{Console, Setting};
 use crate::tui::keys::{Command, Focus, Group, TABLE};
 use crate::tui::subject::Subject;
 use crate::tui::theme::Role;
-use crate::tui::widgets::{Canvas, Viewport, gap};
+use crate::tui::widgets::{Canvas, Viewport, gap, note};
 
 const COLUMN: usize = 38;
+const PROMOTES: &str = "Deleting or disabling a Rollout in mid-release promotes the new revision.";
 
 pub(in crate::tui) struct Help;
 
@@ -52,7 +53,7 @@ impl Dialog for Help {
                     line.extend(cell.spans);
                 }
             }
-            lines
+            [note(&console.theme, Role::Warning, PROMOTES, width), vec![Line::default()], lines].concat()
         })
     }
 }

@@ -5,6 +5,7 @@ mod discard;
 mod draft;
 mod editor;
 mod help;
+mod steps;
 
 use crossterm::event::KeyEvent;
 use ratatui::layout::{Constraint, Flex, Layout, Rect};
@@ -13,6 +14,7 @@ use ratatui::text::Line;
 pub(super) use self::confirm::Confirm;
 pub(super) use self::editor::Editor;
 pub(super) use self::help::Help;
+pub(super) use self::steps::StepPicker;
 use super::console::{Console, Setting};
 use super::glyph;
 use super::keys::{Command, Focus};
@@ -35,6 +37,8 @@ pub(super) enum Outcome {
     /// Stay, and say why the key did nothing.
     Refuse(String),
     Open(Box<dyn Dialog>),
+    /// Close, and open another.
+    Replace(Box<dyn Dialog>),
     Close,
     CloseAll,
     /// Close, and say why the question no longer stands.

@@ -49,6 +49,9 @@ fn rule_lines(theme: &Theme, rule: &RuleView, width: u16) -> Vec<Line<'static>> 
             vec![branch(true), theme.span(Role::Muted, rule.action.as_deref().unwrap_or("no destination"))].into(),
         );
     }
+    if let Some(retries) = &rule.retries {
+        lines.extend(hanging(theme, theme.span(Role::Muted, "     retries"), Role::Text, retries, width));
+    }
     lines
 }
 

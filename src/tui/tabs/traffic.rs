@@ -89,7 +89,6 @@ impl Tab<'_> {
         let theme = &self.console.theme;
         let (wide, roomy) = (width >= 140, usize::from(width >= 100) * 3);
         let history = format!("last {}", number::age(self.span));
-        let spark = usize::from(width.saturating_sub(66) / if wide { 3 } else { 1 }).clamp(8, 40);
         let mut columns = vec![
             Column::text(""),
             Column::text("subset").at_least(6 + roomy),
@@ -97,29 +96,39 @@ impl Tab<'_> {
             Column::number("pods").at_least(5 + roomy),
         ];
         columns.extend(FIGURES.iter().map(|figure| Column::number(self.title(figure)).at_least(6 + roomy)));
-        columns.extend((width >= 70).then(|| Column::text(&history)));
         let stale = self.view.traffic.stale_for(self.console.now).is_some();
         let row = |(side, view): &(Side, &SideView)| {
             let selector = view.selector.as_ref().filter(|labels| wide && !labels.is_empty());
             let selects = selector.map(selector_text).or_else(|| view.selects.clone());
             let wanted = view.wanted.map_or_else(|| glyph::UNKNOWN.into(), |wanted| wanted.to_string());
+            let pods = view.ready.map(|ready| match (ready, view.wanted) {
+                (0, Some(0)) => "none".into(),
+                (_, Some(0)) => format!("{ready} left"),
+                _ => format!("{ready}/{wanted}"),
+            });
             let short = view.ready < view.wanted;
             let mut row = vec![
                 side_name(theme, *side).into(),
                 cell(theme, Role::Text, view.subset.as_ref()),
                 cell(theme, Role::Muted, selects),
-                cell(
-                    theme,
-                    if short { Role::Warning } else { Role::Text },
-                    view.ready.map(|n| format!("{n}/{wanted}")),
-                ),
+                cell(theme, if short { Role::Warning } else { Role::Text }, pods),
             ];
             let role = if stale { Role::Muted } else { Role::Strong };
             row.extend(FIGURES.iter().map(|figure| cell(theme, role, self.now(*side, figure))));
-            row.push(self.history(*side, &FIGURES[0]).sparkline(theme, spark, self.peak(&FIGURES[0]) * 1.15).into());
             row
         };
-        table(theme, &columns, self.sides.iter().map(row).collect(), width)
+        let mut lines = table(theme, &columns, self.sides.iter().map(row).collect(), width);
+        // The sparklines get what the figures leave, so that their newest end is never clipped.
+        let spark = usize::from(width).saturating_sub(lines.first().map_or(0, Line::width) + 2).min(40);
+        if spark >= history.len() {
+            let top = self.peak(&FIGURES[0]) * 1.15;
+            let sparks =
+                self.sides.iter().map(|(side, _)| self.history(*side, &FIGURES[0]).sparkline(theme, spark, top));
+            for (line, cell) in lines.iter_mut().zip([theme.span(Role::Muted, &history)].into_iter().chain(sparks)) {
+                line.extend([gap(2), cell]);
+            }
+        }
+        lines
     }
 
     fn notes(&self, width: u16) -> Vec<Line<'static>> {

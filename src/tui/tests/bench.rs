@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use crate::api::kind::Kind;
 use crate::api::rollout::Rollout;
 use crate::cluster::feed::{Health, Healths, Listing, Release, Watched};
-use crate::release::action::Sent;
+use crate::release::fixture;
 use crate::release::row::Row;
+use crate::release::sent::Sent;
 use crate::release::share::Share;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::State;
@@ -55,85 +56,39 @@ pub(super) fn rows() -> Vec<Row> {
     ]
 }
 
-/// At step 2 of 4, waiting for approval.
+const HASHES: [&str; 2] = ["5d8f7c9b6", "7b4c6d5f8"];
+
+/// The fixture under our controller, with a canary subset of another name.
 fn rollout() -> Value {
-    let istio = |kind| json!({"apiVersion": "networking.istio.io/v1beta1", "kind": kind, "name": "web"});
-    json!({
-        "apiVersion": "rollouts.kruise.io/v1beta1", "kind": "Rollout",
-        "metadata": {"namespace": "shop", "name": "web", "uid": "r", "generation": 1},
-        "spec": {
-            "workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
-            "strategy": {"canary": {
-                "disableGenerateCanaryService": true,
-                "steps": [
-                    {"replicas": 1, "matches": [{"headers": [{"name": "x-tester", "value": "anna"}]}]},
-                    {"replicas": "20%", "traffic": "20%"},
-                    {"replicas": "60%", "traffic": "50%", "pause": {"duration": 300}},
-                    {"replicas": "100%"},
-                ],
-                "trafficRoutings": [{
-                    "service": "web",
-                    "customNetworkRefs": [istio("VirtualService"), istio("DestinationRule")],
-                    "additionalParams": {"istio.destinationRule.canarySubsetName": "gray"},
-                }],
-            }},
-        },
-        "status": {
-            "observedGeneration": 1, "phase": "Progressing", "rollscope": {},
-            "conditions": [{"type": "Progressing", "status": "True", "reason": "InRolling"}],
-            "canaryStatus": {
-                "stableRevision": "5d8f7c9b6", "podTemplateHash": "7b4c6d5f8", "canaryRevision": "two",
-                "currentStepIndex": 2, "nextStepIndex": 3, "currentStepState": "StepPaused", "lastUpdateTime": ago(240),
-            },
-        },
-    })
+    let sub = json!({"stableRevision": HASHES[0], "podTemplateHash": HASHES[1], "lastUpdateTime": ago(240)});
+    let mut rollout = fixture::rollout(json!({"status": {"rollscope": {}, "canaryStatus": sub}}));
+    rollout["spec"]["strategy"]["canary"]["trafficRoutings"][0]["additionalParams"] =
+        json!({"istio.destinationRule.canarySubsetName": "gray"});
+    rollout
 }
 
+/// Routed by the routing code itself, whose records the editor's preview needs.
 fn snapshot(stored: &Value) -> Snapshot {
-    let labels = |hash| json!({"app": "web", "pod-template-hash": hash});
-    let containers = |tag| json!([{"name": "web", "image": format!("example.com/web:{tag}")}]);
-    let template = |tag| json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": containers(tag)}});
-    let object = |version, kind, spec| json!({"apiVersion": version, "kind": kind, "metadata": {"namespace": "shop", "name": "web", "uid": "w"}, "spec": spec});
-    let replica_set = |(hash, tag, replicas)| {
-        let mut set = object("apps/v1", "ReplicaSet", json!({"replicas": replicas, "template": template(tag)}));
-        set["metadata"] =
-            json!({"name": format!("web-{hash}"), "labels": labels(hash), "ownerReferences": [{"uid": "w"}]});
-        set
-    };
-    let pod = |(hash, tag, name): (&'static str, i32, &str)| {
-        serde_json::from_value(json!({
-            "metadata": {"name": format!("web-{hash}-{name}"), "labels": labels(hash), "creationTimestamp": ago(600)},
-            "spec": {"nodeName": "node-1", "containers": containers(tag), "initContainers": [{"name": "istio-proxy"}]},
-            "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
-        }))
-        .unwrap()
-    };
-    let (old, new, istio) = ("5d8f7c9b6", "7b4c6d5f8", "networking.istio.io/v1beta1");
-    let rules = json!([
-        {"name": "assets", "match": [{"uri": {"prefix": "/static"}}], "route": [{"destination": {"host": "cdn"}}]},
+    let mut routes = fixture::virtual_service(0);
+    routes["spec"]["http"] = json!([
+        {
+            "name": "assets", "match": [{"uri": {"prefix": "/static"}}], "retries": {"attempts": 2},
+            "route": [{"destination": {"host": "cdn"}}],
+        },
         {"route": [{"destination": {"host": "web", "subset": "stable"}}]},
     ]);
-    let subsets = json!([{"name": "stable", "labels": {"app": "web"}}]);
     let routed = preview::step(
-        &[object(istio, "VirtualService", json!({"hosts": ["web"], "http": rules}))],
-        &[object(istio, "DestinationRule", json!({"host": "web", "subsets": subsets}))],
+        &[routes],
+        &[fixture::destination_rule(json!([{"name": "stable", "labels": {"app": "web"}}]))],
         &Target::of(&Rollout::deserialize(rollout()).unwrap()).unwrap(),
         &Split::Weight(20),
-        Revisions { stable: old, canary: new },
+        Revisions { stable: HASHES[0], canary: HASHES[1] },
     )
     .unwrap();
     Snapshot {
-        rollout: Rollout::deserialize(stored).unwrap(),
-        stored: stored.clone(),
-        workload: Some(object("apps/v1", "Deployment", json!({"replicas": 5, "template": template(2)}))),
-        history: [(old, 1, 4), (new, 2, 1)].map(replica_set).into(),
-        pods: [(old, 1, "b2x9k"), (old, 1, "h7mzq"), (old, 1, "p4wcd"), (old, 1, "t8vln"), (new, 2, "k5rjs")]
-            .map(pod)
-            .into(),
-        service: Some(object("v1", "Service", json!({"selector": {"app": "web"}}))),
         destination_rules: vec![routed[0].after.clone()],
         virtual_services: vec![routed[1].after.clone()],
-        ..Snapshot::default()
+        ..fixture::unrouted(stored.clone(), HASHES, 10, ago(600))
     }
 }
 
@@ -224,7 +179,10 @@ impl Bench {
     /// The API server stores the last write.
     pub(super) fn stored(&mut self) -> &mut Bench {
         let Some(Effect::Send(proposal)) = self.effects.pop() else { panic!("nothing was sent") };
-        self.event(Event::Written(web(), Ok(Box::new(Sent { proposal: *proposal, generation: 1 }))))
+        self.event(Event::Written(
+            web(),
+            Ok(Box::new(Sent { proposal: *proposal, generation: 1, version: "7".into() })),
+        ))
     }
 
     pub(super) fn screen(&mut self) -> String {

@@ -10,13 +10,17 @@ use crate::tui::console::{Effect, Event};
 use crate::tui::subject::Key;
 
 /// From an open release to each screen.
-const SCREENS: [(&str, &str); 9] = [
+const SCREENS: [(&str, &str); 13] = [
     ("list", "<Esc>"),
     ("traffic", ""),
     ("routes", "2"),
     ("pods", "3"),
     ("help", "?"),
     ("approve", "a"),
+    ("cut", "x"),
+    ("rollback", "u"),
+    ("steps", "Jj"),
+    ("jump", "J4<Enter>"),
     ("editor", "e"),
     ("preview", "e-2"),
     ("save", "e-2<Ctrl-S>"),
@@ -124,4 +128,26 @@ fn only_a_simulated_cluster_starts_a_release() {
     assert_eq!(bench.press("n").hides("n new").effects, []);
     bench.console.setting.simulated = true;
     assert_eq!(bench.press("n").shows("n new").effects, [Effect::NewRelease(web())]);
+}
+
+#[test]
+fn the_footer_offers_only_keys_that_can_act() {
+    let mut bench = Bench::release(80, 24);
+    bench.console.setting.simulated = true;
+    bench.shows("a approve  x cut  u rollback  J jump  p pause  e params  n new  ? help  q quit");
+    bench.changed("/status/phase", json!("Healthy")).shows("\n p pause  e params  n new  Esc back");
+    bench.press("<Esc>").shows("a approve").shows("n new").press("G").hides("a approve");
+}
+
+#[test]
+fn a_sparkline_is_never_clipped() {
+    for width in (80..200).step_by(5) {
+        Bench::release(width, 24).shows("last 5m").hides("…");
+    }
+}
+
+#[test]
+fn a_promotion_by_disabling_is_pointed_out_and_counts_stable_down() {
+    let mut bench = Bench::release(80, 24);
+    bench.changed("/status/phase", json!("Disabling")).shows("disabling the Rollout promotes").shows("8 left");
 }

@@ -4,6 +4,8 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use crate::cluster::feed::Health;
+use crate::release::action::Action;
+use crate::release::state::State;
 use crate::tui::console::Console;
 use crate::tui::keys::{self, Binding, Command};
 use crate::tui::theme::Role;
@@ -55,19 +57,47 @@ pub(super) fn messages(console: &Console, width: u16) -> Vec<Line<'static>> {
     notes.iter().flat_map(|(role, text)| note(&console.theme, *role, text, width)).collect()
 }
 
+/// A key's word in the footer, unless the key cannot act now.
+fn word(console: &Console, binding: &Binding) -> Option<&'static str> {
+    let (setting, command) = (&console.setting, binding.command);
+    let Some(subject) = console.subject() else { return word_on_list(console, binding) };
+    if !command.is_write() {
+        return (command != Command::EditParams || subject.view.params.is_some()).then_some(binding.hint);
+    }
+    let snapshot = setting.writable(subject).ok()?;
+    let action = setting.action(command, snapshot).or(subject.view.step.map(Action::Jump))?;
+    action.check(snapshot).ok()?;
+    Some(match action {
+        Action::Resume => "resume",
+        Action::Uncut => "uncut",
+        _ => binding.hint,
+    })
+}
+
+/// A row tells too little to promise a cut, a rollback or a jump, so only a release's own screen offers those.
+fn word_on_list(console: &Console, binding: &Binding) -> Option<&'static str> {
+    let state = console.list.shown.get(console.list.selected).map(|row| row.state);
+    let can_act = match binding.command {
+        command if command.is_write() && console.setting.read_only => false,
+        Command::Approve => matches!(state?, State::WaitingForApproval | State::TimedPause(_)),
+        Command::TogglePause if state? == State::Paused => return Some("resume"),
+        Command::TogglePause => !state?.is_ending(),
+        Command::Open | Command::EditParams | Command::NewRelease => state.is_some(),
+        command => !command.is_write(),
+    };
+    can_act.then_some(binding.hint)
+}
+
 /// The keys of what has the keyboard. When room is short, help and quit are the last to go.
 pub(in crate::tui) fn hints(console: &Console, width: u16) -> Line<'static> {
     const GAP: usize = 2;
     let theme = &console.theme;
-    let paused = console.subject().and_then(|s| s.snapshot()).is_some_and(|s| s.rollout.spec.strategy.paused);
     let hint = |binding: &Binding| {
-        let word = if binding.command == Command::TogglePause && paused { "resume" } else { binding.hint };
-        let roles = if console.allows(binding.command) { [Role::Accent, Role::Text] } else { [Role::Muted; 2] };
-        let key = binding.keys.first().copied().unwrap_or_default();
-        Line::from(vec![theme.span(roles[0], key), gap(1), theme.span(roles[1], word)])
+        let word = theme.span(Role::Text, word(console, binding)?);
+        Some(Line::from(vec![theme.span(Role::Accent, binding.keys.first()?), gap(1), word]))
     };
     let offered = keys::bindings(console.focus()).filter(|b| !b.hint.is_empty() && console.setting.offers(b.command));
-    let mut hints: Vec<_> = offered.map(hint).collect();
+    let mut hints: Vec<_> = offered.filter_map(hint).collect();
     while hints.len() > 2 && hints.iter().map(|hint| hint.width() + GAP).sum::<usize>() > usize::from(width) + GAP {
         hints.remove(hints.len() - 3);
     }

@@ -1,0 +1,89 @@
+//! Choosing the step to jump to.
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::{Confirm, Dialog, Outcome, Sheet, Typed};
+use crate::release::action::Action;
+use crate::release::step::{Stage, StepView};
+use crate::text;
+use crate::tui::console::{Console, Setting};
+use crate::tui::glyph;
+use crate::tui::keys::{Command, Focus};
+use crate::tui::subject::Subject;
+use crate::tui::theme::Role;
+use crate::tui::widgets::table::{Column, table};
+use crate::tui::widgets::{Canvas, Viewport};
+
+const PAGE: usize = 10;
+
+pub(in crate::tui) struct StepPicker {
+    /// From 0.
+    selected: usize,
+}
+
+impl StepPicker {
+    /// Starts at the current step, so that no slip of the finger moves traffic.
+    pub(in crate::tui) fn open(setting: &Setting, subject: &Subject) -> Result<StepPicker, String> {
+        let current = subject.view.step.unwrap_or(1);
+        Action::Jump(current).check(setting.writable(subject)?).map_err(|refusal| refusal.0)?;
+        Ok(StepPicker { selected: current - 1 })
+    }
+
+    fn ask(&self, setting: &Setting, subject: &Subject) -> Result<Outcome, String> {
+        let proposal = Action::Jump(self.selected + 1).propose(setting.writable(subject)?);
+        Ok(Outcome::Replace(Box::new(Confirm(proposal.map_err(|refusal| refusal.0)?))))
+    }
+}
+
+impl Dialog for StepPicker {
+    fn focus(&self) -> Focus {
+        Focus::Steps
+    }
+
+    fn command(&mut self, command: Command, setting: &Setting, subject: &Subject) -> Outcome {
+        match command {
+            Command::Move(motion) => {
+                self.selected = motion.apply(self.selected, subject.view.steps.len().saturating_sub(1), PAGE);
+                Outcome::Stay
+            }
+            Command::Accept => {
+                self.ask(setting, subject).unwrap_or_else(|why| Outcome::Refuse(format!("Not possible: {why}")))
+            }
+            _ => Outcome::Close,
+        }
+    }
+
+    fn typed(&mut self, typed: Typed, subject: &Subject) -> Outcome {
+        if let Typed::Key(key) = typed
+            && let Some(digit) = key.code.as_char().and_then(|c| c.to_digit(10))
+            && (1..=subject.view.steps.len()).contains(&(digit as usize))
+        {
+            self.selected = digit as usize - 1;
+        }
+        Outcome::Stay
+    }
+
+    fn follow(&mut self, subject: &Subject) -> Outcome {
+        if subject.view.step.is_some() { Outcome::Stay } else { Outcome::Withdraw("the release has ended".into()) }
+    }
+
+    fn draw(&self, canvas: &mut Canvas, area: Rect, console: &Console, _: usize) -> Viewport {
+        let theme = canvas.theme;
+        let row = |step: &StepView| -> Vec<Line<'static>> {
+            let (cursor, role) =
+                if step.index == self.selected + 1 { (glyph::POINTER, Role::Accent) } else { (" ", Role::Text) };
+            let pods = step.pods.map(|pods| text::count(pods, "pod")).unwrap_or_default();
+            let stage = if step.stage == Stage::Current { "now" } else { "" };
+            let cells = [cursor, &step.index.to_string(), &step.label, &pods, stage];
+            cells.iter().map(|cell| theme.span(role, cell).into()).collect()
+        };
+        let rows = console.subject().iter().flat_map(|subject| &subject.view.steps).map(row).collect();
+        let columns =
+            [Column::text(""), Column::number("step"), Column::text("to"), Column::number("canary"), Column::text("")];
+        // The heading and the two borders take a line each.
+        let top = (self.selected + 4).saturating_sub(area.height.into());
+        Sheet { title: "Jump to a step", border: Role::Accent, width: 50 }
+            .draw(canvas, area, console, top, |width| table(theme, &columns, rows, width))
+    }
+}
