@@ -78,7 +78,7 @@ impl Sent {
             (Action::Approve, Some(step)) if !self.proposal.position.awaits_start => format!("approved step {step}"),
             (Action::Approve, _) => "approved".into(),
             (Action::Rollback, _) => "the rollback has begun".into(),
-            (Action::Cut { .. }, _) => "cut: all traffic is routed to stable".into(),
+            (Action::Cut { .. }, _) => "all traffic is routed to stable".into(),
             (Action::Uncut, _) => "the cut is lifted".into(),
             (Action::Jump(step), _) => format!("jumped to step {step}"),
             (Action::Pause, _) => "paused".into(),
