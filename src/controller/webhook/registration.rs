@@ -4,13 +4,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::review::HOLD_PATH;
+use super::review::{CONVERT_PATH, HOLD_PATH, VALIDATE_PATH};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-
-const VALIDATE_PATH: &str = "/validate";
-const CONVERT_PATH: &str = "/convert";
 
 pub(crate) const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 pub(crate) const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
@@ -21,9 +18,15 @@ pub(crate) fn crd_path() -> String {
 
 /// Where the API server finds the webhooks.
 pub(crate) enum Endpoint<'a> {
-    Url { url: &'a str, trusted_pem: &'a str },
+    Url {
+        url: &'a str,
+        trusted_pem: &'a str,
+    },
     /// With no `caBundle`: that is the controller's to write, so applying the manifests again leaves it alone.
-    Service { namespace: &'a str, name: &'a str },
+    Service {
+        namespace: &'a str,
+        name: &'a str,
+    },
 }
 
 impl Endpoint<'_> {
