@@ -1,64 +1,126 @@
 //! `rollscope controller`: runs the controller until SIGTERM or SIGINT.
 
-use std::io::IsTerminal;
+use std::net::{IpAddr, SocketAddr};
 use std::process::ExitCode;
 
 use color_eyre::Result;
-use color_eyre::eyre::{WrapErr, bail, ensure};
-use http::Method;
+use color_eyre::eyre::{WrapErr, bail, ensure, eyre};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 use tracing_subscriber::EnvFilter;
 
 use super::Global;
+use super::install::APPLY;
 use crate::api::crd;
-use crate::cluster::{self, Cluster, Error};
-use crate::controller::runtime;
-use crate::controller::webhook::{LocalUrl, LocalWebhooks};
+use crate::cluster::{self, Cluster};
+use crate::controller::leader::Election;
+use crate::controller::webhook::{Installation, LOCAL_CONFIGURATION, LocalUrl, LocalWebhooks, Server, crd_path};
+use crate::controller::{manifests, rivals, runtime};
+
+/// Not the context's namespace: controllers with different kubeconfigs must meet at one Lease.
+const LOCAL_LEASE_NAMESPACE: &str = "default";
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Where to serve webhooks to an API server on this machine: https://127.0.0.1:PORT
-    #[arg(long, value_name = "URL")]
-    webhook_url: String,
+    /// Run outside the cluster, and serve webhooks to an API server on this machine: https://127.0.0.1:PORT
+    #[arg(long, value_name = "URL", conflicts_with_all = ["address", "port"])]
+    webhook_url: Option<String>,
+    /// In a cluster, the address at which to serve webhooks and probes
+    #[arg(long, value_name = "IP", default_value = "0.0.0.0")]
+    address: IpAddr,
+    /// In a cluster, the port at which to serve them
+    #[arg(long, default_value_t = manifests::PORT)]
+    port: u16,
 }
 
 pub(super) async fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     ensure!(!global.read_only, "the controller has to write, so it cannot run with --read-only");
     ensure!(global.namespace.is_none(), "the controller serves every namespace, so it cannot run with --namespace");
-    let url: LocalUrl = args.webhook_url.parse()?;
+    let url: Option<LocalUrl> = args.webhook_url.as_deref().map(str::parse).transpose()?;
     let (config, context) = cluster::config(global.kubeconfig.as_deref(), global.context.as_deref()).await?;
-    url.check_reachable_from(&config.cluster_url)?;
+    url.map(|url| url.check_reachable_from(&config.cluster_url)).transpose()?;
     let cluster = Cluster::new(config.try_into()?, &context);
+    rivals::refuse(&cluster, if url.is_some() { manifests::NAME } else { LOCAL_CONFIGURATION }).await?;
     require_crd(&cluster).await?;
 
-    // kube's info level is there for the span that names the Rollout.
-    let filter =
-        EnvFilter::try_from_default_env().unwrap_or_else(|_| "rollscope=info,kube_runtime::controller=info".into());
-    let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(colour).init();
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "rollscope=info".into());
+    let log = tracing_subscriber::fmt().json().flatten_event(true).with_current_span(false).with_span_list(false);
+    log.with_target(false).with_env_filter(filter).with_writer(std::io::stderr).init();
 
-    // Listening comes first, so that no signal can leave the webhook behind.
+    // Listening comes first, so that no signal can leave a webhook or the Lease behind.
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let webhooks = LocalWebhooks::start(cluster.clone(), url).await?;
-    info!(context, webhook = args.webhook_url, "the controller is running");
-    tokio::select! {
-        () = runtime::run(cluster.client().clone()) => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    match url {
+        Some(url) => run_locally(&cluster, url, stop).await?,
+        None => run_in_cluster(&cluster, (args.address, args.port).into(), stop).await?,
     }
-    webhooks.stop().await?;
-    info!("the controller has stopped; until it runs again, no change to a workload is held");
+    info!("stopped");
     Ok(ExitCode::SUCCESS)
 }
 
-async fn require_crd(cluster: &Cluster) -> Result<()> {
-    let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}", crd::name());
-    let fault = match cluster.request(Method::GET, &path, None).await {
-        Ok(stored) if crd::has_our_fields(&serde_json::from_slice(&stored)?) => return Ok(()),
-        Ok(_) => "the cluster's Rollout CRD would drop additionalParams or status.rollscope",
-        Err(Error::NotFound(_)) => "the cluster has no Rollout CRD",
-        Err(error) => return Err(error).wrap_err("cannot read the Rollout CRD"),
+async fn run_locally(cluster: &Cluster, url: LocalUrl, stop: impl Future<Output = ()>) -> Result<()> {
+    let server = Server::listen(url.0, cluster.clone()).await?;
+    let webhooks = LocalWebhooks::new(cluster.clone(), url, &server)?;
+    // Having the port proves that an earlier process of this name is dead.
+    let mut election = Election::new(cluster.clone(), LOCAL_LEASE_NAMESPACE, format!("local_{}", url.0));
+    let outcome = tokio::select! {
+        outcome = reconcile_while_leading(cluster, &mut election, Some(&webhooks)) => outcome,
+        () = stop => Ok(()),
     };
-    bail!("{fault}; run `rollscope install --crds | {}`", super::install::APPLY)
+    let unregistered = webhooks.stop().await;
+    election.resign().await;
+    server.stop().await;
+    outcome.and(unregistered)
+}
+
+async fn run_in_cluster(cluster: &Cluster, address: SocketAddr, stop: impl Future<Output = ()>) -> Result<()> {
+    let installation = Installation::find(cluster, manifests::NAME).await?.ok_or_else(|| {
+        eyre!("the controller is not installed here; run `rollscope install | {APPLY}`, or give --webhook-url")
+    })?;
+    let server = Server::listen(address, cluster.clone()).await?;
+    let pod = std::env::var("HOSTNAME").unwrap_or_else(|_| format!("{:08x}", fastrand::u32(..)));
+    let mut election = Election::new(cluster.clone(), &installation.namespace, format!("{pod}_{address}"));
+    let outcome = tokio::select! {
+        outcome = reconcile_while_leading(cluster, &mut election, None) => outcome,
+        () = installation.keep_certified(&server) => Ok(()),
+        () = stop => Ok(()),
+    };
+    election.resign().await;
+    server.stop().await;
+    outcome
+}
+
+/// A replica that loses the Lease stands by again, and serves webhooks all the while.
+async fn reconcile_while_leading(
+    cluster: &Cluster,
+    election: &mut Election,
+    local: Option<&LocalWebhooks>,
+) -> Result<()> {
+    loop {
+        let term = async {
+            if let Some(webhooks) = local {
+                webhooks.start().await?;
+            }
+            info!(context = cluster.context(), version = env!("CARGO_PKG_VERSION"), "leading");
+            runtime::run(cluster.client().clone()).await;
+            bail!("the watch of Rollouts has ended")
+        };
+        if let Some(outcome) = election.lead(term).await {
+            return outcome;
+        }
+    }
+}
+
+async fn require_crd(cluster: &Cluster) -> Result<()> {
+    let fault = match cluster.find(&crd_path()).await.wrap_err("cannot read the Rollout CRD")? {
+        Some(stored) if crd::has_our_fields(&stored) => return Ok(()),
+        Some(_) => "the cluster's Rollout CRD would drop additionalParams or status.rollscope",
+        None => "the cluster has no Rollout CRD",
+    };
+    bail!("{fault}; run `rollscope install --crds | {APPLY}`")
 }

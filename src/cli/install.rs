@@ -1,24 +1,42 @@
 //! `rollscope install`: prints manifests, and touches no cluster.
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use color_eyre::Result;
+use color_eyre::eyre::ensure;
 
+use super::Global;
 use crate::api::crd;
+use crate::controller::manifests;
 
 /// A CRD's versions are one field, so taking them over from Helm or `kubectl create` needs force.
 pub(super) const APPLY: &str = "kubectl apply --server-side --force-conflicts -f -";
 
+const NAMESPACE: &str = "rollscope-system";
+
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Print only the Rollout CRD
-    #[arg(long, required = true)]
+    /// Print only the Rollout CRD, for a controller that runs with --webhook-url
+    #[arg(long, conflicts_with = "image")]
     crds: bool,
+    /// The controller's image, built from the project's Dockerfile
+    #[arg(long, default_value = concat!("rollscope:", env!("CARGO_PKG_VERSION")))]
+    image: String,
 }
 
-pub(super) fn run(_: &Args) -> Result<ExitCode> {
-    let manifest = serde_saphyr::to_string(&crd::definition())?;
-    write!(std::io::stdout(), "# Apply with: {APPLY}\n{manifest}")?;
+pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
+    let (namespace, image) = (global.namespace.as_deref().unwrap_or(NAMESPACE), &args.image);
+    ensure!(
+        regex::Regex::new("^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$")?.is_match(namespace),
+        "{namespace:?} cannot be a namespace; give -n up to 63 lower-case letters, digits and inner dashes"
+    );
+    ensure!(
+        !image.is_empty() && image.chars().all(|c| c.is_ascii_graphic()),
+        "{image:?} cannot be an image; give --image one such as registry.example/rollscope:1.0"
+    );
+    let objects = if args.crds { vec![crd::definition()] } else { manifests::all(namespace, image) };
+    let documents = objects.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?;
+    let stream = format!("# Apply with: {APPLY}\n{}", documents.join("---\n"));
+    super::print(&stream.lines().map(str::to_owned).collect::<Vec<_>>())?;
     Ok(ExitCode::SUCCESS)
 }

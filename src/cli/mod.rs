@@ -145,7 +145,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Uncut(target)) => target.act(&cli.global, Action::Uncut).await,
         Some(Command::Jump { target, step }) => target.act(&cli.global, Action::Jump(step)).await,
         Some(Command::SetParam(args)) => set_param::run(&cli.global, args).await,
-        Some(Command::Install(args)) => install::run(&args),
+        Some(Command::Install(args)) => install::run(&cli.global, &args),
         Some(Command::Controller(args)) => controller::run(&cli.global, &args).await,
         None => console::run(&cli.global, cli.name).await,
     }

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use kube::runtime::controller::{Action, Config};
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
+use tokio::time::Instant;
 use tracing::{debug, info, warn};
 
 use super::decide::decide;
@@ -30,6 +31,8 @@ const MOST_WRITES: usize = 32;
 const RELEASE_RESYNC: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
+/// Writing the status wakes the Rollout, so a refusal whose words differ each time would otherwise spin.
+const BETWEEN_EXPLANATIONS: Duration = Duration::from_secs(30);
 
 struct Context {
     cluster: Cluster,
@@ -42,6 +45,8 @@ struct Failures {
     count: u32,
     /// The refusal that an Event has told of.
     told: Option<Error>,
+    /// When a refusal was last put into the status.
+    explained: Option<Instant>,
 }
 
 /// Reconciles the Rollouts of every namespace until it is dropped, which is safe at any moment.
@@ -55,12 +60,13 @@ pub(crate) async fn run(client: Client) {
 }
 
 async fn reconcile(rollout: Arc<Watched>, context: Arc<Context>) -> Result<Action, Error> {
-    let action = settle(&rollout, &context.cluster).await?;
+    let action = settle(&rollout, &context).await?;
     context.failures().remove(&rollout.uid().unwrap_or_default());
     Ok(action)
 }
 
-async fn settle(rollout: &Watched, cluster: &Cluster) -> Result<Action, Error> {
+async fn settle(rollout: &Watched, context: &Context) -> Result<Action, Error> {
+    let cluster = &context.cluster;
     let (namespace, name) = (rollout.namespace().unwrap_or_default(), rollout.name_any());
     for _ in 0..MOST_WRITES {
         let snapshot = match cluster.snapshot(&namespace, &name).await {
@@ -74,18 +80,41 @@ async fn settle(rollout: &Watched, cluster: &Cluster) -> Result<Action, Error> {
                 return Ok(alarm.into_iter().chain(resync).min().map_or_else(Action::await_change, Action::requeue));
             }
         };
-        match send(cluster, &write).await {
+        match send(cluster, rollout, &write).await {
             Ok(()) => event.into_iter().for_each(|event| record(cluster, rollout, &event)),
             // Someone else was quicker, so the decision is out of date.
-            Err(Error::Conflict(reason)) => debug!("{}", text::line(&reason)),
-            Err(Error::NotFound(reason)) if !matches!(write, Write::Create(_)) => debug!("{}", text::line(&reason)),
-            Err(error) => return Err(error),
+            Err(Error::Conflict(reason)) => debug!(namespace, rollout = name, "{}", text::line(&reason)),
+            Err(Error::NotFound(reason)) if !matches!(write, Write::Create(_)) => {
+                debug!(namespace, rollout = name, "{}", text::line(&reason))
+            }
+            Err(error @ (Error::Unreachable(_) | Error::Unreadable(_))) => return Err(error),
+            Err(refusal) => {
+                explain(context, rollout, snapshot.stored, &refusal).await;
+                return Err(refusal);
+            }
         }
     }
     Ok(Action::requeue(FIRST_RETRY))
 }
 
-async fn send(cluster: &Cluster, write: &Write) -> Result<(), Error> {
+/// Puts a refusal into `status.message`. It stays there, since `decide` reports only when it has nothing to write.
+async fn explain(context: &Context, rollout: &Watched, mut stored: Value, refusal: &Error) {
+    let (uid, message) = (rollout.uid().unwrap_or_default(), refusal.to_string());
+    let last = context.failures().get(&uid).and_then(|failures| failures.explained);
+    if stored["status"]["message"] == message || last.is_some_and(|last| last.elapsed() < BETWEEN_EXPLANATIONS) {
+        return;
+    }
+    stored.set(&["status", "message"], message);
+    if stored["status"]["rollscope"].is_object() {
+        stored.set(&["status", "rollscope", "stuck"], true);
+    }
+    // If this fails, the next attempt comes here again.
+    if send(&context.cluster, rollout, &Write::Status(stored)).await.is_ok() {
+        context.failures().entry(uid).or_default().explained = Some(Instant::now());
+    }
+}
+
+async fn send(cluster: &Cluster, rollout: &Watched, write: &Write) -> Result<(), Error> {
     let (verb, object, reply) = match write {
         Write::Create(object) => ("create", object, cluster.create(object).await.map(drop)),
         Write::Replace(object) => ("update", object, cluster.replace(object).await.map(drop)),
@@ -93,7 +122,7 @@ async fn send(cluster: &Cluster, write: &Write) -> Result<(), Error> {
         Write::Delete(object) => ("delete", object, cluster.delete(object).await),
     };
     let what = format!("{verb} {} {}", object["kind"].text(), object.name());
-    debug!(accepted = reply.is_ok(), "{what}");
+    debug!(namespace = rollout.namespace(), rollout = rollout.name_any(), accepted = reply.is_ok(), "{what}");
     reply.map_err(|error| match error {
         Error::Refused(reason) | Error::Forbidden(reason) => Error::Refused(format!("cannot {what}: {reason}")),
         other => other,
@@ -104,7 +133,7 @@ fn retry(rollout: Arc<Watched>, error: &Error, context: Arc<Context>) -> Action 
     let mut failures = context.failures();
     let failures = failures.entry(rollout.uid().unwrap_or_default()).or_default();
     if matches!(error, Error::Unreachable(_) | Error::Unreadable(_)) {
-        warn!("{}", text::line(&error.to_string()));
+        warn!(namespace = rollout.namespace(), rollout = rollout.name_any(), "{}", text::line(&error.to_string()));
     } else if failures.told.as_ref() != Some(error) {
         failures.told = Some(error.clone());
         let event = Event { warning: true, reason: "WriteRefused", message: error.to_string() };
@@ -117,14 +146,15 @@ fn retry(rollout: Arc<Watched>, error: &Error, context: Arc<Context>) -> Action 
 
 /// Logs an Event and stores it in the background: the next write may be the one that takes traffic off a dead canary.
 fn record(cluster: &Cluster, rollout: &Watched, event: &Event) {
+    let (namespace, name) = (rollout.namespace(), rollout.name_any());
     match event.warning {
-        true => warn!(reason = event.reason, "{}", text::line(&event.message)),
-        false => info!(reason = event.reason, "{}", text::line(&event.message)),
+        true => warn!(namespace, rollout = name, reason = event.reason, "{}", text::line(&event.message)),
+        false => info!(namespace, rollout = name, reason = event.reason, "{}", text::line(&event.message)),
     }
     let (cluster, object) = (cluster.clone(), event_object(rollout, event, Timestamp::now()));
     tokio::spawn(async move {
         if let Err(error) = cluster.create(&object).await {
-            warn!("cannot record an Event: {}", text::line(&error.to_string()));
+            warn!(namespace, rollout = name, "cannot record an Event: {}", text::line(&error.to_string()));
         }
     });
 }

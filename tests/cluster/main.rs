@@ -7,6 +7,7 @@
 mod admission;
 mod crd;
 mod harness;
+mod install;
 mod operator;
 mod release;
 mod runtime;

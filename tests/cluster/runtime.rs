@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, eventually, example, free_port};
+use crate::harness::{Cluster, eventually, example, free_port, text};
 
 #[test]
 #[ignore = "needs a control plane"]
@@ -43,6 +43,9 @@ fn the_controller_starts_stops_and_fails_closed() {
 
     assert!(controller.terminate().success());
     assert_eq!(cluster.webhooks(), json!([]));
+    assert_eq!(cluster.kubectl(&["get", "validatingwebhookconfigurations", "-o=name"], "").ok(), "");
+    let conversion = ["get", "crd", "rollouts.rollouts.kruise.io", "-o=jsonpath={.spec.conversion.strategy}"];
+    assert_eq!(cluster.kubectl(&conversion, "").ok(), "None");
 }
 
 #[test]
@@ -59,10 +62,18 @@ fn a_refused_write_is_told_once_and_tried_again() {
 
     namespace.set_image("web:2");
     eventually("a warning", || refusals().pop().ok_or_else(|| namespace.events()));
-    // Long enough for several more attempts.
-    std::thread::sleep(std::time::Duration::from_secs(2));
+    let is_explained = |rollout: &Value| text(&rollout["status"]["message"]).contains("exceeded quota");
+    let explained = namespace.wait("Rollout", "web", "the refusal in the status", is_explained);
+    let attempts = || {
+        let log = namespace.cluster.controller_log();
+        log.lines().filter(|line| line.contains(&namespace.name) && line.contains("create ReplicaSet")).count()
+    };
+    let before = attempts();
+    eventually("more attempts", || if attempts() >= before + 2 { Ok(()) } else { Err(attempts()) });
+    assert_eq!(namespace.get("Rollout", "web"), explained);
     namespace.request("DELETE", "ResourceQuota", "few", &Value::Null).unwrap();
     namespace.wait_for_step(1, "StepPaused");
+    assert!(!is_explained(&namespace.get("Rollout", "web")));
     let refusals = refusals();
     assert_eq!(refusals.len(), 1, "{refusals:#?}");
     assert!(

@@ -2,25 +2,25 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::str::FromStr;
+use std::time::Duration;
 
 use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, ensure, eyre};
 use http::{Method, Uri};
+use jiff::Timestamp;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
-use tokio::task::JoinSet;
 
+use super::certificates::Identity;
 use super::registration::{Endpoint, MUTATING, VALIDATING, crd_path};
-use super::review;
-use super::tls::{Identity, TlsListener};
+use super::tls::Server;
 use crate::api::object::Object;
 use crate::cluster::{Cluster, Error};
 
-const CONFIGURATION: &str = "rollscope-local";
+pub(crate) const CONFIGURATION: &str = "rollscope-local";
 
 /// `https://HOST:PORT`, on loopback.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct LocalUrl(SocketAddr);
+pub(crate) struct LocalUrl(pub(crate) SocketAddr);
 
 fn loopback(uri: &Uri) -> Option<IpAddr> {
     match uri.host()?.trim_matches(['[', ']']) {
@@ -54,25 +54,27 @@ impl LocalUrl {
     }
 }
 
-/// Webhooks that are served and registered.
+/// The registration of a server on this machine. A URL names one replica, so it is the leader that registers.
 pub(crate) struct LocalWebhooks {
     cluster: Cluster,
     url: String,
     identity: Identity,
-    /// Dropping it stops the server.
-    _server: JoinSet<std::io::Result<()>>,
 }
 
 impl LocalWebhooks {
-    pub(crate) async fn start(cluster: Cluster, LocalUrl(address): LocalUrl) -> Result<LocalWebhooks> {
-        let tcp = TcpListener::bind(address).await;
-        let tcp = tcp.map_err(|error| eyre!("cannot listen on {address}: {error}; give --webhook-url another port"))?;
-        let identity = Identity::generate(&address.ip().to_string())?;
-        let mut server = JoinSet::new();
-        server.spawn(axum::serve(TlsListener::new(tcp, &identity)?, review::router(cluster.clone())).into_future());
-        let webhooks = LocalWebhooks { cluster, url: format!("https://{address}"), identity, _server: server };
-        webhooks.register().await.wrap_err("cannot register the webhooks")?;
-        Ok(webhooks)
+    pub(crate) fn new(cluster: Cluster, LocalUrl(address): LocalUrl, server: &Server) -> Result<LocalWebhooks> {
+        let identity = Identity::generate(&address.ip().to_string(), Timestamp::now())?;
+        server.present(&identity)?;
+        Ok(LocalWebhooks { cluster, url: format!("https://{address}"), identity })
+    }
+
+    pub(crate) async fn start(&self) -> Result<()> {
+        loop {
+            match self.register().await {
+                Err(Error::Unreachable(_) | Error::Conflict(_)) => tokio::time::sleep(Duration::from_secs(1)).await,
+                outcome => return outcome.wrap_err("cannot register the webhooks"),
+            }
+        }
     }
 
     fn endpoint(&self) -> Endpoint<'_> {
@@ -99,7 +101,7 @@ impl LocalWebhooks {
         Ok(())
     }
 
-    pub(crate) async fn stop(self) -> Result<()> {
+    pub(crate) async fn stop(&self) -> Result<()> {
         self.unregister().await.wrap_err(format!(
             "the webhooks are still registered, and block updates of workloads with a Rollout until you run \
              `kubectl delete mutatingwebhookconfiguration,validatingwebhookconfiguration {CONFIGURATION}`"

@@ -1,9 +1,10 @@
 //! etcd, the API server and the controller manager, with our CRD and Istio's.
 
 use std::fs;
+use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::{Value, json};
@@ -11,10 +12,10 @@ use tempfile::TempDir;
 
 use super::api::{Api, RUNTIME, Task};
 use super::process::{Outcome, Process, Undertaker, free_port, program};
-use super::{eventually, kubelet};
+use super::{account, eventually, kubelet};
 
 /// Every write, under the name of its Rollout.
-const LOG: &str = "rollscope=debug,kube_runtime::controller=info";
+const LOG: &str = "rollscope=debug";
 
 /// The folder of Istio's and Kruise's own CRDs, if one is named.
 pub(crate) fn real_crds() -> Option<PathBuf> {
@@ -28,6 +29,9 @@ pub(crate) struct Cluster {
     api_server_flags: Vec<String>,
     /// The shared cluster's.
     pub(super) controller: Option<Process>,
+    /// A controller that comes back on its port need not wait for its own Lease to run out.
+    controller_port: u16,
+    controller_kubeconfig: OnceLock<PathBuf>,
     servers: Vec<Process>,
     _kubelet: Task,
     folder: TempDir,
@@ -102,6 +106,8 @@ impl Cluster {
             api_server: Mutex::new(None),
             api_server_flags,
             controller: None,
+            controller_port: free_port(),
+            controller_kubeconfig: OnceLock::new(),
             servers: vec![Process::spawn(program("etcd").args(etcd_flags), &folder.path().join("etcd.log"))],
             folder,
             _undertaker: undertaker,
@@ -145,16 +151,32 @@ impl Cluster {
         self.install_crds(&manifests.join("\n---\n"));
     }
 
-    /// Runs `rollscope controller`, and waits until its webhook is registered.
+    /// Runs `rollscope controller` as the ServiceAccount, and waits until it leads or a live leader serves webhooks.
     pub(crate) fn start_controller(&self) -> Process {
-        let url = format!("https://127.0.0.1:{}", free_port());
-        let mut controller =
-            self.spawn(self.command().env("RUST_LOG", LOG).args(["controller", "--webhook-url", &url]));
+        let is_free = TcpListener::bind(("127.0.0.1", self.controller_port)).is_ok();
+        let url = format!("https://127.0.0.1:{}", if is_free { self.controller_port } else { free_port() });
+        let kubeconfig = self.controller_kubeconfig.get_or_init(|| account::for_local_mode(self));
+        let mut controller = self.spawn(self.controller_command(kubeconfig).args(["--webhook-url", &url]));
         eventually("the controller's webhook", || {
             controller.assert_running();
-            if self.webhooks().to_string().contains(&url) { Ok(()) } else { Err(controller.log()) }
+            let (log, webhooks) = (controller.log(), self.webhooks());
+            let registered = super::text(&webhooks[0]["webhooks"][0]["clientConfig"]["url"]);
+            let is_served = || registered.split('/').nth(2).is_some_and(|at| TcpStream::connect(at).is_ok());
+            if log.contains("\"leading\"") || log.contains("standing by") && is_served() { Ok(()) } else { Err(log) }
         });
         controller
+    }
+
+    /// `rollscope controller`, logging every write.
+    pub(crate) fn controller_command(&self, kubeconfig: &Path) -> Command {
+        let mut command = self.command();
+        command.env("RUST_LOG", LOG).env("KUBECONFIG", kubeconfig).arg("controller");
+        command
+    }
+
+    /// All that the shared cluster's controller has logged.
+    pub(crate) fn controller_log(&self) -> String {
+        self.controller.as_ref().unwrap().log()
     }
 
     /// The list of mutating webhook configurations.

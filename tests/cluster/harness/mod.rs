@@ -3,6 +3,7 @@
 //! Most tests take a namespace of [`Cluster::shared`], where a controller already runs. A test that kills things,
 //! changes a CRD or wants no controller starts a [`Cluster::private`]. Every call blocks, and panics on failure.
 
+mod account;
 mod api;
 mod control_plane;
 mod judge;
@@ -15,7 +16,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use control_plane::{Cluster, real_crds};
 pub(crate) use namespace::{Namespace, example};
-pub(crate) use process::{Outcome, free_port};
+pub(crate) use process::{Outcome, Process, free_port};
 use serde_json::Value;
 
 /// Generous, since a busy machine must not fail a test.
