@@ -88,9 +88,6 @@ fn cluster_rules() -> Vec<Value> {
     let (admission, rollouts) = ("admissionregistration.k8s.io", Kind::Rollout.names().group);
     let others = [
         rule(rollouts, "rollouts/status", &["update"], &[]),
-        // Where owner references are policed, as on OpenShift, these allow `blockOwnerDeletion`.
-        rule(rollouts, "rollouts/finalizers", &["update"], &[]),
-        rule("apps", "deployments/finalizers", &["update"], &[]),
         // To write the caBundle.
         rule("apiextensions.k8s.io", "customresourcedefinitions", &["get", "update"], &[&crd::name()]),
         rule(admission, "mutatingwebhookconfigurations", &["get", "update"], &[NAME]),
