@@ -5,10 +5,14 @@
 #![cfg(test)]
 
 mod admission;
+mod app;
 mod crd;
 mod harness;
 mod install;
 mod operator;
+mod recovery;
 mod release;
 mod runtime;
 mod sidecars;
+mod steering;
+mod workloads;

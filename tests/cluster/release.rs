@@ -25,12 +25,6 @@ fn wait_for_routes(namespace: &Namespace, weights: &Value) {
     });
 }
 
-fn set_paused(namespace: &Namespace, paused: bool) {
-    namespace.patch("Rollout", "web", &json!({"spec": {"strategy": {"paused": paused}}}));
-    let is_paused = |rollout: &Value| items(&rollout["status"]["conditions"]).iter().any(|c| c["reason"] == "Paused");
-    namespace.wait("Rollout", "web", &format!("paused: {paused}"), |rollout| is_paused(rollout) == paused);
-}
-
 /// What a user wrote of the objects that route.
 fn network(namespace: &Namespace) -> [Value; 3] {
     ["VirtualService", "DestinationRule", "Service"].map(|kind| {
@@ -87,11 +81,11 @@ fn a_release_runs_to_its_end_and_leaves_the_objects_as_they_began() {
     rename(&namespace, "stable", "current");
     wait_for_routes(&namespace, &json!({"current": 50, "next": 50}));
 
-    set_paused(&namespace, true);
+    namespace.set_paused(true);
     namespace.approve();
     std::thread::sleep(std::time::Duration::from_secs(2));
     assert_eq!(namespace.get("Rollout", "web")["status"]["currentStepIndex"], 3);
-    set_paused(&namespace, false);
+    namespace.set_paused(false);
 
     namespace.wait_for_end(true);
     namespace.wait_for_pods(&[("web:2", 6)]);

@@ -33,6 +33,10 @@ pub(crate) struct Judge<'a> {
     changes: Arc<Mutex<Vec<Change>>>,
     /// Versions up to this one are the starting point.
     start: u64,
+    /// The images that ran at the very start.
+    trusted: BTreeSet<String>,
+    /// Set once another judge has taken over.
+    is_dismissed: bool,
     _watches: [Task; 5],
 }
 
@@ -49,9 +53,38 @@ impl<'a> Judge<'a> {
                 async {}
             }))
         });
-        let mut judge = Judge { namespace, changes, start: 0, _watches: watches };
+        let trusted = namespace.list("Pod").iter().map(|pod| image(pod).to_owned()).collect();
+        let mut judge = Judge { namespace, changes, start: 0, trusted, is_dismissed: false, _watches: watches };
         judge.start = judge.caught_up().last().map_or(0, |change| version(&change.object));
         judge
+    }
+
+    /// Judges what came before and what comes after, for a time with no watches or no pods.
+    pub(crate) fn look_away(&mut self, meanwhile: impl FnOnce()) {
+        self.pass_judgement();
+        meanwhile();
+        let mut fresh = Judge::start(self.namespace);
+        fresh.trusted = std::mem::take(&mut self.trusted);
+        self.is_dismissed = true;
+        *self = fresh;
+    }
+
+    fn pass_judgement(&mut self) {
+        let breaches = self.take_breaches();
+        assert!(breaches.is_empty(), "{breaches:#?}");
+    }
+
+    /// The extremes since the start. Terminating pods do not count, as they do not for `maxSurge`.
+    pub(crate) fn fewest_ready_and_most_pods(&self) -> (usize, usize) {
+        let (mut world, mut fewest, mut most) = (World::default(), usize::MAX, 0);
+        for change in self.caught_up() {
+            world.apply(&change);
+            if version(&change.object) > self.start {
+                fewest = fewest.min(world.all("Pod").filter(|pod| is_ready(pod)).count());
+                most = most.max(world.all("Pod").filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()).count());
+            }
+        }
+        (fewest, most)
     }
 
     /// The changes in order, once the watches have delivered all that is stored.
@@ -70,7 +103,8 @@ impl<'a> Judge<'a> {
     /// The breaches so far. They are then forgotten.
     pub(crate) fn take_breaches(&mut self) -> Vec<String> {
         let changes = self.caught_up();
-        let (mut world, mut before, mut breaches) = (World::default(), BTreeSet::new(), Vec::new());
+        let mut world = World { trusted: self.trusted.clone(), ..World::default() };
+        let (mut before, mut breaches) = (BTreeSet::new(), Vec::new());
         for change in &changes {
             // A pod that fails by itself is nobody's write.
             let failed = change.kind == "Pod"
@@ -79,7 +113,7 @@ impl<'a> Judge<'a> {
                 && !is_ready(&change.object);
             world.apply(change);
             let at = version(&change.object);
-            world.follow_release(at <= self.start);
+            world.follow_release();
             let now = world.breaches();
             if at > self.start && !failed {
                 let cause = format!("at version {at} of {} {}", change.kind, name(&change.object));
@@ -94,9 +128,8 @@ impl<'a> Judge<'a> {
 
 impl Drop for Judge<'_> {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
-            let breaches = self.take_breaches();
-            assert!(breaches.is_empty(), "{breaches:#?}");
+        if !std::thread::panicking() && !self.is_dismissed {
+            self.pass_judgement();
         }
     }
 }
@@ -131,11 +164,10 @@ impl World {
         items(&self.rollout()["spec"]["strategy"]["canary"]["steps"])
     }
 
-    fn follow_release(&mut self, starting: bool) {
+    fn follow_release(&mut self) {
         let rollout = self.rollout();
         let status = &rollout["status"];
-        let promoting = rollout.is_null()
-            || rollout["spec"]["disabled"] == true
+        let promoting = rollout["spec"]["disabled"] == true
             || !rollout["metadata"]["deletionTimestamp"].is_null()
             || items(&status["conditions"]).iter().any(|c| c["reason"] == "Finalising" && c["status"] == "True");
         let index = status["canaryStatus"]["currentStepIndex"].as_u64().and_then(|index| index.checked_sub(1));
@@ -146,7 +178,7 @@ impl World {
             // A step that names no share gives what its pods amount to.
             Some(step) => self.granted.max(text(&step["traffic"]).trim_end_matches('%').parse().unwrap_or(100.0)),
         };
-        if starting || promoting {
+        if promoting {
             let images: Vec<_> = self.all("Pod").map(|pod| image(pod).to_owned()).collect();
             self.trusted.extend(images);
         }

@@ -15,7 +15,8 @@ use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 pub(crate) use control_plane::{Cluster, real_crds};
-pub(crate) use namespace::{Namespace, example};
+pub(crate) use judge::Judge;
+pub(crate) use namespace::{Manifests, Namespace, example};
 pub(crate) use process::{Outcome, Process, free_port};
 use serde_json::Value;
 
@@ -25,13 +26,14 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// Asks until `probe` says `Ok`. If it never does, its last `Err` is shown.
 #[track_caller]
 pub(crate) fn eventually<T, E: Debug>(what: &str, mut probe: impl FnMut() -> Result<T, E>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let start = Instant::now();
     loop {
         match probe() {
             Ok(value) => return value,
-            Err(last) => assert!(Instant::now() < deadline, "gave up waiting for {what}; last saw {last:?}"),
+            Err(last) => assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}; last saw {last:?}"),
         }
-        std::thread::sleep(Duration::from_millis(100));
+        // Dozens wait at once, and must leave the cores to what they wait for.
+        std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(50), Duration::from_millis(400)));
     }
 }
 

@@ -47,10 +47,11 @@ impl Namespace<'_> {
     /// `null` if there is none.
     #[track_caller]
     pub(crate) fn get(&self, kind: &str, name: &str) -> Value {
-        match self.request("GET", kind, name, &Value::Null) {
-            Err(kube::Error::Api(status)) if status.code == 404 => Value::Null,
-            reply => reply.unwrap(),
-        }
+        // An API server that has just started refuses lists until its caches are full.
+        eventually(&format!("{kind} {name}"), || match self.request("GET", kind, name, &Value::Null) {
+            Err(kube::Error::Api(status)) if status.code == 404 && !name.is_empty() => Ok(Value::Null),
+            reply => reply,
+        })
     }
 
     pub(crate) fn list(&self, kind: &str) -> Vec<Value> {
@@ -73,7 +74,7 @@ impl Namespace<'_> {
     pub(crate) fn wait(&self, kind: &str, name: &str, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
         eventually(what, || {
             let object = self.get(kind, name);
-            if holds(&object) { Ok(object) } else { Err(format!("{} {}", object["spec"], object["status"])) }
+            if holds(&object) { Ok(object) } else { Err(format!("{} {}", object["status"], object["spec"])) }
         })
     }
 
@@ -82,7 +83,12 @@ impl Namespace<'_> {
         for object in manifests.values() {
             self.create(object);
         }
-        let kind = text(&manifests["Rollout"]["spec"]["workloadRef"]["kind"]);
+        self.wait_until_idle(text(&manifests["Rollout"]["spec"]["workloadRef"]["kind"]));
+        Judge::start(self)
+    }
+
+    /// Waits until a new workload has every pod Ready, and a change to it would start a release.
+    pub(crate) fn wait_until_idle(&self, kind: &str) {
         self.wait(kind, "web", "the first pods", |w| w["status"]["readyReplicas"] == w["spec"]["replicas"]);
         self.wait("Rollout", "web", "phase Healthy", |rollout| rollout["status"]["phase"] == "Healthy");
         // The API server learns of a new webhook a moment after storing it.
@@ -92,12 +98,18 @@ impl Namespace<'_> {
             let held = changed["metadata"]["annotations"].get("rollouts.kruise.io/in-progressing");
             held.map(drop).ok_or_else(|| changed["metadata"].to_string())
         });
-        Judge::start(self)
     }
 
     /// Changes the image of the workload that the Rollout names.
     pub(crate) fn set_image(&self, image: &str) -> Value {
         self.patch(text(&self.get("Rollout", "web")["spec"]["workloadRef"]["kind"]), "web", &image_patch(image))
+    }
+
+    /// Pauses or resumes, and waits until a running release has followed.
+    pub(crate) fn set_paused(&self, paused: bool) {
+        self.patch("Rollout", "web", &json!({"spec": {"strategy": {"paused": paused}}}));
+        let is_paused = |r: &Value| items(&r["status"]["conditions"]).iter().any(|c| c["reason"] == "Paused");
+        self.wait("Rollout", "web", &format!("paused: {paused}"), |rollout| is_paused(rollout) == paused);
     }
 
     /// Waits until the release is at a step, in a state such as `StepPaused`.
