@@ -4,6 +4,7 @@
 //! the next write towards it, in the order that `turns` gives, through `workload` and `network`.
 
 mod aim;
+pub(crate) mod analysis;
 mod clock;
 mod converge;
 pub(crate) mod decide;

@@ -5,9 +5,10 @@ use serde_json::json;
 use super::converge::Outcome;
 use super::report::{Act, Report};
 use super::situation::Situation;
-use super::workload::digest;
+use super::workload::{Template, digest};
 use crate::api::rollout::Step;
 use crate::api::status::{Progress, StepState};
+use crate::release::verdict::Grade;
 use crate::routing::Side;
 
 /// Changes when the step is edited in a way that moves pods or traffic.
@@ -93,7 +94,11 @@ impl Situation<'_> {
             report.say("This revision was rolled back before, so step 1 waits for approval to start");
             return None;
         }
-        self.run_step(index, step, report)
+        // An approval has been acted on above, so it wins over any verdict.
+        let is_approved = report.sub.current_step_state == StepState::StepReady;
+        let is_known = self.workload.template() == Template::Canary;
+        let answer = self.answer_failure(&report.sub.stable_revision).filter(|_| is_known && !is_approved);
+        answer.or_else(|| self.run_step(index, step, report))
     }
 
     fn run_step(&self, index: i64, step: &Step, report: &mut Report) -> Option<Act> {
@@ -130,7 +135,6 @@ impl Situation<'_> {
             return act;
         }
         let is_last_full = index == self.last_step() && step.is_all_pods();
-        let began = report.sub.last_update_time.unwrap_or_default();
         match state {
             _ if rollout.is_cut() => report.say(format!("Cut at step {index}: all traffic goes to stable")),
             _ if rollout.spec.strategy.paused => report.say(format!("Paused at step {index}")),
@@ -138,12 +142,31 @@ impl Situation<'_> {
                 report.memory.routed_at = Some(self.clock.now);
                 report.enter(if is_last_full { StepState::StepReady } else { StepState::StepMetricsAnalysis });
             }
-            _ if step.pause.duration.is_some_and(|seconds| self.clock.has_passed(began, seconds)) => {
-                report.enter(StepState::StepReady);
-            }
-            _ => self.say_unless_complaint(self.pause_message(index, step), report),
+            _ => self.pause(index, step, report),
         }
         None
+    }
+
+    /// The message names the grade alone: the counts change all the time, and each change would be a write.
+    fn pause(&self, index: i64, step: &Step, report: &mut Report) {
+        let began = report.sub.last_update_time.unwrap_or_default();
+        let is_due = step.pause.duration.is_some_and(|seconds| self.clock.has_passed(began, seconds));
+        match self.objection().filter(|verdict| is_due || verdict.grade == Grade::Failing) {
+            Some(verdict) => {
+                report.stuck(format!(
+                    "step {index} is held, since the verdict is {}; approve it to go on",
+                    verdict.grade
+                ));
+                if let Some(event) = &mut report.event {
+                    (event.reason, event.message) = ("AnalysisHold", format!("Step {index} is held. {verdict}"));
+                }
+            }
+            None if is_due => report.enter(StepState::StepReady),
+            None => match self.network.as_ref().and_then(|network| network.complaint.clone()) {
+                Some(complaint) => report.stuck(complaint),
+                None => report.say(self.pause_message(index, step)),
+            },
+        }
     }
 
     /// The step has to be reached again, and a timed pause starts afresh.
@@ -156,13 +179,6 @@ impl Situation<'_> {
         let wait =
             step.pause.duration.map_or("waits for approval".to_owned(), |seconds| format!("pauses for {seconds}s"));
         format!("Step {index} of {} {wait}", self.last_step())
-    }
-
-    fn say_unless_complaint(&self, message: String, report: &mut Report) {
-        match self.network.as_ref().and_then(|network| network.complaint.clone()) {
-            Some(complaint) => report.stuck(complaint),
-            None => report.say(message),
-        }
     }
 
     /// Ok once the aim is met and nothing hinders; until then the write to make, or none and the reason in the report.

@@ -14,6 +14,7 @@ pub(crate) mod snapshot;
 pub(crate) mod state;
 pub(crate) mod step;
 pub(crate) mod traffic;
+pub(crate) mod verdict;
 pub(crate) mod view;
 
 #[cfg(test)]

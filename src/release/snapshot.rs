@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::verdict::Verdict;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::pod::Pod;
@@ -30,6 +31,8 @@ pub(crate) struct Snapshot {
     pub(crate) destination_rules: Vec<Value>,
     /// Kinds that could not be read, and why. Their objects are unknown, not absent. The controller never sees any.
     pub(crate) unread: BTreeMap<Kind, String>,
+    /// On the step as it is routed now. Only the controller's runtime sets it, for a release that it measures.
+    pub(crate) verdict: Option<Verdict>,
 }
 
 impl Snapshot {

@@ -27,6 +27,7 @@ use crate::controller::decide::decide;
 use crate::controller::decision::{Decision, Event, Write};
 use crate::controller::hold;
 use crate::release::snapshot::Snapshot;
+use crate::release::verdict::{self, Grade};
 
 type Verdict = Result<(), String>;
 type Controller = fn(&Snapshot, Timestamp) -> Decision;
@@ -44,6 +45,8 @@ struct Sim {
     /// The version at which the controller last found nothing to do, and when it wants to look again.
     asleep: Option<(u64, Option<Timestamp>)>,
     events: Vec<Event>,
+    /// What measuring says of the canary.
+    grade: Option<Grade>,
     writes: u32,
     story: String,
 }
@@ -63,6 +66,7 @@ impl Sim {
             stale: None,
             asleep: None,
             events: Vec::new(),
+            grade: None,
             writes: 0,
         };
         sim.judge.excuse();
@@ -114,7 +118,10 @@ impl Sim {
             return Ok(false);
         }
         let was_stale = self.stale.is_some();
+        let verdict =
+            self.grade.map(|grade| verdict::Verdict { grade, reason: format!("{} counted", self.world.now()) });
         let snapshot = self.stale.take().or_else(|| self.world.snapshot(NAMESPACE, NAME));
+        let snapshot = snapshot.map(|snapshot| Snapshot { verdict, ..snapshot });
         let decision = snapshot.map_or(Decision::Wait(None), |snapshot| (self.controller)(&snapshot, self.world.now()));
         match decision {
             Decision::Write(write, event) => self.in_flight = Some((write, event)),

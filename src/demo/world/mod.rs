@@ -214,7 +214,7 @@ impl World {
             workload,
             canary_workloads,
             history,
-            unread: BTreeMap::new(),
+            ..Snapshot::default()
         })
     }
 }
