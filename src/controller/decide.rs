@@ -15,7 +15,7 @@ use super::workload::{self, Template};
 use super::{ending, hold, idle};
 use crate::api::keys;
 use crate::api::object::Object;
-use crate::api::rollout::Rollout;
+
 use crate::api::status::{Began, Phase, Progress, StepState, TERMINATING};
 use crate::api::workload::is_held;
 use crate::release::snapshot::Snapshot;
@@ -84,7 +84,8 @@ fn release(snapshot: &Snapshot, clock: &Clock, progress: Progress, report: &mut 
         return None;
     };
     report.sub.observed_workload_generation = object["metadata"]["generation"].as_i64().unwrap_or_default();
-    let network = unsupported(rollout).map_or_else(|| Network::read(snapshot, &report.sub, clock), Err);
+    let network = (report.memory.began.is_none().then(|| idle::invalidity(snapshot)).flatten())
+        .map_or_else(|| Network::read(snapshot, &report.sub, clock), Err);
     let network = network.and_then(|network| vet(network, report));
     let is_reverted = workload.template() == Template::Stable;
     let situation = match network {
@@ -127,19 +128,6 @@ fn release(snapshot: &Snapshot, clock: &Clock, progress: Progress, report: &mut 
         Progress::Finalising => situation.promote(report),
         Progress::Cancelling => situation.roll_back(report),
     }
-}
-
-/// What the Rollout asks for that this controller does not do. Admission refuses it too, but fails open.
-fn unsupported(rollout: &Rollout) -> Option<String> {
-    let routing = rollout.traffic_routing();
-    let what = if rollout.spec.strategy.canary.is_none() {
-        "a strategy other than canary"
-    } else if routing.is_some_and(|routing| routing.ingress.is_some() || routing.gateway.is_some()) {
-        "Ingress or Gateway API routing"
-    } else {
-        return None;
-    };
-    Some(format!("this controller does not run {what}; use canary with Istio objects in customNetworkRefs"))
 }
 
 /// Before a release first routes, everything that it needs must be there, so that it never stops half way in.

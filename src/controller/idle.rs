@@ -7,8 +7,17 @@ use super::{hold, network};
 use crate::api::keys;
 use crate::api::object::Object;
 use crate::api::status::{Phase, Progress, SUCCEEDED, StepState, SubStatus};
+use crate::api::validate::{self, Surroundings, Written};
 use crate::api::workload::is_held;
 use crate::release::snapshot::Snapshot;
+
+/// Why no release can begin. Admission refuses the same, but fails open.
+pub(super) fn invalidity(snapshot: &Snapshot) -> Option<String> {
+    match Written::read(&snapshot.stored) {
+        Ok(written) => validate::create(&written, &Surroundings::default()).refusal(),
+        Err(fault) => Some(fault.to_string()),
+    }
+}
 
 pub(super) fn idle(snapshot: &Snapshot, report: &mut Report) -> Option<Act> {
     let rollout = &snapshot.rollout;
@@ -51,6 +60,8 @@ pub(super) fn idle(snapshot: &Snapshot, report: &mut Report) -> Option<Act> {
         report.status.phase = Phase::Healthy;
         if is_held(object) {
             report.stuck(format!("{} {} is held for another Rollout or controller", target.kind, target.name));
+        } else if let Some(reason) = invalidity(snapshot) {
+            report.stuck(reason);
         } else {
             report.say(match report.status.succeeded() {
                 Some(true) => "The last release succeeded",

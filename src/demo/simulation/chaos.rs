@@ -267,6 +267,8 @@ impl Sim {
                 self.world.write(Write::Create(object.clone())).unwrap();
             }
         }
+        let steps = self.app.rollout["spec"]["strategy"]["canary"]["steps"].clone();
+        self.edit(Kind::Rollout, |rollout| rollout["spec"]["strategy"]["canary"]["steps"] = steps);
         self.set_param(STABLE_SUBSET, "base");
         self.set_param(CANARY_SUBSET, "canary");
         self.set_paused(false);

@@ -401,3 +401,12 @@ fn an_approval_wins_over_a_failing_verdict() {
     sim.approve();
     assert!(sim.run_until(60, |sim| sim.share("v2") == (2, 50)).unwrap());
 }
+
+#[test]
+fn an_invalid_rollout_that_got_past_admission_starts_no_release() {
+    let mut sim = Sim::releasing(App::new(Kind::Deployment, 4, true, percent_steps(&[50, 20])), "v2");
+    sim.expect("v2", 0, 0);
+    sim.expect_stuck("steps[1].replicas");
+    sim.roll_back();
+    sim.end();
+}
