@@ -3,6 +3,8 @@
 //! A decision is one write. Nothing is remembered between two, so a crash after any write loses nothing.
 //! It relies on one thing only: the snapshot shows every earlier write of ours.
 
+use std::ops::ControlFlow::{self, Break, Continue};
+
 use jiff::Timestamp;
 
 use super::clock::Clock;
@@ -119,7 +121,7 @@ fn release(snapshot: &Snapshot, clock: &Clock, progress: Progress, report: &mut 
     if situation.change_course(progress, report) {
         return None;
     }
-    if let Err(act) = situation.follow_cut(progress, report) {
+    if let Break(act) = situation.follow_cut(progress, report) {
         return act;
     }
     match progress {
@@ -169,14 +171,14 @@ impl Situation<'_> {
         true
     }
 
-    /// Refuses a cut that stable cannot take, and reports one once it is in effect. Err ends the decision.
-    fn follow_cut(&self, progress: Progress, report: &mut Report) -> Result<(), Option<Act>> {
+    /// Refuses a cut that stable cannot take, and reports one once it is in effect. Break ends the decision.
+    fn follow_cut(&self, progress: Progress, report: &mut Report) -> ControlFlow<Option<Act>> {
         let traffic = self.traffic(&Split::Weight(0));
         let reaches_canary = traffic.is_some_and(|traffic| traffic.reaches(Side::Canary));
         let is_routed = (self.network.as_ref())
             .is_some_and(|network| network.missing.is_none() && network.unrouted().is_none() && network.is_pinned());
         let refuse = |reason: &str| {
-            Err(Some((annotate_cut(self, None), warning("CutRefused", format!("The cut was refused: {reason}")))))
+            Break(Some((annotate_cut(self, None), warning("CutRefused", format!("The cut was refused: {reason}")))))
         };
         match (self.snapshot.rollout.is_cut(), report.memory.cut) {
             (true, false) if self.network.is_none() => refuse("the Rollout has no trafficRoutings; roll back instead"),
@@ -186,7 +188,7 @@ impl Situation<'_> {
             (true, false) if !reaches_canary && is_routed => {
                 (report.memory.cut, report.memory.routed_at) = (true, None);
                 report.event = warning("Cut", "All traffic was cut to stable; the pods and the step are kept".into());
-                Err(None)
+                Break(None)
             }
             (false, true) => {
                 report.memory.cut = false;
@@ -194,9 +196,9 @@ impl Situation<'_> {
                     self.rerun_step(report);
                 }
                 report.event = normal("Uncut", "The cut was lifted".to_owned());
-                Err(None)
+                Break(None)
             }
-            _ => Ok(()),
+            _ => Continue(()),
         }
     }
 

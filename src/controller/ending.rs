@@ -1,5 +1,7 @@
 //! The end of a release: every pod and request to one side, then everything given back in a safe order.
 
+use std::ops::ControlFlow::Break;
+
 use super::clock::Clock;
 use super::converge::Outcome;
 use super::decision::Write;
@@ -66,7 +68,7 @@ impl Situation<'_> {
         let missing = missing.filter(|_| hold::is_active(rollout));
         if stopped || rollout.is_cut() || missing.is_some() {
             let cut = rollout.is_cut().then(|| "the promotion is cut; uncut to go on, or roll back".to_owned());
-            if let Err(act) = self.pursue(&self.frozen(aim, rollout.is_cut()), missing.or(cut), report) {
+            if let Break(act) = self.pursue(&self.frozen(aim, rollout.is_cut()), missing.or(cut), report) {
                 return act;
             }
             report.say("Paused while promoting");

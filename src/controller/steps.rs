@@ -1,7 +1,10 @@
 //! Kruise's step states: moving, pausing, approval and jumps.
 
+use std::ops::ControlFlow::{self, Break, Continue};
+
 use serde_json::json;
 
+use super::aim::Aim;
 use super::converge::Outcome;
 use super::report::{Act, Report};
 use super::situation::Situation;
@@ -72,7 +75,10 @@ impl Situation<'_> {
                 return None;
             }
             let aim = self.frozen(self.all_canary(true), rollout.is_cut());
-            return self.pursue(&aim, Some("the Rollout has no steps; add one".to_owned()), report).err().flatten();
+            return self
+                .pursue(&aim, Some("the Rollout has no steps; add one".to_owned()), report)
+                .break_value()
+                .flatten();
         };
         match self.requested_step(step, report) {
             Some(_) if paused => {}
@@ -88,7 +94,7 @@ impl Situation<'_> {
             None => report.sub.next_step_index = self.resting_index(index),
         }
         if report.memory.awaiting_start {
-            if let Err(act) = self.pursue(&self.all_stable(), None, report) {
+            if let Break(act) = self.pursue(&self.all_stable(), None, report) {
                 return act;
             }
             report.say("This revision was rolled back before, so step 1 waits for approval to start");
@@ -127,7 +133,7 @@ impl Situation<'_> {
             }
             return None;
         }
-        if let Err(act) = self.pursue(&aim, hindrance, report) {
+        if let Break(act) = self.pursue(&aim, hindrance, report) {
             let is_down = self.canary.ready == 0 && !is_frozen;
             if act.is_none() && is_down && matches!(state, StepState::StepPaused | StepState::StepTrafficRouting) {
                 self.rerun_step(report);
@@ -181,18 +187,13 @@ impl Situation<'_> {
         format!("Step {index} of {} {wait}", self.last_step())
     }
 
-    /// Ok once the aim is met and nothing hinders; until then the write to make, or none and the reason in the report.
-    pub(super) fn pursue(
-        &self,
-        aim: &super::aim::Aim,
-        hindrance: Option<String>,
-        report: &mut Report,
-    ) -> Result<(), Option<Act>> {
+    /// Continues once the aim is met and nothing hinders; until then the write to make, or none and the reason in the report.
+    pub(super) fn pursue(&self, aim: &Aim, hindrance: Option<String>, report: &mut Report) -> ControlFlow<Option<Act>> {
         match (self.converge(aim, report), hindrance) {
-            (Outcome::Arrived, None) => Ok(()),
-            (Outcome::Act(act), _) => Err(Some(act)),
-            (_, Some(reason)) => Err(Outcome::Blocked(reason).tell(report)),
-            (outcome, None) => Err(outcome.tell(report)),
+            (Outcome::Arrived, None) => Continue(()),
+            (Outcome::Act(act), _) => Break(Some(act)),
+            (_, Some(reason)) => Break(Outcome::Blocked(reason).tell(report)),
+            (outcome, None) => Break(outcome.tell(report)),
         }
     }
 }

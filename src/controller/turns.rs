@@ -148,7 +148,9 @@ impl State {
     pub(super) fn next(&self, goal: &Goal) -> Turn {
         let sides = [Side::Canary, Side::Stable];
         self.traffic
-            .and_then(|traffic| self.to_stable(goal, &traffic).or_else(|| self.to_canary(goal, &traffic)))
+            .and_then(|traffic| {
+                self.weight_for_stable(goal, &traffic).or_else(|| self.weight_for_canary(goal, &traffic))
+            })
             .or_else(|| sides.into_iter().rev().find_map(|side| self.grow(goal, side)))
             .or_else(|| sides.into_iter().find_map(|side| self.shrink(goal, side)))
             .unwrap_or(if self.has_arrived(goal) { Turn::Arrived } else { Turn::Wait })
@@ -176,7 +178,7 @@ impl State {
         u32::try_from(limit.saturating_sub(1) / 1_000_000).unwrap_or(100).min(100)
     }
 
-    fn to_stable(&self, goal: &Goal, traffic: &Traffic) -> Option<Turn> {
+    fn weight_for_stable(&self, goal: &Goal, traffic: &Traffic) -> Option<Turn> {
         if self.stable.settled == 0 || !traffic.selectors_settled {
             return None;
         }
@@ -200,7 +202,7 @@ impl State {
         (in_place && swamped).then(|| even.max(self.capacity(goal, Side::Canary, ready, GENTLE)).min(goal.weight))
     }
 
-    fn to_canary(&self, goal: &Goal, traffic: &Traffic) -> Option<Turn> {
+    fn weight_for_canary(&self, goal: &Goal, traffic: &Traffic) -> Option<Turn> {
         if traffic.at_goal || traffic.most > goal.weight || !traffic.selectors_settled || self.canary.settled == 0 {
             return None;
         }

@@ -21,7 +21,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub(crate) use self::kubelet::Image;
-use self::store::{Change, Key, Refusal};
+use self::store::{Change, Key};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
@@ -115,7 +115,7 @@ impl World {
     }
 
     #[cfg(test)]
-    pub(crate) fn apply(&mut self, write: &Write) -> Result<Arc<Value>, Refusal> {
+    pub(crate) fn apply(&mut self, write: &Write) -> Result<Arc<Value>, store::Refusal> {
         self.write(write.clone())
     }
 

@@ -1,4 +1,5 @@
 use super::mesh::Request;
+use super::store::Refusal;
 use super::*;
 
 const CRASHING: Image = Image { start_seconds: 1, crashes: true };
