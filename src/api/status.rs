@@ -186,6 +186,11 @@ pub(crate) struct Resets {
     pub(crate) pending: bool,
 }
 
+impl Resets {
+    /// This many in a row are no accident.
+    pub(crate) const FIGHT: u32 = 4;
+}
+
 impl Status {
     pub(crate) fn sub_status(&self) -> Option<&SubStatus> {
         self.blue_green_status.as_ref().or(self.canary_status.as_ref())

@@ -191,9 +191,10 @@ impl Situation<'_> {
         if !network.loses_requests() {
             return Some(Outcome::Delayed(Delay::Stuck(message)));
         }
-        // Half of our edits lose requests. Give up the other half for now, if the user's own routes work.
+        // Half of our edits lose requests. Only in a real fight is the other half given up, if the user's routes work.
         let ready: Vec<_> = self.snapshot.pods.iter().filter(|pod| pod.is_ready()).collect();
-        let may_yield = !network.is_pinned() && network::restored_loss(network, &ready, false).is_none();
+        let may_yield =
+            count >= Resets::FIGHT && !network.is_pinned() && network::restored_loss(network, &ready, false).is_none();
         network::restore_routes(self.snapshot).filter(|_| may_yield).map(act)
     }
 }

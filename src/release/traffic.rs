@@ -4,6 +4,7 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::verdict::Verdict;
 use crate::text;
 
 /// How far back [`Traffic::history`] goes.
@@ -28,6 +29,8 @@ pub(crate) struct Traffic {
     pub(crate) no_data: Option<NoData>,
     /// Oldest first, a point about every two seconds.
     pub(crate) history: Vec<Point>,
+    /// On the step as it is routed now. `None` unless a release is under way.
+    pub(crate) verdict: Option<Verdict>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -113,6 +116,7 @@ impl Default for Traffic {
             canary_percent: None,
             no_data: Some(NoData::Measuring),
             history: Vec::new(),
+            verdict: None,
         }
     }
 }

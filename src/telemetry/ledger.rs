@@ -131,6 +131,7 @@ impl Ledger {
             canary_percent: now.canary_percent,
             history: (1..=self.rounds.len()).filter_map(point).collect(),
             no_data,
+            verdict: None,
         }
     }
 }
