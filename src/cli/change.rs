@@ -6,7 +6,9 @@ use std::process::ExitCode;
 use clap::Args;
 use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, bail};
+use jiff::Timestamp;
 
+use super::get::measured_view;
 use super::{Global, print};
 use crate::cluster::Cluster;
 use crate::release::action::{Action, Proposal};
@@ -31,7 +33,13 @@ impl Target {
     /// For an action that can be named before the release is read.
     pub(super) async fn act(&self, global: &Global, action: Action) -> Result<ExitCode> {
         let (cluster, snapshot) = self.read(global).await?;
-        self.carry_out(&cluster, propose(action, &snapshot)?).await
+        let mut proposal = propose(action, &snapshot)?;
+        if proposal.goes_on() {
+            let verdict = measured_view(global, &cluster, &snapshot).await?.verdict(Timestamp::now());
+            proposal.changes.extend(verdict.as_ref().map(|verdict| format!("The verdict is {verdict}")));
+            proposal.warnings.extend(verdict.and_then(|verdict| verdict.caution()).map(str::to_owned));
+        }
+        self.carry_out(&cluster, proposal).await
     }
 
     pub(super) async fn carry_out(&self, cluster: &Cluster, proposal: Proposal) -> Result<ExitCode> {

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use color_eyre::Result;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
@@ -11,6 +12,7 @@ use crate::cluster::Cluster;
 use crate::release::report;
 use crate::release::row::Row;
 use crate::release::share::Share;
+use crate::release::snapshot::Snapshot;
 use crate::release::step::Stage;
 use crate::release::traffic::Rates;
 use crate::release::view::{SideView, View};
@@ -35,9 +37,9 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
     let lines = match &args.name {
         Some(name) => {
             let snapshot = cluster.partial_snapshot(global.one_namespace(&cluster)?, name).await?;
-            let view = View { traffic: telemetry::measure(cluster.client(), &snapshot).await, ..View::of(&snapshot) };
+            let view = measured_view(global, &cluster, &snapshot).await?;
             match args.output {
-                Some(Format::Json) => json_lines(&report::of_view(&view)),
+                Some(Format::Json) => json_lines(&report::of_view(&view, Timestamp::now())),
                 None => release(&view),
             }
         }
@@ -45,6 +47,11 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
     };
     print(&lines)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The release with its traffic, measured once.
+pub(super) async fn measured_view(_global: &Global, cluster: &Cluster, snapshot: &Snapshot) -> Result<View> {
+    Ok(View { traffic: telemetry::measure(cluster.client(), snapshot).await, ..View::of(snapshot) })
 }
 
 /// JSON may hold characters that a terminal acts on. Escaped in JSON's own way, they read back the same.
@@ -102,6 +109,7 @@ fn release(view: &View) -> Vec<String> {
     for (name, share) in [("planned", &view.planned), ("routed", &view.routed), ("measured", &measured)] {
         fact(name, format!("{share:<5} {}", share.note.as_deref().unwrap_or_default()));
     }
+    view.verdict(Timestamp::now()).into_iter().for_each(|verdict| fact("verdict", verdict.to_string()));
     view.notices.iter().cloned().chain(traffic.caveat()).for_each(|notice| fact("note", notice));
 
     let heading = ["SIDE", "SUBSET", "SELECTS", "PODS", &traffic.unit.per_second().to_uppercase(), "ERRORS", "P95"];

@@ -71,6 +71,33 @@
           route: [{destination: {host: storefront, subset: stable}}]
   past: [[2m, release]]
 
+# A bad canary that the controller cuts off by itself, about twenty seconds after the demo opens.
+- name: pricing
+  replicas: 5
+  version: [5, 3]
+  requestsPerSecond: 540
+  builds: [{p95Ms: 64, errorPercent: 0.1}, {p95Ms: 70, errorPercent: 9, pods: {startSeconds: 16}}]
+  steps:
+  - {replicas: 1, traffic: 20%, pause: {duration: 60}}
+  - {replicas: 60%, traffic: 60%, pause: {duration: 60}}
+  - {replicas: 100%}
+  params: {analysis.onFailure: cut, analysis.minRequests: "500"}
+  past: [[3s, release]]
+
+# Its routes name subset `live`, and no parameter says so. It is stuck until that is mended in the editor.
+- name: reviews
+  replicas: 4
+  version: [2, 1]
+  requestsPerSecond: 330
+  builds: [{p95Ms: 58, errorPercent: 0.05}]
+  steps:
+  - {replicas: 25%, traffic: 25%}
+  - {replicas: 100%}
+  patches:
+    DestinationRule: {spec: {subsets: [{name: live, labels: {app: reviews}}]}}
+    VirtualService: {spec: {http: [{route: [{destination: {host: reviews, subset: live}}]}]}}
+  past: [[6m, release]]
+
 # Timed steps: it moves by itself.
 - name: search
   replicas: 8

@@ -26,6 +26,7 @@ fn the_controller_brings_each_scenario_to_its_opening_state() {
     assert_eq!(state("llm"), (State::WaitingForApproval, Some(1)));
     assert_eq!(state("storefront"), (State::WaitingForApproval, Some(1)));
     assert!(matches!(state("search"), (State::TimedPause(Some(_)), Some(1))));
+    assert_eq!(state("reviews").0, State::Stuck);
     assert_eq!(state("payments"), (State::Paused, Some(1)));
     assert_eq!(state("inventory"), (State::Idle, None));
 }

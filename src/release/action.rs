@@ -158,6 +158,14 @@ impl Action {
 }
 
 impl Proposal {
+    /// Whether it takes the release to a later step, so that the verdict on this one matters.
+    pub(crate) fn goes_on(&self) -> bool {
+        match self.action {
+            Action::Approve => !self.position.awaits_start,
+            Action::Jump(step) => Some(step) > self.position.step,
+            _ => false,
+        }
+    }
     /// Whether the release is still where the operator saw it. If not, the prompt is withdrawn.
     pub(crate) fn still_holds(&self, snapshot: &Snapshot) -> Result<(), Refusal> {
         let (then, now) = (&self.position, Position::of(&snapshot.rollout));

@@ -1,5 +1,6 @@
 //! What `get -o json` prints. Scripts rely on it: a field may be added, but never changed. Unknown is `null`.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::row::Row;
@@ -52,8 +53,10 @@ fn side(side: &SideView, rates: &Rates) -> Value {
 }
 
 /// One release: its item of the list, and what only its pods can tell.
-pub(crate) fn of_view(view: &View) -> Value {
+pub(crate) fn of_view(view: &View, now: Timestamp) -> Value {
     let mut report = of_row(&view.row());
+    let (grade, reason) = view.verdict(now).map(|verdict| (verdict.grade, verdict.reason)).unzip();
+    (report["verdict"], report["verdictReason"]) = (json!(grade), json!(reason));
     report["canaryPercent"]["measured"] = number(view.traffic.canary_percent);
     report["stable"] = side(&view.stable, &view.traffic.stable.rates);
     report["canary"] = json!(view.canary.as_ref().map(|canary| side(canary, &view.traffic.canary.rates)));

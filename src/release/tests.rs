@@ -38,7 +38,7 @@ fn the_view_joins_steps_routes_and_pods() {
     assert_eq!((view.pods[0].side, view.notices.len()), (Some(Side::Canary), 0));
     assert_eq!(view.row(), Summary::of(&release.rollout).row(Ok(&release.virtual_services)));
 
-    let report = report::of_view(&view);
+    let report = report::of_view(&view, jiff::Timestamp::now());
     assert_eq!(report["canaryPercent"], json!({"planned": 20, "routed": 20, "measured": null}));
     assert_eq!((&report["canary"]["readyPods"], &report["canary"]["wantedPods"]), (&json!(1), &json!(2)));
     assert_eq!((&report["step"], &report["waitingForApproval"]), (&json!(2), &json!(true)));

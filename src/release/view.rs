@@ -10,6 +10,7 @@ use super::snapshot::Snapshot;
 use super::state::{self, State};
 use super::step::{self, StepView};
 use super::traffic::Traffic;
+use super::verdict::Verdict;
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object};
@@ -159,6 +160,16 @@ impl View {
             ours: rollout.status.rollscope.is_some(),
             traffic: Traffic::default(),
         }
+    }
+
+    /// `None` unless a release is under way. Figures that are old say nothing of the canary now.
+    pub(crate) fn verdict(&self, now: Timestamp) -> Option<Verdict> {
+        self.canary.as_ref()?;
+        Some(match (self.traffic.stale_for(now), &self.traffic.verdict) {
+            (Some(age), _) => Verdict::no_data(format!("the last reading is {}s old", age.as_secs())),
+            (None, Some(verdict)) => verdict.clone(),
+            (None, None) => Verdict::no_data("this step has not been measured yet"),
+        })
     }
 
     /// This release's line of the list.

@@ -59,9 +59,17 @@ impl Subject {
     }
 
     pub(super) fn follow(&mut self, watched: Watched) {
+        let before = self.judged();
         self.watched = watched;
-        let traffic = std::mem::take(&mut self.view.traffic);
+        let mut traffic = std::mem::take(&mut self.view.traffic);
+        traffic.verdict.take_if(|_| self.judged() != before);
         self.view = self.snapshot().map(|snapshot| View { traffic, ..View::of(snapshot) }).unwrap_or_default();
+    }
+
+    /// The revision and step that a verdict would be about.
+    fn judged(&self) -> Option<(String, i64)> {
+        let sub = self.snapshot()?.rollout.status.sub_status()?;
+        Some((sub.canary_revision.clone(), sub.current_step_index))
     }
 
     pub(super) fn measure(&mut self, traffic: Traffic) {

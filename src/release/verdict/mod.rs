@@ -134,6 +134,15 @@ impl Verdict {
         Verdict { grade: Grade::NoData, reason: reason.into() }
     }
 
+    /// What to tell someone who is about to give the canary more.
+    pub(crate) fn caution(&self) -> Option<&'static str> {
+        match self.grade {
+            Grade::Healthy => None,
+            Grade::Failing => Some("The canary is failing. Going on gives it more."),
+            Grade::Inconclusive | Grade::NoData => Some("Nothing shows yet that the canary is healthy."),
+        }
+    }
+
     /// `unanswered` counts the Service's requests that reached no pod, which only callers see.
     pub(crate) fn of(stable: &Evidence, canary: &Evidence, unanswered: f64, analysis: &Analysis) -> Verdict {
         let verdict = |grade, reason| Verdict { grade, reason };

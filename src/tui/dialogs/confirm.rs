@@ -5,10 +5,12 @@ use ratatui::text::Line;
 
 use super::{Dialog, Outcome, Sheet, diff_lines};
 use crate::release::action::Proposal;
+use crate::release::verdict::Verdict;
 use crate::tui::console::{Console, Setting};
 use crate::tui::keys::{Command, Focus};
 use crate::tui::subject::Subject;
 use crate::tui::theme::Role;
+use crate::tui::view;
 use crate::tui::widgets::{Canvas, Viewport, cells, hanging, note};
 
 pub(in crate::tui) struct Confirm(pub(in crate::tui) Proposal);
@@ -29,7 +31,11 @@ impl Dialog for Confirm {
 
     fn draw(&self, canvas: &mut Canvas, area: Rect, console: &Console, top: usize) -> Viewport {
         let (theme, proposal) = (canvas.theme, &self.0);
-        let border = if proposal.warnings.is_empty() { Role::Accent } else { Role::Warning };
+        // Drawn afresh each time, since it can turn while the question is open.
+        let verdict = console.subject().and_then(|it| it.view.verdict(console.now)).filter(|_| proposal.goes_on());
+        let caution = verdict.as_ref().and_then(Verdict::caution);
+        let warnings: Vec<&str> = caution.into_iter().chain(proposal.warnings.iter().map(String::as_str)).collect();
+        let border = if warnings.is_empty() { Role::Accent } else { Role::Warning };
         let sheet = Sheet { title: &proposal.title, border, width: (area.width / 2).max(76) };
         sheet.draw(canvas, area, console, top, |width| {
             let field = |name, role, text: &str| {
@@ -41,9 +47,10 @@ impl Dialog for Confirm {
             for (index, change) in proposal.changes.iter().enumerate() {
                 lines.extend(field(if index == 0 { "changes" } else { "" }, Role::Text, change));
             }
-            if !proposal.warnings.is_empty() {
+            if verdict.is_some() || !warnings.is_empty() {
                 lines.push(Line::default());
-                lines.extend(proposal.warnings.iter().flat_map(|warning| note(theme, Role::Warning, warning, width)));
+                lines.extend(verdict.iter().flat_map(|verdict| view::verdict(theme, verdict, width)));
+                lines.extend(warnings.iter().flat_map(|warning| note(theme, Role::Warning, warning, width)));
             }
             if !proposal.diff.is_empty() {
                 lines.push(Line::default());

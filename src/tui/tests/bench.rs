@@ -17,6 +17,7 @@ use crate::release::share::Share;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::State;
 use crate::release::traffic::{Point, Rates, Side, Traffic};
+use crate::release::verdict::{Grade, Verdict};
 use crate::routing::preview::{self, Revisions};
 use crate::routing::{Split, Target};
 use crate::tui::console::{Console, Effect, Event, Setting};
@@ -147,6 +148,11 @@ impl Bench {
 
     pub(super) fn press(&mut self, script: &str) -> &mut Bench {
         keys(script).into_iter().fold(self, Bench::event)
+    }
+
+    pub(super) fn judged(&mut self, grade: Grade) -> &mut Bench {
+        let verdict = Some(Verdict { grade, reason: "as counted".into() });
+        self.event(Event::Measured(web(), Box::new(Traffic { verdict, ..traffic() })))
     }
 
     pub(super) fn paste(&mut self, text: &str) -> &mut Bench {

@@ -3,6 +3,7 @@ use serde_json::json;
 use super::bench::{Bench, web};
 use crate::cluster::feed::Health;
 use crate::release::action::Action;
+use crate::release::verdict::Grade;
 use crate::tui::console::Effect;
 
 const STEP: &str = "/status/canaryStatus/currentStepIndex";
@@ -77,4 +78,19 @@ fn ctrl_c_quits_from_anywhere() {
     for script in ["", "?", "a", "ex", "ex<Esc>", "<Esc>/"] {
         assert!(Bench::release(80, 24).press(script).press("<Ctrl-C>").console.has_quit(), "{script}");
     }
+}
+
+#[test]
+fn the_approve_prompt_follows_the_verdict_and_warns_unless_it_is_healthy() {
+    let mut bench = Bench::release(80, 24);
+    bench.judged(Grade::Healthy).press("a").shows("✓ healthy: as counted").hides("Going on").hides("Nothing shows");
+    bench.judged(Grade::Failing).shows("✗ failing: as counted").shows("Going on gives it more");
+    bench.judged(Grade::Inconclusive).shows("Nothing shows yet");
+}
+
+#[test]
+fn a_verdict_outlasts_neither_its_step_nor_its_data() {
+    let mut bench = Bench::release(80, 24);
+    bench.judged(Grade::Healthy).changed(STEP, json!(3)).shows("no-data: this step has not been measured");
+    bench.judged(Grade::Healthy).wait(30).shows("no-data: the last reading is").hides("healthy");
 }

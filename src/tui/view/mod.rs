@@ -14,7 +14,7 @@ mod release;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect, Size};
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 
 pub(super) use self::chrome::hints;
 use super::console::Console;
@@ -23,6 +23,7 @@ use super::theme::{Role, Theme};
 use super::widgets::{Canvas, Viewport, cells, mark};
 use crate::cluster::feed::Health;
 use crate::release::state::State;
+use crate::release::verdict::{Grade, Verdict};
 
 const LEAST: Size = Size::new(50, 14);
 
@@ -87,4 +88,15 @@ fn state(theme: &Theme, state: State) -> Span<'static> {
     };
     let mark = if role == Role::Warning && state.needs_person() { glyph::WAITING } else { mark(role) };
     theme.span(role, format!("{mark} {state}"))
+}
+
+/// The verdict behind its mark, wrapped to `width`.
+pub(super) fn verdict(theme: &Theme, verdict: &Verdict, width: u16) -> Vec<Line<'static>> {
+    let role = match verdict.grade {
+        Grade::Healthy => Role::Good,
+        Grade::Failing => Role::Bad,
+        Grade::Inconclusive => Role::Warning,
+        Grade::NoData => Role::Muted,
+    };
+    super::widgets::note(theme, role, &verdict.to_string(), width)
 }

@@ -43,17 +43,21 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, key: &Key
     lines.extend(notices.flat_map(|(role, text)| note(theme, role, text, width - 4)));
     let height = cells(lines.len() + 2).min(area.height / 2).max(4);
 
+    let verdict = view.verdict(console.now).map(|it| super::verdict(theme, &it, width - 4)).unwrap_or_default();
+    let verdict_height = cells(verdict.len().min(2));
+
     let [summary, shares, tab] = if wide {
-        let [top, tab] = area.layout(&Layout::vertical([Length(height.max(if tall { 7 } else { 5 })), Fill(1)]));
+        let [top, tab] =
+            area.layout(&Layout::vertical([Length(height.max(if tall { 9 } else { 5 + verdict_height })), Fill(1)]));
         let [summary, shares] = top.layout(&Layout::horizontal([Length(width), Fill(1)]));
         [summary, shares, tab]
     } else {
-        area.layout(&Layout::vertical([Length(height), Length(5), Fill(1)]))
+        area.layout(&Layout::vertical([Length(height), Length(5 + verdict_height), Fill(1)]))
     };
     let inside = canvas.panel(summary, Role::Border, theme.span(Role::Accent, &view.name));
     canvas.corner(summary, state(console, view, snapshot.rollout.spec.strategy.paused));
     canvas.lines(inside, lines);
-    draw_shares(canvas, shares, console, view);
+    draw_shares(canvas, shares, console, view, verdict);
     tabs::draw(canvas, tab, console, view)
 }
 
@@ -166,7 +170,7 @@ fn measured(console: &Console, view: &View) -> Share {
     }
 }
 
-fn draw_shares(canvas: &mut Canvas, area: Rect, console: &Console, view: &View) {
+fn draw_shares(canvas: &mut Canvas, area: Rect, console: &Console, view: &View, verdict: Vec<Line<'static>>) {
     const LEAD: usize = 16;
     let theme = canvas.theme;
     let inside = canvas.panel(area, Role::Border, theme.span(Role::Strong, "Canary share"));
@@ -186,7 +190,8 @@ fn draw_shares(canvas: &mut Canvas, area: Rect, console: &Console, view: &View) 
         let stale = name == "measured" && view.traffic.stale_for(console.now).is_some();
         spans.extend(share.note.as_ref().map(|note| theme.span(if stale { Role::Warning } else { Role::Muted }, note)));
         lines.push(spans.into());
-        lines.extend((inside.height >= 5).then(Line::default));
+        lines.extend((usize::from(inside.height) >= 6 + verdict.len()).then(Line::default));
     }
+    lines.extend(verdict);
     canvas.lines(inside, lines);
 }
