@@ -14,6 +14,7 @@ pub(crate) mod hold;
 mod idle;
 pub(crate) mod leader;
 pub(crate) mod manifests;
+mod measuring;
 mod network;
 mod report;
 pub(crate) mod rivals;

@@ -17,6 +17,7 @@ use tracing::{debug, info, warn};
 
 use super::decide::decide;
 use super::decision::{Decision, Event, Write};
+use super::measuring::Measuring;
 use super::triggers::{self, Watched};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
@@ -36,6 +37,7 @@ const BETWEEN_EXPLANATIONS: Duration = Duration::from_secs(30);
 
 struct Context {
     cluster: Cluster,
+    measuring: Measuring,
     /// By the Rollout's uid, until it is reconciled without an error.
     failures: Mutex<HashMap<String, Failures>>,
 }
@@ -51,12 +53,19 @@ struct Failures {
 
 /// Reconciles the Rollouts of every namespace until it is dropped, which is safe at any moment.
 pub(crate) async fn run(client: Client) {
-    let context = Context { cluster: Cluster::new(client.clone(), ""), failures: Mutex::default() };
-    triggers::controller(&client)
+    let (wake, regraded) = futures::channel::mpsc::unbounded();
+    let measuring = Measuring::new(client.clone(), wake);
+    let context =
+        Arc::new(Context { cluster: Cluster::new(client.clone(), ""), measuring, failures: Mutex::default() });
+    let reconciling = triggers::controller(&client)
+        .reconcile_on(regraded)
         .with_config(Config::default().concurrency(CONCURRENCY))
-        .run(reconcile, retry, Arc::new(context))
-        .for_each(|_| async {})
-        .await;
+        .run(reconcile, retry, Arc::clone(&context))
+        .for_each(|_| async {});
+    tokio::select! {
+        () = reconciling => {}
+        () = context.measuring.sweep() => {}
+    }
 }
 
 async fn reconcile(rollout: Arc<Watched>, context: Arc<Context>) -> Result<Action, Error> {
@@ -69,10 +78,11 @@ async fn settle(rollout: &Watched, context: &Context) -> Result<Action, Error> {
     let cluster = &context.cluster;
     let (namespace, name) = (rollout.namespace().unwrap_or_default(), rollout.name_any());
     for _ in 0..MOST_WRITES {
-        let snapshot = match cluster.snapshot(&namespace, &name).await {
+        let mut snapshot = match cluster.snapshot(&namespace, &name).await {
             Err(Error::NotFound(_)) => return Ok(Action::await_change()),
             snapshot => snapshot?,
         };
+        snapshot.verdict = context.measuring.verdict(rollout, &snapshot);
         let (write, event) = match decide(&snapshot, Timestamp::now()) {
             Decision::Write(write, event) => (write, event),
             Decision::Wait(alarm) => {

@@ -29,6 +29,8 @@ pub(crate) struct Traffic {
     pub(crate) no_data: Option<NoData>,
     /// Oldest first, a point about every two seconds.
     pub(crate) history: Vec<Point>,
+    /// Requests for the Service in `window` that reached no pod. Only callers see them, so sidecars cannot tell.
+    pub(crate) unanswered: Option<f64>,
     /// On the step as it is routed now. `None` unless a release is under way.
     pub(crate) verdict: Option<Verdict>,
 }
@@ -50,6 +52,9 @@ pub(crate) enum Unit {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Side {
     pub(crate) rates: Rates,
+    /// The requests or connections behind the measured share, all under the present routes. They are not scaled up
+    /// for pods that were not read, so they give the size of the sample, not the share.
+    pub(crate) counted: f64,
     pub(crate) coverage: Coverage,
 }
 
@@ -116,6 +121,7 @@ impl Default for Traffic {
             canary_percent: None,
             no_data: Some(NoData::Measuring),
             history: Vec::new(),
+            unanswered: None,
             verdict: None,
         }
     }
@@ -125,6 +131,15 @@ impl Traffic {
     /// The age of the figures, once they are too old to pass for live.
     pub(crate) fn stale_for(&self, now: Timestamp) -> Option<SignedDuration> {
         self.at.map(|at| now.duration_since(at)).filter(|age| *age > STALE_AFTER)
+    }
+
+    /// The verdict, which does not outlast its figures.
+    pub(crate) fn verdict_at(&self, now: Timestamp) -> Option<Verdict> {
+        let verdict = self.verdict.as_ref()?;
+        Some(match self.stale_for(now) {
+            Some(age) => Verdict::no_data(format!("the last figures are {}s old", age.as_secs())),
+            None => verdict.clone(),
+        })
     }
 
     /// Where the figures come from: `sidecars, last 42s`.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::release::verdict::Evidence;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Counts {
     pub(super) requests: f64,
@@ -11,6 +13,11 @@ pub(super) struct Counts {
 }
 
 impl Counts {
+    pub(super) fn evidence(&self) -> Evidence {
+        let buckets = self.latency.0.iter().map(|(bound, count)| (bound.millis(), *count)).collect();
+        Evidence { requests: self.requests.round(), errors: self.errors.round(), buckets }
+    }
+
     pub(super) fn add(&mut self, other: &Counts) {
         self.requests += other.requests;
         self.errors += other.errors;

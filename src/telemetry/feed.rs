@@ -14,6 +14,7 @@ use super::scope::Scope;
 use super::sidecar;
 use crate::release::snapshot::Snapshot;
 use crate::release::traffic::{NoData, Source, Traffic};
+use crate::release::verdict::Grade;
 
 /// From the baseline to the first figures.
 const FIRST_PERIOD: Duration = Duration::from_secs(1);
@@ -23,6 +24,9 @@ const FORBIDDEN_PERIOD: Duration = Duration::from_secs(30);
 /// For the first two rounds, which a pod that hangs must not hold up for long.
 const FIRST_PATIENCE: Duration = Duration::from_millis(1200);
 const PATIENCE: Duration = Duration::from_secs(4);
+
+/// How much longer `get` reads, if that brings enough requests for a verdict.
+const ROUNDS_FOR_A_VERDICT: u32 = 2;
 
 /// Measures one release in a task of its own until it is dropped.
 pub(crate) struct Feed {
@@ -63,11 +67,24 @@ impl Drop for Feed {
 }
 
 /// Two readings a second apart. Returns within 2.5 seconds whatever the pods do, and sooner if none can be read.
+/// It goes on only while the canary is busy enough for a verdict to be moments away.
 pub(crate) async fn measure(client: &Client, snapshot: &Snapshot) -> Traffic {
     let (_, scope) = watch::channel(Scope::of(snapshot));
     let mut rounds = Rounds::new(client.clone(), scope, PERIOD);
     let first = rounds.next().await;
-    if rounds.meter.has_baseline() && first.no_data != Some(NoData::NoPods) { rounds.next().await } else { first }
+    if !rounds.meter.has_baseline() || first.no_data == Some(NoData::NoPods) {
+        return first;
+    }
+    let mut traffic = rounds.next().await;
+    for left in (1..=ROUNDS_FOR_A_VERDICT).rev() {
+        let expected = traffic.canary.rates.per_second.unwrap_or(0.0) * (PERIOD * left).as_secs_f64();
+        let is_short = traffic.verdict.as_ref().is_some_and(|verdict| verdict.grade == Grade::Inconclusive);
+        if !is_short || !(1.0..=expected).contains(&rounds.ledger.trial.shortfall(&rounds.scope.borrow())) {
+            break;
+        }
+        traffic = rounds.next().await;
+    }
+    traffic
 }
 
 struct Rounds {
@@ -103,7 +120,7 @@ impl Rounds {
 
         let latest = self.scope.borrow().clone();
         scope.excuse_departed(&latest);
-        self.ledger.push(self.meter.record(&scope, replies, Timestamp::now()));
+        self.ledger.push(self.meter.record(&scope, replies, Timestamp::now()), &latest);
         let traffic = self.ledger.traffic(&latest);
         self.due = began
             + match traffic.no_data {

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::counts::Counts;
 use super::scope::Scope;
+use super::trial::Trial;
 use crate::release::traffic::{Coverage, HISTORY, NoData, Point, Rates, Side, Source, Traffic, Unit};
 
 /// Envoy brings its histograms up to date only every five seconds, so a p95 needs at least this long.
@@ -17,6 +18,8 @@ pub(super) struct Round {
     pub(super) from: Timestamp,
     pub(super) to: Timestamp,
     pub(super) revisions: BTreeMap<String, Tally>,
+    /// Requests for the Service that reached no pod, if the source sees its callers.
+    pub(super) unanswered: Option<f64>,
 }
 
 #[derive(Debug, Default)]
@@ -57,6 +60,10 @@ impl Round {
         self.revisions.iter().filter(move |(revision, _)| pick(revision)).map(|(_, tally)| tally)
     }
 
+    pub(super) fn counts(&self, pick: Pick) -> Counts {
+        counts(std::slice::from_ref(self), pick)
+    }
+
     fn seconds(&self) -> f64 {
         self.to.duration_since(self.from).as_secs_f64()
     }
@@ -86,20 +93,27 @@ pub(super) struct Ledger {
     window: SignedDuration,
     /// Oldest first.
     rounds: Vec<Round>,
+    pub(super) trial: Trial,
 }
 
 impl Ledger {
     pub(super) fn new(source: Source, window: SignedDuration) -> Ledger {
-        Ledger { source, window, rounds: Vec::new() }
+        Ledger { source, window, rounds: Vec::new(), trial: Trial::default() }
     }
 
-    pub(super) fn push(&mut self, round: Round) {
+    pub(super) fn push(&mut self, round: Round, scope: &Scope) {
+        self.trial.push(&round, scope);
         let kept = SignedDuration::ZERO..=self.window.max(HISTORY);
         self.rounds.retain(|old| kept.contains(&round.to.duration_since(old.from)));
         self.rounds.push(round);
     }
 
     pub(super) fn traffic(&self, scope: &Scope) -> Traffic {
+        let figures = self.figures(scope);
+        Traffic { verdict: self.trial.verdict(&figures, scope), ..figures }
+    }
+
+    fn figures(&self, scope: &Scope) -> Traffic {
         let Some(newest) = self.rounds.last() else {
             return Traffic { source: self.source, ..Traffic::default() };
         };
@@ -111,7 +125,13 @@ impl Ledger {
             // An estimate stays in the figures for as long as its round stays in the window.
             let counted = window.iter().filter(|round| round.per_second(pick, unit).is_some());
             let coverage = counted.map(|round| round.coverage(pick)).max_by_key(|c| (c.silent, c.skipped > 0));
-            Side { rates, coverage: coverage.unwrap_or_else(|| newest.coverage(pick)) }
+            let routed = window.iter().filter(|round| Some(round.from) >= scope.routed_at);
+            let whole = routed.filter(|round| round.per_second(&|_| true, unit).is_some());
+            let counted = whole.map(|round| round.counts(pick)).fold(0.0, |sum, counts| match unit {
+                Unit::Requests => sum + counts.requests,
+                Unit::Connections => sum + counts.connections,
+            });
+            Side { rates, counted, coverage: coverage.unwrap_or_else(|| newest.coverage(pick)) }
         };
         let point = |end| {
             let rounds = self.rounds.get(..end)?;
@@ -131,6 +151,7 @@ impl Ledger {
             canary_percent: now.canary_percent,
             history: (1..=self.rounds.len()).filter_map(point).collect(),
             no_data,
+            unanswered: window.iter().filter_map(|round| round.unanswered).reduce(|sum, count| sum + count),
             verdict: None,
         }
     }

@@ -76,7 +76,7 @@ impl Meter {
         self.ready_last_round = ready.map(|target| target.uid.clone()).collect();
         let served = |target: &&Target| target.is_ready() || self.ever_ready.contains(&target.uid);
         self.ever_ready = scope.targets.iter().filter(served).map(|target| target.uid.clone()).collect();
-        Round { from, to: now, revisions }
+        Round { from, to: now, revisions, unanswered: None }
     }
 
     /// Pods that were Ready all through the round share the load evenly, so those that were read stand in for those

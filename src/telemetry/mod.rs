@@ -17,5 +17,6 @@ mod scope;
 mod sidecar;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 pub(crate) use feed::{Feed, measure};

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use crate::api::params::{Analysis, Params};
 use crate::api::pod::Pod;
 use crate::release::snapshot::Snapshot;
 use crate::release::traffic::NoData;
@@ -24,6 +25,18 @@ pub(super) struct Scope {
     /// Since when requests follow the present routes, if we saw those change.
     pub(super) routed_at: Option<Timestamp>,
     routes: Routes,
+    step: Step,
+    pub(super) is_cut: bool,
+    pub(super) analysis: Analysis,
+}
+
+/// What the Rollout's status says of when the step was routed.
+#[derive(Clone, Copy, Debug)]
+enum Step {
+    /// Our controller records it.
+    Recorded(Option<Timestamp>),
+    /// Kruise only tells when the step's state last changed, which is no earlier.
+    NoLaterThan(Timestamp),
 }
 
 /// A running pod.
@@ -72,14 +85,42 @@ impl Scope {
                 *routes.ready.entry(target.revision.clone()).or_default() += 1;
             }
         }
-        Scope { namespace: rollout.metadata.namespace.clone(), targets, sides, routed_at: None, routes }
+        let changed = rollout.status.sub_status().and_then(|status| status.last_update_time);
+        let step = match &rollout.status.rollscope {
+            Some(memory) => Step::Recorded(memory.routed_at),
+            None => Step::NoLaterThan(changed.unwrap_or_default()),
+        };
+        let params = rollout.traffic_routing().map(|routing| routing.additional_params.clone()).unwrap_or_default();
+        Scope {
+            namespace: rollout.metadata.namespace.clone(),
+            targets,
+            sides,
+            routed_at: None,
+            routes,
+            step,
+            is_cut: rollout.is_cut(),
+            analysis: Params::read(&params).0.analysis,
+        }
+    }
+
+    /// When the verdict begins to count. `None` while the step is not routed.
+    pub(super) fn counts_from(&self) -> Option<Timestamp> {
+        match self.step {
+            Step::Recorded(time) => time,
+            Step::NoLaterThan(time) => Some(self.routed_at.unwrap_or(time)),
+        }
     }
 
     pub(super) fn follow(&mut self, snapshot: &Snapshot, now: Timestamp) {
         let next = Scope::of(snapshot);
         let same = next.routes == self.routes && next.sides == self.sides;
         let routed_at = if same { self.routed_at } else { now.checked_add(PROPAGATION).ok() };
-        *self = Scope { routed_at, ..next };
+        let step = match (self.step, next.step) {
+            // A pause or an approval moves Kruise's time on, and routes nothing.
+            (Step::NoLaterThan(_), Step::NoLaterThan(_)) if same => self.step,
+            _ => next.step,
+        };
+        *self = Scope { routed_at, step, ..next };
     }
 
     /// A pod that left while it was being asked has not failed to answer.

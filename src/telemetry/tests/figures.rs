@@ -49,7 +49,7 @@ impl Bench {
         let chosen = self.meter.choose(&self.scope);
         assert!(chosen.len() <= MAX_PODS);
         let replies = chosen.iter().map(|target| (target.uid.clone(), answer(&target.name))).collect();
-        self.ledger.push(self.meter.record(&self.scope, replies, at));
+        self.ledger.push(self.meter.record(&self.scope, replies, at), &self.scope);
         self.ledger.traffic(&self.scope)
     }
 
