@@ -410,3 +410,15 @@ fn an_invalid_rollout_that_got_past_admission_starts_no_release() {
     sim.roll_back();
     sim.end();
 }
+
+#[test]
+fn a_second_loss_of_the_subsets_is_repaired_without_giving_the_routes_up() {
+    let mut app = App::new(Kind::Deployment, 4, true, percent_steps(&[20]));
+    app.network[1]["spec"]["http"][0]["route"][0]["destination"].unset(&["subset"]);
+    let mut sim = Sim::releasing(app, "v2");
+    for _ in 0..2 {
+        sim.reset(2, false);
+        sim.wait(0);
+        sim.expect("v2", 1, 20);
+    }
+}
