@@ -28,7 +28,7 @@ pub(super) struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+pub(super) enum Format {
     Json,
 }
 
@@ -55,7 +55,7 @@ pub(super) async fn measured_view(_global: &Global, cluster: &Cluster, snapshot:
 }
 
 /// JSON may hold characters that a terminal acts on. Escaped in JSON's own way, they read back the same.
-fn json_lines(value: &Value) -> Vec<String> {
+pub(super) fn json_lines(value: &Value) -> Vec<String> {
     let escape = |c: char| if text::is_hidden(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
     format!("{value:#}").lines().map(|line| line.chars().map(escape).collect()).collect()
 }

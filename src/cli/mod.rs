@@ -10,6 +10,7 @@ mod plan;
 #[cfg(test)]
 mod screenshots;
 mod set_param;
+mod trace;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -126,6 +127,8 @@ enum Command {
     SetParam(set_param::Args),
     /// Show the Istio objects as a step would leave them; needs no cluster
     Plan(plan::Args),
+    /// Show where one request would go and by which rule, now and after the next step
+    Trace(trace::Args),
     /// Print manifests for `kubectl apply --server-side`
     Install(install::Args),
     /// Run the controller
@@ -145,6 +148,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Uncut(target)) => target.act(&cli.global, Action::Uncut).await,
         Some(Command::Jump { target, step }) => target.act(&cli.global, Action::Jump(step)).await,
         Some(Command::SetParam(args)) => set_param::run(&cli.global, args).await,
+        Some(Command::Trace(args)) => trace::run(&cli.global, args).await,
         Some(Command::Install(args)) => install::run(&cli.global, &args),
         Some(Command::Controller(args)) => controller::run(&cli.global, &args).await,
         None => console::run(&cli.global, cli.name).await,

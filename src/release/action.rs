@@ -51,7 +51,7 @@ pub(crate) struct Proposal {
     /// What will change, a line each.
     pub(crate) changes: Vec<String>,
     pub(crate) warnings: Vec<String>,
-    /// For parameters, the change to the Istio objects as lines of a unified diff.
+    /// The change to the Istio objects as lines of a diff: of YAML for parameters, and otherwise rule by rule.
     pub(crate) diff: Vec<String>,
     /// What `diff` compares: `now, at step 2`, or `at step 1 of the next release`.
     pub(crate) diff_basis: String,

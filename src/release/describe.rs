@@ -2,13 +2,15 @@
 
 use super::action::{Action, Refusal};
 use super::allowed;
-use super::preview::{self, Preview};
+use super::preview::params::{Preview, of_params};
+use super::preview::{self, Goal, Pods, Unforeseen};
 use super::snapshot::Snapshot;
 use super::state::{self, State};
 use super::step::{Gate, StepView};
 use super::view::View;
 use crate::api::object::Labels;
 use crate::api::{params, validate, workload};
+use crate::routing::stock;
 use crate::text;
 
 #[derive(Default)]
@@ -24,13 +26,13 @@ pub(super) fn describe(action: &Action, snapshot: &Snapshot) -> Result<Descripti
     let view = View::of(snapshot);
     let promoting = state::is_promoting(&snapshot.rollout);
     Ok(match action {
-        Action::Approve => approve(&view, state::awaits_start(&snapshot.rollout)),
+        Action::Approve => approve(snapshot, &view, state::awaits_start(&snapshot.rollout)),
         Action::Pause if promoting => plain("Pause the promotion", "No more pods or traffic move until you resume."),
         Action::Pause => pause(&view),
         Action::Resume if promoting => plain("Resume the promotion", PROMOTION),
         Action::Resume => resume(&view),
         Action::Rollback => rollback(snapshot, &view)?,
-        Action::Cut { .. } => cut(&view),
+        Action::Cut { .. } => cut(snapshot, &view),
         Action::Uncut if promoting => plain("Lift the cut", PROMOTION),
         Action::Uncut => uncut(&view, snapshot.rollout.spec.strategy.paused),
         Action::Jump(step) => jump(snapshot, &view, *step),
@@ -38,6 +40,7 @@ pub(super) fn describe(action: &Action, snapshot: &Snapshot) -> Result<Descripti
     })
 }
 
+const LAST_APPROVAL: &str = "This is the last approval: the release then runs to its end.";
 const PROMOTION: &str = "The promotion goes on: every pod gets the new revision, and all the traffic.";
 
 fn plain(title: &str, change: &str) -> Description {
@@ -48,7 +51,7 @@ fn at_step(view: &View) -> String {
     view.step.map(|step| format!(" at step {step} of {}", view.steps.len())).unwrap_or_default()
 }
 
-fn approve(view: &View, starting: bool) -> Description {
+fn approve(snapshot: &Snapshot, view: &View, starting: bool) -> Description {
     let (done, total) = (view.step.filter(|_| !starting).unwrap_or(0), view.steps.len());
     let mut said = Description { title: format!("Approve step {done} of {total}"), ..Description::default() };
     if starting {
@@ -56,8 +59,12 @@ fn approve(view: &View, starting: bool) -> Description {
         said.warnings.push("This revision was rolled back before.".into());
     }
     match view.steps.get(done) {
-        Some(next) => said.changes = move_to(view, next),
-        None => said.changes.push("The release ends: every pod gets the new revision, and all the traffic.".into()),
+        Some(next) => said.move_to(snapshot, view, next),
+        None => {
+            said.changes.push("The release ends: every pod gets the new revision, and all the traffic.".into());
+            said.foresee(snapshot, Goal::Promotion);
+            said.warnings.push(LAST_APPROVAL.into());
+        }
     }
     match view.state {
         State::TimedPause(_) => said.warnings.push("This skips the rest of a timed pause.".into()),
@@ -78,23 +85,60 @@ fn approve(view: &View, starting: bool) -> Description {
     said
 }
 
-fn move_to(view: &View, next: &StepView) -> Vec<String> {
-    let mut changes = vec![format!("The release goes to step {} ({}).", next.index, next.label)];
-    if next.planned.percent.is_some() {
+impl Description {
+    /// Adds the change to pods and routes, and gives the release as it will be.
+    fn foresee(&mut self, snapshot: &Snapshot, goal: Goal) -> Option<Snapshot> {
+        if let Some((now, then)) = Pods::now(snapshot).zip(Pods::at(snapshot, goal)).filter(|_| goal != Goal::Cut) {
+            let (canary, stable) = ((now.canary, then.canary), (now.stable, then.stable));
+            let [canary, stable] = [canary, stable]
+                .map(|(now, then)| if now == then { format!("{now}, as now") } else { format!("{now} -> {then}") });
+            self.changes.push(format!("Canary pods: {canary}; stable pods: {stable}"));
+        }
+        match preview::after(snapshot, goal) {
+            Ok(after) => {
+                (self.diff, self.diff_basis) = (preview::diff(snapshot, &after), goal.moment());
+                return Some(after);
+            }
+            Err(Unforeseen::Stuck(why)) => self.warnings.push(format!("The routes cannot be written: {why}")),
+            Err(Unforeseen::Unknown(_)) if snapshot.rollout.traffic_routing().is_none() => {}
+            Err(Unforeseen::Unknown(why)) => self.changes.push(format!("The routes are not previewed: {why}")),
+        }
+        None
+    }
+
+    fn move_to(&mut self, snapshot: &Snapshot, view: &View, next: &StepView) {
+        self.changes.push(format!("The release goes to step {} ({}).", next.index, next.label));
+        let below_headline = self.changes.len();
+        let routed = self.foresee(snapshot, Goal::Step(next.index)).map(|after| View::of(&after).routed);
         let from = view.routed.percent.map(|_| format!("{} -> ", view.routed)).unwrap_or_default();
-        let note = next.planned.note.as_ref().map(|note| format!(", {note}")).unwrap_or_default();
-        changes.push(format!("Canary traffic: {from}{}{note}", next.planned));
+        let is_routed = snapshot.rollout.steps().get(next.index - 1).is_some_and(stock::routes);
+        let traffic = match routed.filter(|routed| routed.percent.is_some()) {
+            _ if !view.ours && !is_routed && snapshot.rollout.traffic_routing().is_some() => {
+                Some("stock Kruise removes its routing, so it follows the pods that your own routes select".into())
+            }
+            Some(routed) => {
+                let differs = routed.percent.zip(next.planned.percent).is_some_and(|(a, b)| (a - b).abs() >= 0.5);
+                if differs && !view.ours {
+                    let planned = &next.planned;
+                    self.warnings.push(format!("That step plans {planned}, but stock Kruise will route {routed}."));
+                }
+                let note = routed.note.as_ref().map(|note| format!(", {note}")).unwrap_or_default();
+                Some(format!("{from}{routed}{note}"))
+            }
+            None => next.planned.percent.map(|_| {
+                let note = next.planned.note.as_ref().map(|note| format!(", {note}")).unwrap_or_default();
+                format!("{from}{} as planned{note}", next.planned)
+            }),
+        };
+        self.changes.splice(below_headline..below_headline, traffic.map(|to| format!("Canary traffic: {to}")));
+        match view.steps.iter().find(|step| step.index >= next.index && step.gate == Gate::Approval) {
+            Some(stop) if stop.index == next.index => self.changes.push("It then waits for approval again.".into()),
+            Some(stop) => {
+                self.changes.push(format!("It then goes on by itself to step {} ({}).", stop.index, stop.label));
+            }
+            None => self.warnings.push(LAST_APPROVAL.into()),
+        }
     }
-    if let Some((now, then)) = view.canary.as_ref().and_then(|canary| canary.wanted).zip(next.pods) {
-        changes.push(format!("Canary pods: {now} -> {then}"));
-    }
-    let stop = view.steps.iter().find(|step| step.index >= next.index && step.gate == Gate::Approval);
-    changes.push(match stop {
-        Some(stop) if stop.index == next.index => "It then waits for approval again.".into(),
-        Some(stop) => format!("It then goes on by itself to step {} ({}).", stop.index, stop.label),
-        None => "It then runs to the end: there is no further approval.".into(),
-    });
-    changes
 }
 
 fn pause(view: &View) -> Description {
@@ -142,7 +186,16 @@ fn rollback(snapshot: &Snapshot, view: &View) -> Result<Description, Refusal> {
         let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
         said.changes.push(format!("Also put back: {}{more}", named.join(", ")));
     }
-    said.changes.push("Traffic returns to stable as its pods can take it; the canary's pods go.".into());
+    said.changes.push(match view.ours {
+        true => "Traffic returns to stable as its pods can take it.".into(),
+        false => "Stock Kruise moves all traffic to stable at once, and only then the pods.".into(),
+    });
+    if !view.ours && Pods::now(snapshot).is_some_and(|pods| pods.stable == 0) {
+        said.changes.pop();
+        said.warnings.push("No stable pod is left, so stock Kruise takes this for a new release, from step 1.".into());
+    } else {
+        said.foresee(snapshot, Goal::Rollback);
+    }
     let then = if view.ours { "waits for approval" } else { "starts again" };
     said.warnings
         .push(format!("A GitOps tool may apply the new template again, which then {then}. Revert it in Git too."));
@@ -152,7 +205,7 @@ fn rollback(snapshot: &Snapshot, view: &View) -> Result<Description, Refusal> {
     Ok(said)
 }
 
-fn cut(view: &View) -> Description {
+fn cut(snapshot: &Snapshot, view: &View) -> Description {
     let from = view.routed.percent.map(|_| format!("{} -> ", view.routed)).unwrap_or_default();
     let mut said =
         plain(&format!("Cut the canary off{}", at_step(view)), &format!("Canary traffic: {from}0%, at once."));
@@ -165,6 +218,7 @@ fn cut(view: &View) -> Description {
     let pods = view.stable.ready.map_or("its pods".into(), |ready| text::count(ready, "Ready pod"));
     said.changes.push(format!("Stable takes it all on {pods}: {each}."));
     said.changes.push("The canary's pods and the step are kept until you uncut or roll back.".into());
+    said.foresee(snapshot, Goal::Cut);
     if factor.is_some_and(|factor| factor >= 2.0) {
         said.warnings.push("This may swamp stable. A rollback grows stable before it moves the traffic.".into());
     }
@@ -188,8 +242,10 @@ fn jump(snapshot: &Snapshot, view: &View, to: usize) -> Description {
     } else {
         format!("Jump from step {from} to step {to} of {total}")
     };
-    let changes = view.steps.iter().find(|step| step.index == to).map(|step| move_to(view, step)).unwrap_or_default();
-    let mut said = Description { title, changes, ..Description::default() };
+    let mut said = Description { title, ..Description::default() };
+    if let Some(step) = view.steps.iter().find(|step| step.index == to) {
+        said.move_to(snapshot, view, step);
+    }
     if state::is_next_step(&snapshot.rollout, to) {
         said.warnings.push(format!("This is sent as an approval of step {from}, even if that step is not finished."));
     } else if to > from {
@@ -217,7 +273,7 @@ fn set_params(snapshot: &Snapshot, view: &View, from: &Labels, to: &Labels) -> R
     let changes = set.chain(removed.map(|(key, old)| format!("{key}: {old} -> (not set)"))).collect();
     let warnings = params::unknown_keys(to).iter().map(ToString::to_string).collect();
     let mut said = Description { title: "Save additionalParams".into(), changes, warnings, ..Description::default() };
-    match preview::of_params(snapshot, view, to) {
+    match of_params(snapshot, view, to) {
         Preview::Diff(lines, basis) => (said.diff, said.diff_basis) = (lines, basis),
         Preview::Breaks(refusal) if view.canary.is_some() => return Err(Refusal(refusal.to_string())),
         // The routes may be about to change too.

@@ -81,7 +81,7 @@ pub(crate) fn unrouted(stored: Value, hashes: [&str; 2], ready: usize, created: 
         workload: Some(json!({"metadata": {"name": "web", "uid": "w", "resourceVersion": "5"}, "spec": spec("web:2")})),
         history: vec![json!({"metadata": stable, "spec": spec("web:1")})],
         pods: (0..10).map(pod).collect(),
-        service: Some(json!({"metadata": {"name": "web"}})),
+        service: Some(json!({"metadata": {"name": "web"}, "spec": {"selector": {"app": "web"}}})),
         ..Snapshot::default()
     }
 }

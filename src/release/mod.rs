@@ -3,7 +3,7 @@
 pub(crate) mod action;
 mod allowed;
 mod describe;
-mod preview;
+pub(crate) mod preview;
 pub(crate) mod report;
 mod routes;
 pub(crate) mod row;
@@ -13,6 +13,7 @@ mod sides;
 pub(crate) mod snapshot;
 pub(crate) mod state;
 pub(crate) mod step;
+pub(crate) mod trace;
 pub(crate) mod traffic;
 pub(crate) mod verdict;
 pub(crate) mod view;

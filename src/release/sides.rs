@@ -22,7 +22,7 @@ fn revision(rollout: &Rollout, side: Side) -> Option<&str> {
     Some(revision.as_str()).filter(|revision| !revision.is_empty())
 }
 
-fn side_of(rollout: &Rollout, pod: &Pod) -> Option<Side> {
+pub(super) fn side_of(rollout: &Rollout, pod: &Pod) -> Option<Side> {
     if !rollout.is_releasing() {
         return Some(Side::Stable);
     }

@@ -107,10 +107,10 @@ fn only_none_and_all_read_as_0_and_100() {
 
 #[test]
 fn an_approval_says_what_follows_and_what_is_amiss() {
-    let proposal = Action::Approve.propose(&snapshot(json!({}))).unwrap();
-    let rest = "It then runs to the end: there is no further approval.";
-    assert_eq!(proposal.changes[1..], ["Canary traffic: 20% -> 50%", "Canary pods: 2 -> 5", rest]);
-    assert_eq!(proposal.warnings, ["Ready: only 1 of 2 canary pods."]);
+    let proposal = Action::Approve.propose(&snapshot(json!({"status": {"rollscope": {}}}))).unwrap();
+    assert_eq!(proposal.changes[1..], ["Canary traffic: 20% -> 50%", "Canary pods: 2 -> 5; stable pods: 8 -> 5"]);
+    let last = "This is the last approval: the release then runs to its end.";
+    assert_eq!(proposal.warnings, [last, "Ready: only 1 of 2 canary pods."]);
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn params_conflict_only_with_another_change_to_them() {
 
 #[test]
 fn params_are_judged_and_previewed() {
-    let mut idle = snapshot(json!({"status": {"phase": "Healthy"}}));
+    let mut idle = snapshot(json!({"status": {"phase": "Healthy", "rollscope": {}}}));
     idle.virtual_services[0]["spec"]["http"][0]["route"] = json!([{"destination": {"host": "web"}}]);
     idle.destination_rules[0]["spec"]["subsets"] = json!([]);
     assert!(set(params::RETRIES, "off").propose(&idle).unwrap_err().0.starts_with(params::RETRIES));

@@ -45,7 +45,7 @@ impl<'a> Test<'a> {
         }
     }
 
-    fn accepts(self, value: &str) -> Result<bool, Fault> {
+    pub(super) fn accepts(self, value: &str) -> Result<bool, Fault> {
         Ok(match self {
             Test::Present => true,
             Test::Exact(exact) => value == exact,

@@ -11,10 +11,12 @@ mod record;
 mod retries;
 pub(crate) mod routes;
 pub(crate) mod service;
+pub(crate) mod stock;
 pub(crate) mod subsets;
 mod target;
 #[cfg(test)]
 mod tests;
+pub(crate) mod trace;
 mod weights;
 
 pub(crate) use target::{Names, Refusal, Side, Split, Target};

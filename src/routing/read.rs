@@ -5,11 +5,8 @@ use serde_json::Value;
 use super::conditions::Test;
 use super::routes::{PROTOCOLS, all_rules, is_copy};
 use super::target::subset_of;
-use super::{Side, Target, weights};
+use super::{Side, Target, stock, weights};
 use crate::api::object::{Object, selector_text};
-
-/// Stock Kruise's mark on an object that it has routed.
-const KRUISE_SNAPSHOT: &str = "rollouts.kruise.io/original-spec-configuration";
 
 /// One rule. Its text comes from the cluster as it is.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,7 +59,7 @@ impl Routed {
 
 fn side(vs: &Value, entry: &Value, target: &Target) -> Option<Side> {
     // Stock Kruise takes the canary's share from every subset of the Service.
-    let by_kruise = || vs.annotation(KRUISE_SNAPSHOT).and(target.service_of(entry["destination"]["host"].text()));
+    let by_kruise = || vs.annotation(stock::SNAPSHOT).and(target.service_of(entry["destination"]["host"].text()));
     target.side_of(entry).or_else(by_kruise)
 }
 
@@ -174,7 +171,7 @@ pub(crate) fn rules(vs: &Value, target: &Target) -> Vec<Rule> {
     PROTOCOLS.into_iter().flat_map(of_protocol).collect()
 }
 
-fn plain(value: &Value) -> String {
+pub(super) fn plain(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
@@ -183,7 +180,7 @@ fn plain(value: &Value) -> String {
     }
 }
 
-fn test_words(subject: &str, test: &Value) -> String {
+pub(super) fn test_words(subject: &str, test: &Value) -> String {
     match Test::read(test) {
         Test::Present => subject.to_owned(),
         Test::Exact(value) => format!("{subject}={value}"),

@@ -112,7 +112,7 @@ impl Target {
     /// Whether a host is the Service (`Stable`) or the generated one (`Canary`).
     ///
     /// Istio expands only a name without dots: `web.shop` is not the Service.
-    pub(super) fn service_of(&self, host: &str) -> Option<Side> {
+    pub(crate) fn service_of(&self, host: &str) -> Option<Side> {
         let name = match host.split_once('.') {
             None => host,
             Some((name, rest)) => rest.strip_prefix(&self.namespace)?.strip_prefix(".svc.").map(|_| name)?,

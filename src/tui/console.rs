@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Size;
 
-use super::dialogs::{Confirm, Dialog, Editor, Help, Outcome, StepPicker, Typed};
+use super::dialogs::{Confirm, Dialog, Editor, Help, Outcome, StepPicker, Tracer, Typed};
 use super::keys::{self, Command, Focus};
 use super::list::List;
 use super::subject::{Key, Subject};
@@ -254,7 +254,7 @@ impl Console {
             (Command::Open, Some(key)) => self.open(key),
             (Command::NewRelease, Some(key)) => self.effects.push(Effect::NewRelease(key)),
             // From the list too, a release is driven from its own screen, with its traffic in sight.
-            (_, Some(key)) if command.is_write() || command == Command::EditParams => {
+            (_, Some(key)) if command.is_write() || matches!(command, Command::EditParams | Command::Trace) => {
                 self.open(key);
                 self.deferred = Some(command);
                 self.drive();
@@ -288,6 +288,7 @@ impl Console {
                     Box::new(Confirm(action.propose(self.setting.writable(subject)?).map_err(|refusal| refusal.0)?))
                 }
                 None if command == Command::Jump => Box::new(StepPicker::open(&self.setting, subject)?),
+                None if command == Command::Trace => Box::new(Tracer::open(subject, &self.theme)?),
                 None => Box::new(Editor::open(subject, &self.theme)?),
             })
         };

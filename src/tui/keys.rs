@@ -20,6 +20,8 @@ pub(super) enum Command {
     Jump,
     TogglePause,
     EditParams,
+    Trace,
+    NextGateway,
     NewRelease,
     Accept,
     Complete,
@@ -64,6 +66,7 @@ pub(super) enum Focus {
     Filter,
     Release,
     Editor,
+    Trace,
     Steps,
     Question,
     Help,
@@ -112,6 +115,7 @@ pub(super) const TABLE: &[Group] = {
                 bind(&["p"], TogglePause, "pause", "Pause, or resume"),
                 bind(&["e"], EditParams, "params", "Edit additionalParams"),
                 bind(&["n"], NewRelease, "new", "Start a release (demo)"),
+                bind(&["t"], Trace, "trace", "Trace a request"),
             ],
         },
         Group {
@@ -145,6 +149,16 @@ pub(super) const TABLE: &[Group] = {
                 bind(&["PgDn"], Move(Motion::PageDown), "scroll preview", "Preview: a page down"),
                 bind(&["PgUp"], Move(Motion::PageUp), "", "Preview: a page up"),
                 bind(&["Esc"], Back, "close", "Close; asks if unsaved"),
+            ],
+        },
+        Group {
+            title: "Tracing a request",
+            focus: &[Focus::Trace],
+            bindings: &[
+                bind(&["Tab"], NextGateway, "gateway", "Enter by the next gateway"),
+                bind(&["PgDn"], Move(Motion::PageDown), "scroll", "A page down"),
+                bind(&["PgUp"], Move(Motion::PageUp), "", "A page up"),
+                bind(&["Esc"], Back, "close", "Close"),
             ],
         },
         Group {
@@ -182,7 +196,7 @@ pub(super) const TABLE: &[Group] = {
         },
         Group {
             title: "Anywhere",
-            focus: &[List, Focus::Filter, Release, Editor, Steps, Question, Focus::Help],
+            focus: &[List, Focus::Filter, Release, Editor, Focus::Trace, Steps, Question, Focus::Help],
             bindings: &[bind(&["Ctrl-C"], Quit, "", "Quit at once")],
         },
     ]

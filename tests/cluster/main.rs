@@ -15,4 +15,5 @@ mod release;
 mod runtime;
 mod sidecars;
 mod steering;
+mod trace;
 mod workloads;

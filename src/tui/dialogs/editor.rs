@@ -8,7 +8,7 @@ use tui_textarea::{CursorMove, TextArea};
 
 use super::discard::Discard;
 use super::draft::{self, Draft};
-use super::{Confirm, Dialog, Outcome, Typed, diff_lines, frame};
+use super::{Confirm, Dialog, Outcome, Typed, diff_lines, frame, text_area};
 use crate::api::object::Labels;
 use crate::api::params::KNOWN;
 use crate::release::action::{Action, Proposal};
@@ -20,9 +20,6 @@ use crate::tui::subject::Subject;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::table::{Column, table};
 use crate::tui::widgets::{Canvas, Viewport, cells, gap, mark, note, wrap};
-
-/// Far more than any real parameters, and little enough to validate on each key.
-const PASTE_LIMIT: usize = 16 * 1024;
 
 pub(in crate::tui) struct Editor {
     text: TextArea<'static>,
@@ -197,20 +194,7 @@ impl Dialog for Editor {
     }
 
     fn typed(&mut self, typed: Typed, subject: &Subject) -> Outcome {
-        match typed {
-            Typed::Paste(pasted) if pasted.len() > PASTE_LIMIT => {
-                return Outcome::Refuse(format!("Not pasted: that is more than {} KiB", PASTE_LIMIT / 1024));
-            }
-            // Terminals paste a line break as a carriage return.
-            Typed::Paste(pasted) => {
-                self.text.insert_str(text::lines(&pasted.replace("\r\n", "\n").replace('\r', "\n").replace('\t', " ")))
-            }
-            Typed::Key(key) => match key.code.as_char().map(String::from) {
-                Some(typed) if text::line(&typed) != typed => self.text.insert_str(text::line(&typed)),
-                _ => self.text.input(key),
-            },
-        };
-        self.follow(subject)
+        text_area::type_in(&mut self.text, typed).map_or_else(Outcome::Refuse, |()| self.follow(subject))
     }
 
     fn follow(&mut self, subject: &Subject) -> Outcome {

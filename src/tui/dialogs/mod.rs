@@ -6,6 +6,8 @@ mod draft;
 mod editor;
 mod help;
 mod steps;
+mod text_area;
+mod trace;
 
 use crossterm::event::KeyEvent;
 use ratatui::layout::{Constraint, Flex, Layout, Rect};
@@ -15,6 +17,7 @@ pub(super) use self::confirm::Confirm;
 pub(super) use self::editor::Editor;
 pub(super) use self::help::Help;
 pub(super) use self::steps::StepPicker;
+pub(super) use self::trace::Tracer;
 use super::console::{Console, Setting};
 use super::glyph;
 use super::keys::{Command, Focus};

@@ -37,7 +37,7 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &Vi
     viewport
 }
 
-fn side_role(side: Side) -> Role {
+pub(super) fn side_role(side: Side) -> Role {
     match side {
         Side::Stable => Role::Stable,
         Side::Canary => Role::Canary,

@@ -10,7 +10,7 @@ use crate::tui::console::{Effect, Event};
 use crate::tui::subject::Key;
 
 /// From an open release to each screen.
-const SCREENS: [(&str, &str); 13] = [
+const SCREENS: [(&str, &str); 14] = [
     ("list", "<Esc>"),
     ("traffic", ""),
     ("routes", "2"),
@@ -21,6 +21,7 @@ const SCREENS: [(&str, &str); 13] = [
     ("rollback", "u"),
     ("steps", "Jj"),
     ("jump", "J4<Enter>"),
+    ("trace", "tcart<Enter>x-tester: anna"),
     ("editor", "e"),
     ("preview", "e-2"),
     ("save", "e-2<Ctrl-S>"),

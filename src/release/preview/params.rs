@@ -1,15 +1,15 @@
 //! What new `additionalParams` would change in Istio's objects.
 
-use super::snapshot::Snapshot;
-use super::state::{self, State};
-use super::view::{SideView, View};
 use crate::api::kind::Kind;
 use crate::api::object::Labels;
-use crate::api::rollout::Rollout;
+use crate::api::rollout::{Rollout, Step};
+use crate::release::snapshot::Snapshot;
+use crate::release::state::{self, State};
+use crate::release::view::{SideView, View};
 use crate::routing::preview::{self, Change, Revisions};
-use crate::routing::{Refusal, Split, Target, diff};
+use crate::routing::{Refusal, Split, Target, diff, stock};
 
-pub(super) enum Preview {
+pub(in crate::release) enum Preview {
     /// The lines of a diff, and the moment that it is about.
     Diff(Vec<String>, String),
     /// The step can be routed as things are, and no longer could.
@@ -19,7 +19,7 @@ pub(super) enum Preview {
 }
 
 /// Compares one step as it is written with the old parameters and with the new, so that only their effect shows.
-pub(super) fn of_params(snapshot: &Snapshot, view: &View, params: &Labels) -> Preview {
+pub(in crate::release) fn of_params(snapshot: &Snapshot, view: &View, params: &Labels) -> Preview {
     let rollout = &snapshot.rollout;
     if let Some(reason) = [Kind::VirtualService, Kind::DestinationRule].iter().find_map(|k| snapshot.unread.get(k)) {
         return Preview::Unknown(reason.clone());
@@ -30,6 +30,9 @@ pub(super) fn of_params(snapshot: &Snapshot, view: &View, params: &Labels) -> Pr
     let Some(step) = rollout.steps().get(view.step.map_or(0, |index| index - 1)) else {
         return Preview::Unknown("the Rollout has no steps".into());
     };
+    if !view.ours {
+        return of_stock(snapshot, step, view.step.unwrap_or(1));
+    }
     let ready = |side: Option<&SideView>| side.and_then(|side| side.ready).unwrap_or(1);
     let split = match view.state {
         State::Cut => Split::Weight(0),
@@ -56,10 +59,28 @@ pub(super) fn of_params(snapshot: &Snapshot, view: &View, params: &Labels) -> Pr
         (Ok(_), Err(refusal)) => return Preview::Breaks(refusal),
         (Err(_), Err(refusal)) => return Preview::Unknown(refusal.to_string()),
     };
-    let lines = diff::lines(&changes).into_iter().map(|line| format!("{}{}", line.kind.sign(), line.text)).collect();
     let basis = match state::step_index(rollout) {
         Some(index) => format!("now, at step {index}"),
         None => "at step 1 of the next release".to_owned(),
     };
-    Preview::Diff(lines, basis)
+    Preview::Diff(lines(&changes), basis)
+}
+
+/// The stock controller reads no parameter, so this is what it makes of the user's objects with any.
+fn of_stock(snapshot: &Snapshot, step: &Step, index: usize) -> Preview {
+    let write = || -> Result<Vec<Change>, Refusal> {
+        let (target, split) = (Target::of(&snapshot.rollout)?, Split::of_step(step, 0, 0));
+        let rules = snapshot.destination_rules.iter().map(|dr| (dr, stock::destination_rule(dr)));
+        let routes = snapshot.virtual_services.iter().map(|vs| (vs, stock::virtual_service(vs, &target, &split)));
+        let written = rules.chain(routes).filter(|_| stock::routes(step));
+        written.map(|(object, after)| Ok(Change { before: stock::restore(object), after: after? })).collect()
+    };
+    match write() {
+        Ok(changes) => Preview::Diff(lines(&changes), format!("by stock Kruise at step {index}, with any parameters")),
+        Err(refusal) => Preview::Unknown(refusal.to_string()),
+    }
+}
+
+fn lines(changes: &[Change]) -> Vec<String> {
+    diff::lines(changes).into_iter().map(|line| format!("{}{}", line.kind.sign(), line.text)).collect()
 }

@@ -1,0 +1,73 @@
+//! `rollscope trace`: where one request would go, now and after the next step.
+
+use std::process::ExitCode;
+
+use color_eyre::Result;
+use color_eyre::eyre::eyre;
+use serde_json::json;
+
+use super::get::{Format, json_lines};
+use super::{Global, print};
+use crate::release::share::percent_text;
+use crate::release::trace::{self, Row, Tone, Trace};
+use crate::routing::trace::Request;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The Rollout
+    name: String,
+    /// The path, with its query if it has one
+    #[arg(long, default_value = "/", value_parser = |path: &str| check("GET", path, "", path))]
+    path: String,
+    /// The method
+    #[arg(long, default_value = "GET", value_parser = |method: &str| check(method, "/", "", method))]
+    method: String,
+    /// A header; give the authority as Host
+    #[arg(short = 'H', long = "header", value_name = "NAME: VALUE", value_parser = |line: &str| check("GET", "/", line, line))]
+    headers: Vec<String>,
+    /// The Gateway that it enters by, or mesh; by default the mesh, or else each VirtualService's first
+    #[arg(long)]
+    gateway: Option<String>,
+    /// Print for a program to read
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+/// Makes a malformed part of the request a usage error.
+fn check(method: &str, path: &str, header: &str, part: &str) -> Result<String, String> {
+    Request::parse(method, path, &[header.to_owned()]).map(|_| part.to_owned())
+}
+
+pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
+    let request = Request::parse(&args.method, &args.path, &args.headers).map_err(|why| eyre!(why))?;
+    let request = Request { gateway: args.gateway, ..request };
+    let cluster = global.connect().await?;
+    let namespace = global.one_namespace(&cluster)?;
+    let snapshot = cluster.partial_snapshot(namespace, &args.name).await?;
+    let now = Trace::of(&snapshot, &request).map_err(|why| eyre!("{namespace}/{}: {why}", args.name))?;
+    let (moment, after) = trace::next(&snapshot);
+    let next = after.as_ref().map_err(String::clone).and_then(|after| Trace::of(after, &request));
+    print(&match args.output {
+        Some(Format::Json) => json_lines(&json!({
+            "namespace": namespace, "name": args.name, "now": now.json(),
+            "next": next.as_ref().ok().map(Trace::json), "nextUnknown": next.as_ref().err(),
+        })),
+        None => {
+            let next = next.map_or_else(|why| vec![format!("  {why}")], |next| lines(&next));
+            [vec!["Now".into()], lines(&now), vec![String::new(), moment], next].concat()
+        }
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn lines(trace: &Trace) -> Vec<String> {
+    let line = |Row { tone, text }| match tone {
+        Tone::Heading => format!("  {text}"),
+        Tone::Skipped => format!("    - {text}"),
+        Tone::Depends => format!("    ? {text}"),
+        Tone::Taken => format!("    > {text}"),
+        Tone::Share(percent, _) | Tone::Lost(percent) => format!("      {:>4} {text}", percent_text(percent)),
+        Tone::Pods | Tone::Remark => format!("           {text}"),
+    };
+    trace.rows().into_iter().map(line).collect()
+}

@@ -1,0 +1,163 @@
+//! A release as an action will leave it, under whichever controller is in charge.
+
+pub(super) mod params;
+mod pods;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+use serde_json::Value;
+
+pub(super) use self::pods::Pods;
+pub(super) use self::summary::diff;
+use super::routes::Routes;
+use super::snapshot::Snapshot;
+use super::state;
+use crate::api::kind::Kind;
+use crate::api::object::Object;
+use crate::api::rollout::Step;
+use crate::routing::preview::{self, Change, Revisions};
+use crate::routing::{Refusal, Split, Target, routes, service, stock, subsets};
+
+/// Stands for the revision label of pods that do not exist yet.
+const UNBORN: &str = "CANARY-HASH";
+
+/// Where an action leads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Goal {
+    /// From 1.
+    Step(usize),
+    Cut,
+    Rollback,
+    Promotion,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Unforeseen {
+    #[error("the release will be stuck: {0}")]
+    Stuck(String),
+    #[error("{0}")]
+    Unknown(String),
+}
+
+impl From<Refusal> for Unforeseen {
+    fn from(refusal: Refusal) -> Unforeseen {
+        Unforeseen::Stuck(refusal.to_string())
+    }
+}
+
+impl Goal {
+    /// What an approval leads to; `None` while the release is not at a step.
+    pub(crate) fn next(snapshot: &Snapshot) -> Option<Goal> {
+        let rollout = &snapshot.rollout;
+        let at = state::step_index(rollout).filter(|_| !state::State::of(rollout).is_ending())?;
+        let next = if state::awaits_start(rollout) { 1 } else { at + 1 };
+        Some(if next > rollout.steps().len() { Goal::Promotion } else { Goal::Step(next) })
+    }
+
+    /// When the preview holds.
+    pub(crate) fn moment(self) -> String {
+        match self {
+            Goal::Step(index) => format!("at step {index}"),
+            Goal::Cut => "after the cut".into(),
+            Goal::Rollback => "after the rollback".into(),
+            Goal::Promotion => "after the release".into(),
+        }
+    }
+
+    fn step(self, snapshot: &Snapshot) -> Option<&Step> {
+        let Goal::Step(index) = self else { return None };
+        snapshot.rollout.steps().get(index.checked_sub(1)?)
+    }
+}
+
+fn is_stock(snapshot: &Snapshot) -> bool {
+    snapshot.rollout.status.rollscope.is_none()
+}
+
+/// The pods, Services and Istio objects once `goal` is reached. Pods that are yet to be made have no name.
+pub(crate) fn after(snapshot: &Snapshot, goal: Goal) -> Result<Snapshot, Unforeseen> {
+    let unknown = |why: &str| Unforeseen::Unknown(why.to_owned());
+    let needed = [Kind::VirtualService, Kind::DestinationRule, Kind::Service, Kind::Pod];
+    if let Some(why) = needed.iter().find_map(|kind| snapshot.unread.get(kind)) {
+        return Err(unknown(why));
+    }
+    let mut after = snapshot.clone();
+    let sub = after.rollout.status.canary_status.as_mut().ok_or_else(|| unknown("only a canary is previewed"))?;
+    if sub.pod_template_hash.is_empty() {
+        sub.pod_template_hash = UNBORN.into();
+    }
+    let (stable, canary) = (sub.stable_revision.clone(), sub.pod_template_hash.clone());
+    let revisions = Revisions { stable: &stable, canary: &canary };
+    let pods = Pods::at(snapshot, goal).ok_or_else(|| unknown("the workload was not read"))?;
+    after.pods = pods.listed(snapshot, goal, revisions);
+    // A rename that is under way will have reached the routes by then.
+    let target = Routes::of(&snapshot.rollout).target(&[]).map_err(unknown)?;
+    if is_stock(snapshot) {
+        route_as_stock(&mut after, &target, goal, pods, revisions, Pods::now(snapshot) == Some(pods))?;
+    } else {
+        route(&mut after, &target, goal, pods, revisions)?;
+    }
+    Ok(after)
+}
+
+fn rewrite(objects: &mut [Value], write: impl Fn(&Value) -> Result<Value, Refusal>) -> Result<(), Refusal> {
+    objects.iter_mut().try_for_each(|object| write(object).map(|written| *object = written))
+}
+
+fn route(after: &mut Snapshot, target: &Target, goal: Goal, pods: Pods, revisions: Revisions) -> Result<(), Refusal> {
+    if matches!(goal, Goal::Rollback | Goal::Promotion) {
+        let promoted = (goal == Goal::Promotion).then_some((revisions.stable, revisions.canary));
+        rewrite(&mut after.virtual_services, |vs| Ok(routes::restore(vs)))?;
+        if let Ok(picked) = subsets::pick(&after.destination_rules, target) {
+            rewrite(&mut after.destination_rules[picked..=picked], |dr| subsets::write(dr, target, &[], promoted))?;
+        }
+        (after.service, after.canary_service) = (after.service.as_ref().map(service::restore), None);
+        return Ok(());
+    }
+    let split = match goal.step(after).filter(|_| pods.canary > 0 && !after.rollout.is_cut()) {
+        Some(step) => Split::of_step(step, pods.stable, pods.canary),
+        None => Split::Weight(0),
+    };
+    let changes = preview::step(&after.virtual_services, &after.destination_rules, target, &split, revisions)?;
+    let objects = after.destination_rules.iter_mut().chain(&mut after.virtual_services);
+    objects.zip(changes).for_each(|(object, change): (_, Change)| *object = change.after);
+    if let Some(own) = after.service.take_if(|_| !target.subsets) {
+        let patched = pods::patched_labels(after);
+        let patched: Vec<_> = patched.keys().map(String::as_str).collect();
+        after.canary_service = Some(service::canary(&own, target, revisions.canary, &patched));
+        after.service = Some(service::pin(&own, target.label, Some(revisions.stable)));
+    }
+    Ok(())
+}
+
+/// `same_pods` is set when the step adds no pod.
+fn route_as_stock(
+    after: &mut Snapshot,
+    target: &Target,
+    goal: Goal,
+    pods: Pods,
+    revisions: Revisions,
+    same_pods: bool,
+) -> Result<(), Refusal> {
+    let selector = ["spec", "selector", target.label];
+    let step = goal.step(after).filter(|step| stock::routes(step)).cloned();
+    after.service.iter_mut().filter(|_| !target.subsets).for_each(|service| drop(service.unset(&selector)));
+    let Some(step) = step else {
+        after.canary_service = None;
+        rewrite(&mut after.virtual_services, |vs| Ok(stock::restore(vs)))?;
+        return rewrite(&mut after.destination_rules, |dr| Ok(stock::restore(dr)));
+    };
+    // The step that replaces the last stable pod unpins the Service, and skips its routing.
+    if pods.stable == 0 && !same_pods {
+        return Ok(());
+    }
+    let split = Split::of_step(&step, pods.stable, pods.canary);
+    rewrite(&mut after.virtual_services, |vs| stock::virtual_service(vs, target, &split))?;
+    rewrite(&mut after.destination_rules, stock::destination_rule)?;
+    if let Some(own) = after.service.as_mut().filter(|_| !target.subsets) {
+        after.canary_service.get_or_insert_with(|| service::canary(own, target, revisions.canary, &[]));
+        own.set(&selector, revisions.stable);
+    }
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! How many pods each side will have, and which.
+
+use super::{Goal, is_stock};
+use crate::api::kind::Kind;
+use crate::api::object::{Labels, Object};
+use crate::api::pod::{Pod, PodCondition};
+use crate::api::rollout::{Amount, Step};
+use crate::api::workload;
+use crate::release::snapshot::Snapshot;
+use crate::release::state;
+use crate::routing::Split;
+use crate::routing::preview::Revisions;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::release) struct Pods {
+    pub(in crate::release) stable: u32,
+    pub(in crate::release) canary: u32,
+}
+
+/// Labels that only the pods of an extra canary Deployment have.
+pub(super) fn patched_labels(snapshot: &Snapshot) -> Labels {
+    let strategy = snapshot.rollout.strategy().filter(|_| snapshot.rollout.uses_extra_workload());
+    strategy
+        .and_then(|strategy| Some(strategy.patch_pod_template_metadata.as_ref()?.labels.clone()))
+        .unwrap_or_default()
+}
+
+fn staying<'a>(snapshot: &'a Snapshot, revision: &'a str) -> impl Iterator<Item = &'a Pod> {
+    snapshot.pods_of(revision).filter(|pod| !pod.is_leaving())
+}
+
+impl Pods {
+    /// Those that exist, Ready or not.
+    pub(in crate::release) fn now(snapshot: &Snapshot) -> Option<Pods> {
+        let is_known = snapshot.workload.is_some() && !snapshot.unread.contains_key(&Kind::Pod);
+        let sub = state::current(&snapshot.rollout).filter(|_| is_known)?;
+        let count = |revision| u32::try_from(staying(snapshot, revision).count()).unwrap_or(u32::MAX);
+        Some(Pods { stable: count(&sub.stable_revision), canary: count(&sub.pod_template_hash) })
+    }
+
+    pub(in crate::release) fn at(snapshot: &Snapshot, goal: Goal) -> Option<Pods> {
+        let (rollout, now) = (&snapshot.rollout, Pods::now(snapshot)?);
+        let total = workload::replicas(snapshot.workload.as_ref()?);
+        let step = match goal {
+            Goal::Cut => return Some(now),
+            Goal::Rollback => return Some(Pods { stable: total, canary: 0 }),
+            Goal::Promotion => return Some(Pods { stable: 0, canary: total }),
+            Goal::Step(_) if rollout.spec.strategy.canary.is_none() => return None,
+            Goal::Step(_) => goal.step(snapshot)?,
+        };
+        let canary = match step.canary_pods(total) {
+            _ if is_stock(snapshot) => stock_canary(snapshot, step, total).max(now.canary),
+            wanted if rollout.is_cut() => wanted.min(now.canary),
+            wanted => wanted,
+        };
+        let needs_stable = !is_stock(snapshot)
+            && rollout.traffic_routing().is_some()
+            && (Split::of_step(step, 0, total) != Split::Weight(100)
+                || (matches!(step.replicas, Some(Amount::Text(_))) && !step.is_all_pods()));
+        Some(match total.saturating_sub(canary) {
+            _ if rollout.uses_extra_workload() => Pods { stable: total, canary },
+            // Our controller keeps a pod for the traffic that stays on stable.
+            0 if needs_stable && total > 0 => Pods { stable: 1, canary: (total - 1).max(1) },
+            stable => Pods { stable, canary },
+        })
+    }
+
+    /// These pods, all Ready: first those that exist, then nameless ones with the labels of their template.
+    pub(super) fn listed(self, snapshot: &Snapshot, goal: Goal, revisions: Revisions) -> Vec<Pod> {
+        /// More than a cluster runs of one workload, so that a wild `replicas` costs no memory.
+        const MOST: usize = 20_000;
+        if goal == Goal::Cut {
+            return snapshot.pods.clone();
+        }
+        // The extra Deployment's pods make way for the workload's own.
+        let replaced = goal == Goal::Promotion && snapshot.rollout.uses_extra_workload();
+        let patch = if replaced { Labels::new() } else { patched_labels(snapshot) };
+        let sides = [
+            (revisions.stable, self.stable, snapshot.template_of(revisions.stable), Labels::new()),
+            (revisions.canary, self.canary, snapshot.workload.as_ref().map(workload::template), patch),
+        ];
+        let mut pods = Vec::new();
+        for (revision, count, template, patch) in sides {
+            let kept = || staying(snapshot, revision).filter(|_| !replaced).cloned();
+            let mut unborn = Pod::default();
+            unborn.metadata.labels = kept().next().map(|pod| pod.metadata.labels).unwrap_or_else(|| {
+                template.unwrap_or_default()["metadata"]["labels"].to_labels().into_iter().chain(patch).collect()
+            });
+            unborn.metadata.labels.insert(snapshot.rollout.revision_label().into(), revision.into());
+            pods.extend(kept().chain(std::iter::repeat(unborn)).take(MOST.min(count as usize)));
+        }
+        let ready = PodCondition { r#type: "Ready".into(), status: "True".into(), ..PodCondition::default() };
+        pods.iter_mut().for_each(|pod| pod.status.conditions = vec![ready.clone()]);
+        pods
+    }
+}
+
+fn stock_canary(snapshot: &Snapshot, step: &Step, total: u32) -> u32 {
+    let rollout = &snapshot.rollout;
+    let is_percentage = |step: &Step| matches!(step.replicas, Some(Amount::Text(_)));
+    if rollout.spec.workload_ref.known_kind() != Some(Kind::Deployment) || rollout.uses_extra_workload() {
+        return step.replicas.as_ref().map_or(0, |replicas| replicas.of(total)).min(total);
+    }
+    // In a Deployment's partition, any percentage outranks any count.
+    let mut passed = rollout.steps().iter().take(state::step_index(rollout).unwrap_or(0));
+    if !is_percentage(step) && passed.any(is_percentage) { 0 } else { step.canary_pods(total) }
+}

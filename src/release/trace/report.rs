@@ -1,0 +1,151 @@
+//! A trace as rows of text, which the console and the command both show, and as JSON.
+
+use serde_json::{Value, json};
+
+use super::{Reach, Trace};
+use crate::release::share::percent_text;
+use crate::routing::Side;
+use crate::routing::read::Destination;
+use crate::routing::trace::{Attempt, MESH, Outcome, Walk};
+use crate::text;
+
+/// Its text is the cluster's: print it through `text::line`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Row {
+    pub(crate) tone: Tone,
+    pub(crate) text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Tone {
+    Heading,
+    Skipped,
+    Depends,
+    Taken,
+    /// A destination, with its percentage and the side of its pods if they have one.
+    Share(f64, Option<Side>),
+    /// A percentage that gets an error.
+    Lost(f64),
+    /// The pods of the destination above.
+    Pods,
+    Remark,
+}
+
+fn row(tone: Tone, text: impl Into<String>) -> Row {
+    Row { tone, text: text.into() }
+}
+
+fn position(attempt: &Attempt) -> String {
+    format!("{}[{}]", attempt.rule.protocol, attempt.rule.index)
+}
+
+fn rule_row(attempt: &Attempt) -> Row {
+    let Attempt { rule, delegate, outcome, .. } = attempt;
+    let delegate = delegate.as_ref().map(|name| format!("delegate {name} ")).unwrap_or_default();
+    let name = rule.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+    let place = format!("{delegate}{}{name}", position(attempt));
+    match outcome {
+        Outcome::Skipped(why) => row(Tone::Skipped, format!("{place}: {why}")),
+        Outcome::Depends(condition) => row(Tone::Depends, format!("{place} takes it only if {condition}")),
+        Outcome::Taken if rule.matches.is_empty() => row(Tone::Taken, format!("{place} takes it: no conditions")),
+        Outcome::Taken => row(Tone::Taken, format!("{place} takes it: {}", rule.matches)),
+    }
+}
+
+fn destination_rows(to: &Destination, reach: &Reach) -> Vec<Row> {
+    let subset = to.subset.as_ref().map(|name| format!(" subset {name}")).unwrap_or_default();
+    let port = to.port.map(|port| format!(":{port}")).unwrap_or_default();
+    let place = format!("{}{port}{subset}", to.host);
+    let pods = match reach {
+        Reach::Lost(why) => return vec![row(Tone::Lost(to.share), format!("{place}: 503, {why}"))],
+        Reach::Unknown(why) => return vec![row(Tone::Share(to.share, None), format!("{place}: {why}"))],
+        Reach::Pods(pods) => pods,
+    };
+    let count = |n: usize, noun| text::count(u32::try_from(n).unwrap_or(u32::MAX), noun);
+    let sides = [(Some(Side::Stable), "stable pod"), (Some(Side::Canary), "canary pod"), (None, "other pod")];
+    let sides = sides.map(|(side, noun)| (side, noun, pods.iter().filter(|pod| pod.1 == side).count()));
+    let counts: Vec<_> = sides.iter().filter(|(.., n)| *n > 0).map(|(_, noun, n)| count(*n, noun)).collect();
+    let side = sides.iter().find(|(.., n)| *n == pods.len()).and_then(|(side, ..)| *side);
+    let each =
+        if pods.len() > 1 { format!(", {} each", percent_text(to.share / pods.len() as f64)) } else { String::new() };
+    let named = pods.iter().map(|(name, _)| (*name).to_owned()).filter(|name| !name.is_empty());
+    let unborn = pods.len() - named.clone().count();
+    let names: Vec<_> = (unborn > 0).then(|| count(unborn, "new pod")).into_iter().chain(named).collect();
+    let headline = format!("{place}: {}{each}", counts.join(" and "));
+    vec![row(Tone::Share(to.share, side), headline), row(Tone::Pods, names.join(", "))]
+}
+
+impl Trace<'_> {
+    pub(crate) fn rows(&self) -> Vec<Row> {
+        let mut rows = Vec::new();
+        for walk in &self.walks {
+            let from = if walk.gateway == MESH { "the mesh".into() } else { format!("gateway {}", walk.gateway) };
+            rows.push(row(Tone::Heading, format!("VirtualService {}, from {from}", walk.virtual_service)));
+            rows.extend(walk.bypassed.iter().map(|why| row(Tone::Skipped, format!("not used: {why}"))));
+            for attempt in &walk.attempts {
+                rows.push(rule_row(attempt));
+                rows.extend(self.destinations(attempt).flat_map(|(to, reach)| destination_rows(to, &reach)));
+                if !matches!(attempt.outcome, Outcome::Skipped(_)) {
+                    rows.extend(attempt.rule.action.iter().map(|action| row(Tone::Remark, action)));
+                    let copies = |(to, percent): &(String, f64)| format!("{} mirrored to {to}", percent_text(*percent));
+                    rows.extend(attempt.mirrors.iter().map(|mirror| row(Tone::Remark, copies(mirror))));
+                }
+            }
+            if walk.bypassed.is_none() && !walk.is_taken() {
+                let which = if is_undecided(walk) { "otherwise no" } else { "no" };
+                rows.push(row(Tone::Lost(100.0), format!("{which} rule takes it: 404 (NR)")));
+            }
+        }
+        if self.walks.iter().all(|walk| walk.bypassed.is_some() && walk.gateway == MESH) {
+            rows.push(row(Tone::Depends, "Unrouted, a request to the Service reaches every pod that it selects"));
+        }
+        rows
+    }
+
+    pub(crate) fn json(&self) -> Value {
+        let walk = |walk: &Walk| {
+            let unrouted = walk.bypassed.is_none() && !walk.is_taken() && !is_undecided(walk);
+            json!({
+                "name": walk.virtual_service, "gateway": walk.gateway, "bypassed": walk.bypassed,
+                "status": unrouted.then_some(404),
+                "rules": walk.attempts.iter().map(|attempt| self.rule_json(attempt)).collect::<Value>(),
+            })
+        };
+        json!({"virtualServices": self.walks.iter().map(walk).collect::<Value>()})
+    }
+
+    fn rule_json(&self, attempt: &Attempt) -> Value {
+        let (outcome, reason) = match &attempt.outcome {
+            Outcome::Taken => ("taken", None),
+            Outcome::Skipped(why) => ("skipped", Some(why)),
+            Outcome::Depends(condition) => ("depends", Some(condition)),
+        };
+        let mirror = |(to, percent): &(String, f64)| json!({"to": to, "percent": percent});
+        json!({
+            "position": position(attempt), "name": attempt.rule.name, "delegate": attempt.delegate,
+            "outcome": outcome, "reason": reason, "action": attempt.rule.action,
+            "destinations": self.destinations(attempt).map(|(to, reach)| destination_json(to, &reach)).collect::<Value>(),
+            "mirrors": attempt.mirrors.iter().map(mirror).collect::<Value>(),
+        })
+    }
+}
+
+fn is_undecided(walk: &Walk) -> bool {
+    walk.attempts.iter().any(|attempt| matches!(attempt.outcome, Outcome::Depends(_)))
+}
+
+fn destination_json(to: &Destination, reach: &Reach) -> Value {
+    let (pods, status, reason) = match reach {
+        Reach::Pods(pods) => {
+            let percent = to.share / pods.len() as f64;
+            let pod = |(name, side): &(&str, _)| json!({"name": (!name.is_empty()).then_some(name), "side": side, "percent": percent});
+            (pods.iter().map(pod).collect(), None, None)
+        }
+        Reach::Lost(why) => (json!([]), Some(503), Some(why.as_str())),
+        Reach::Unknown(why) => (Value::Null, None, Some(*why)),
+    };
+    json!({
+        "host": to.host, "port": to.port, "subset": to.subset, "percent": to.share,
+        "pods": pods, "status": status, "reason": reason,
+    })
+}

@@ -1,0 +1,37 @@
+//! `trace` and the previews, against what the controller then writes.
+
+use serde_json::{Value, json};
+
+use crate::app::Mode::Subsets;
+use crate::app::Style::Partition;
+use crate::app::{App, for_each};
+use crate::harness::items;
+
+/// Each destination's subset, share and number of pods.
+fn shares(moment: &Value) -> Value {
+    let destinations = items(&moment["virtualServices"][0]["rules"][0]["destinations"]);
+    destinations.iter().map(|to| json!([to["subset"], to["percent"], items(&to["pods"]).len()])).collect()
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn the_next_step_goes_as_traced_and_previewed() {
+    for_each(&[(Partition, Subsets)], |namespace, shape| {
+        let app = App::deploy(namespace, shape);
+        let trace = || -> Value {
+            let args = ["trace", "web", "--path", "/a?b=c", "-H", "x-user: anna", "-o", "json"];
+            serde_json::from_str(&namespace.rollscope(&args).ok()).unwrap()
+        };
+        assert_eq!(trace()["next"], Value::Null);
+        namespace.set_image("web:2");
+        app.expect(1, "web:2", 1, 20);
+        let before = trace();
+        assert_eq!(shares(&before["now"]), json!([["stable", 80.0, 3], ["canary", 20.0, 1]]));
+        assert_eq!(shares(&before["next"]), json!([["stable", 50.0, 2], ["canary", 50.0, 2]]));
+        assert!(namespace.rollscope(&["trace", "web"]).ok().contains("80% web subset stable: 3 stable pods"));
+
+        namespace.rollscope(&["approve", "web", "--yes"]).ok();
+        app.expect(2, "web:2", 2, 50);
+        assert_eq!(shares(&trace()["now"]), shares(&before["next"]));
+    });
+}
