@@ -136,7 +136,7 @@ fn the_footer_offers_only_keys_that_can_act() {
     let mut bench = Bench::release(80, 24);
     bench.console.setting.simulated = true;
     bench.shows("a approve  x cut  u rollback  J jump  p pause  e params  n new  ? help  q quit");
-    bench.changed("/status/phase", json!("Healthy")).shows("\n p pause  e params  n new  Esc back");
+    bench.changed("/status/phase", json!("Healthy")).shows("\n p pause  e params  n new  t trace  Esc back");
     bench.press("<Esc>").shows("a approve").shows("n new").press("G").hides("a approve");
 }
 
