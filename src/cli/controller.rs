@@ -16,6 +16,7 @@ use crate::cluster::{self, Cluster};
 use crate::controller::leader::Election;
 use crate::controller::webhook::{Installation, LOCAL_CONFIGURATION, LocalUrl, LocalWebhooks, Server, crd_path};
 use crate::controller::{manifests, rivals, runtime};
+use crate::telemetry::Metrics;
 
 /// Not the context's namespace: controllers with different kubeconfigs must meet at one Lease.
 const LOCAL_LEASE_NAMESPACE: &str = "default";
@@ -40,6 +41,7 @@ pub(super) async fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     let (config, context) = cluster::config(global.kubeconfig.as_deref(), global.context.as_deref()).await?;
     url.map(|url| url.check_reachable_from(&config.cluster_url)).transpose()?;
     let cluster = Cluster::new(config.try_into()?, &context);
+    let metrics = global.source.metrics(&cluster)?;
     rivals::refuse(&cluster, if url.is_some() { manifests::NAME } else { LOCAL_CONFIGURATION }).await?;
     require_crd(&cluster).await?;
 
@@ -56,20 +58,20 @@ pub(super) async fn run(global: &Global, args: &Args) -> Result<ExitCode> {
         }
     };
     match url {
-        Some(url) => run_locally(&cluster, url, stop).await?,
-        None => run_in_cluster(&cluster, (args.address, args.port).into(), stop).await?,
+        Some(url) => run_locally(&cluster, &metrics, url, stop).await?,
+        None => run_in_cluster(&cluster, &metrics, (args.address, args.port).into(), stop).await?,
     }
     info!("stopped");
     Ok(ExitCode::SUCCESS)
 }
 
-async fn run_locally(cluster: &Cluster, url: LocalUrl, stop: impl Future<Output = ()>) -> Result<()> {
+async fn run_locally(cluster: &Cluster, metrics: &Metrics, url: LocalUrl, stop: impl Future<Output = ()>) -> Result<()> {
     let server = Server::listen(url.0, cluster.clone()).await?;
     let webhooks = LocalWebhooks::new(cluster.clone(), url, &server)?;
     // Having the port proves that an earlier process of this name is dead.
     let mut election = Election::new(cluster.clone(), LOCAL_LEASE_NAMESPACE, format!("local_{}", url.0));
     let outcome = tokio::select! {
-        outcome = reconcile_while_leading(cluster, &mut election, Some(&webhooks)) => outcome,
+        outcome = reconcile_while_leading(cluster, metrics, &mut election, Some(&webhooks)) => outcome,
         () = stop => Ok(()),
     };
     let unregistered = webhooks.stop().await;
@@ -78,7 +80,7 @@ async fn run_locally(cluster: &Cluster, url: LocalUrl, stop: impl Future<Output 
     outcome.and(unregistered)
 }
 
-async fn run_in_cluster(cluster: &Cluster, address: SocketAddr, stop: impl Future<Output = ()>) -> Result<()> {
+async fn run_in_cluster(cluster: &Cluster, metrics: &Metrics, address: SocketAddr, stop: impl Future<Output = ()>) -> Result<()> {
     let installation = Installation::find(cluster, manifests::NAME).await?.ok_or_else(|| {
         eyre!("the controller is not installed here; run `rollscope install | {APPLY}`, or give --webhook-url")
     })?;
@@ -86,7 +88,7 @@ async fn run_in_cluster(cluster: &Cluster, address: SocketAddr, stop: impl Futur
     let pod = std::env::var("HOSTNAME").unwrap_or_else(|_| format!("{:08x}", fastrand::u32(..)));
     let mut election = Election::new(cluster.clone(), &installation.namespace, format!("{pod}_{address}"));
     let outcome = tokio::select! {
-        outcome = reconcile_while_leading(cluster, &mut election, None) => outcome,
+        outcome = reconcile_while_leading(cluster, metrics, &mut election, None) => outcome,
         () = installation.keep_certified(&server) => Ok(()),
         () = stop => Ok(()),
     };
@@ -98,6 +100,7 @@ async fn run_in_cluster(cluster: &Cluster, address: SocketAddr, stop: impl Futur
 /// A replica that loses the Lease stands by again, and serves webhooks all the while.
 async fn reconcile_while_leading(
     cluster: &Cluster,
+    metrics: &Metrics,
     election: &mut Election,
     local: Option<&LocalWebhooks>,
 ) -> Result<()> {
@@ -107,7 +110,7 @@ async fn reconcile_while_leading(
                 webhooks.start().await?;
             }
             info!(context = cluster.context(), version = env!("CARGO_PKG_VERSION"), "leading");
-            runtime::run(cluster.client().clone()).await;
+            runtime::run(cluster.client().clone(), metrics.clone()).await;
             bail!("the watch of Rollouts has ended")
         };
         if let Some(outcome) = election.lead(term).await {

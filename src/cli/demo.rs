@@ -9,6 +9,7 @@ use super::Global;
 use crate::cluster::Cluster;
 use crate::controller;
 use crate::demo::Demo;
+use crate::telemetry::Metrics;
 use crate::tui::{self, NewRelease, Options, Theme};
 
 pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCode> {
@@ -17,7 +18,7 @@ pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCod
     let demo = Demo::open()?;
     let cluster = Cluster::new(demo.client(), "demo").read_only(global.read_only);
     tokio::spawn(demo.clone().run());
-    tokio::spawn(controller::runtime::run(demo.client()));
+    tokio::spawn(controller::runtime::run(demo.client(), Metrics::Sidecars));
 
     let new_release: NewRelease = Box::new(move |_, name| {
         let outcome = demo.release(&name).map(|image| format!("Applied {image}")).map_err(|error| error.to_string());
@@ -26,7 +27,7 @@ pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCod
     let namespace = cluster.namespace().to_owned();
     let open = name.map(|name| (namespace.clone(), name));
     let options =
-        Options { open, namespace: Some(namespace), theme, window: global.window, simulated: Some(new_release) };
+        Options { open, namespace: Some(namespace), theme, metrics: Metrics::Sidecars, window: global.window, simulated: Some(new_release) };
     tui::run(cluster, options).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -6,6 +6,7 @@ mod controller;
 mod demo;
 mod get;
 mod install;
+mod metrics;
 mod plan;
 #[cfg(test)]
 mod screenshots;
@@ -61,6 +62,8 @@ struct Global {
     /// The time over which the rates shown are smoothed
     #[arg(long, global = true, default_value = "1m", value_parser = params::duration)]
     window: Duration,
+    #[command(flatten)]
+    source: metrics::Flags,
 }
 
 impl Global {

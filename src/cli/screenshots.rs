@@ -9,6 +9,7 @@ use futures::FutureExt;
 use crate::cluster::Cluster;
 use crate::controller;
 use crate::demo::Demo;
+use crate::telemetry::Metrics;
 use crate::tui::testing::Session;
 use crate::tui::{Options, Theme};
 
@@ -20,12 +21,12 @@ async fn draw() {
     let save = |name: &str, picture: String| fs::write(folder.join(name).with_extension("svg"), picture).unwrap();
     let demo = Demo::open().unwrap();
     tokio::spawn(demo.clone().run());
-    tokio::spawn(controller::runtime::run(demo.client()));
+    tokio::spawn(controller::runtime::run(demo.client(), Metrics::Sidecars));
     let options = Options {
         open: None,
         namespace: Some("shop".into()),
         theme: Theme::load(None).unwrap(),
-        window: Duration::from_secs(60),
+        metrics: Metrics::Sidecars, window: Duration::from_secs(60),
         simulated: Some(Box::new(|_, _| std::future::pending().boxed())),
     };
     let mut console = Session::start(Cluster::new(demo.client(), "demo"), options);

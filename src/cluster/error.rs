@@ -43,8 +43,11 @@ impl Error {
 
     /// The outer layers of a transport error say little, so this gives the innermost cause.
     pub(crate) fn of_transport(error: &(dyn std::error::Error + 'static)) -> Error {
-        let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-        Error::Unreachable(format!("cannot reach the API server: {cause}"))
+        Error::Unreachable(format!("cannot reach the API server: {}", Error::root_cause(error)))
+    }
+
+    pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+        std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
     }
 
     pub(super) fn no_rollout(namespace: &str, name: &str) -> Error {

@@ -8,14 +8,23 @@ use super::webhook::{Endpoint, HEALTH_PATH, LOCAL_CONFIGURATION, SECRET};
 use crate::api::crd;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
+use crate::telemetry::Address;
 
 /// Of every object but the CRD, the Secret and the Lease.
 pub(crate) const NAME: &str = "rollscope";
 pub(crate) const PORT: u16 = 9443;
+const PROMETHEUS_ROLE: &str = "rollscope-prometheus";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
+/// Where the controller is to measure. Either proxy reaches into workloads, so neither is granted unasked.
+pub(crate) struct Measuring {
+    pub(crate) arguments: Vec<String>,
+    pub(crate) sidecars: bool,
+    pub(crate) prometheus: Option<Address>,
+}
+
 /// In an order in which they can be applied. The webhook configurations come after what serves them.
-pub(crate) fn all(namespace: &str, image: &str) -> Vec<Value> {
+pub(crate) fn all(namespace: &str, image: &str, measuring: &Measuring) -> Vec<Value> {
     let endpoint = Endpoint::Service { namespace, name: NAME };
     let mut definition = crd::definition();
     definition.set(&["spec", "conversion"], endpoint.conversion());
@@ -31,19 +40,28 @@ pub(crate) fn all(namespace: &str, image: &str) -> Vec<Value> {
     let here = Some(namespace);
     let labelled = [
         object("v1", "ServiceAccount", here, json!({})),
-        object(&rbac, "ClusterRole", None, json!({"rules": cluster_rules()})),
+        object(&rbac, "ClusterRole", None, json!({"rules": cluster_rules(measuring)})),
         object(&rbac, "ClusterRoleBinding", None, binding("ClusterRole")),
         object(&rbac, "Role", here, json!({"rules": namespace_rules()})),
         object(&rbac, "RoleBinding", here, binding("Role")),
         // Empty, for the controller to fill. A right to create Secrets cannot be limited to one name.
         object("v1", "Secret", here, json!({"metadata": {"name": SECRET}})),
         object("v1", "Service", here, json!({"spec": service})),
-        object("apps/v1", "Deployment", here, json!({"spec": deployment(image)})),
+        object("apps/v1", "Deployment", here, json!({"spec": deployment(image, &measuring.arguments)})),
         object("policy/v1", "PodDisruptionBudget", here, json!({"spec": budget})),
         endpoint.validating(NAME),
         endpoint.mutating(NAME),
     ];
-    let labelled = labelled.map(|mut object| {
+    let mut labelled = Vec::from(labelled);
+    if let Some(Address::Service { namespace: there, name, port }) = &measuring.prometheus {
+        let named = json!({"name": PROMETHEUS_ROLE});
+        let rules = [rule("", "services/proxy", &["get"], &[&format!("{name}:{port}")])];
+        let mut bound = binding("Role");
+        json_patch::merge(&mut bound, &json!({"metadata": named, "roleRef": named}));
+        labelled.push(object(&rbac, "Role", Some(there), json!({"metadata": named, "rules": rules})));
+        labelled.push(object(&rbac, "RoleBinding", Some(there), bound));
+    }
+    let labelled = labelled.into_iter().map(|mut object| {
         object.set(&["metadata", "labels"], labels());
         object
     });
@@ -71,7 +89,7 @@ fn rule(group: &str, resource: &str, verbs: &[&str], names: &[&str]) -> Value {
     rule
 }
 
-fn cluster_rules() -> Vec<Value> {
+fn cluster_rules(measuring: &Measuring) -> Vec<Value> {
     let releasing = Kind::ALL.map(|kind| {
         let verbs: &[&str] = match kind {
             Kind::Rollout | Kind::StatefulSet | Kind::VirtualService | Kind::DestinationRule => {
@@ -97,7 +115,8 @@ fn cluster_rules() -> Vec<Value> {
         rule(admission, "validatingwebhookconfigurations", &["get"], &[STOCK_VALIDATING]),
         rule("coordination.k8s.io", "leases", &["list"], &[STOCK_LEASE]),
     ];
-    releasing.into_iter().chain(others).collect()
+    let sidecars = measuring.sidecars.then(|| rule("", "pods/proxy", &["get"], &[]));
+    releasing.into_iter().chain(others).chain(sidecars).collect()
 }
 
 fn namespace_rules() -> Vec<Value> {
@@ -108,7 +127,10 @@ fn namespace_rules() -> Vec<Value> {
     ]
 }
 
-fn deployment(image: &str) -> Value {
+fn deployment(image: &str, more: &[String]) -> Value {
+    let mut arguments = vec!["controller".to_owned(), "--address=$(POD_IP)".to_owned()];
+    // The kubelet would expand $(NAME).
+    arguments.extend(more.iter().map(|argument| argument.replace('$', "$$")));
     let probe = |period: u32, failures: u32| {
         json!({
             "httpGet": {"scheme": "HTTPS", "port": "https", "path": HEALTH_PATH},
@@ -118,7 +140,7 @@ fn deployment(image: &str) -> Value {
     let container = json!({
         "name": "controller",
         "image": image,
-        "args": ["controller", "--address=$(POD_IP)"],
+        "args": arguments,
         "env": [{"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
         "ports": [{"name": "https", "containerPort": PORT}],
         "startupProbe": probe(2, 60),

@@ -17,7 +17,7 @@ use crate::api::rollout::TrafficRouting;
 use crate::release::snapshot::Snapshot;
 use crate::release::traffic::Traffic;
 use crate::release::verdict::Verdict;
-use crate::telemetry::Feed;
+use crate::telemetry::{Feed, Metrics};
 
 /// It bounds the load on the API server.
 const MOST_RELEASES: usize = 32;
@@ -28,6 +28,7 @@ const WINDOW: Duration = Duration::from_mins(1);
 
 pub(super) struct Measuring {
     client: Client,
+    metrics: Metrics,
     wake: UnboundedSender<ObjectRef<Watched>>,
     releases: Mutex<HashMap<ObjectRef<Watched>, Measured>>,
 }
@@ -62,8 +63,8 @@ impl Subject {
 }
 
 impl Measuring {
-    pub(super) fn new(client: Client, wake: UnboundedSender<ObjectRef<Watched>>) -> Measuring {
-        Measuring { client, wake, releases: Mutex::default() }
+    pub(super) fn new(client: Client, metrics: Metrics, wake: UnboundedSender<ObjectRef<Watched>>) -> Measuring {
+        Measuring { client, metrics, wake, releases: Mutex::default() }
     }
 
     /// Starts, updates or stops measuring, as the snapshot calls for, and gives the verdict on it. Never waits.
@@ -93,7 +94,7 @@ impl Measuring {
                 let _ = wake.unbounded_send(key.clone());
             }
         };
-        let feed = Feed::start(self.client.clone(), snapshot, WINDOW, publish);
+        let feed = Feed::start(self.client.clone(), self.metrics.clone(), snapshot, WINDOW, publish);
         Measured { subject, feed, latest, asked: Instant::now() }
     }
 

@@ -22,6 +22,7 @@ use super::triggers::{self, Watched};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::cluster::{Cluster, Error};
+use crate::telemetry::Metrics;
 use crate::text;
 
 /// Rollouts reconciled at once. It bounds memory and the load on the API server.
@@ -52,9 +53,9 @@ struct Failures {
 }
 
 /// Reconciles the Rollouts of every namespace until it is dropped, which is safe at any moment.
-pub(crate) async fn run(client: Client) {
+pub(crate) async fn run(client: Client, metrics: Metrics) {
     let (wake, regraded) = futures::channel::mpsc::unbounded();
-    let measuring = Measuring::new(client.clone(), wake);
+    let measuring = Measuring::new(client.clone(), metrics, wake);
     let context =
         Arc::new(Context { cluster: Cluster::new(client.clone(), ""), measuring, failures: Mutex::default() });
     let reconciling = triggers::controller(&client)

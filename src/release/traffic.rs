@@ -39,6 +39,12 @@ pub(crate) struct Traffic {
 pub(crate) enum Source {
     #[default]
     Sidecars,
+    Prometheus {
+        /// The time between two scrapes, by which its figures always lag.
+        scrape: SignedDuration,
+        /// Of the figures, when they were fetched.
+        age: SignedDuration,
+    },
 }
 
 /// What is counted. Connections have no errors and no latency.
@@ -104,6 +110,18 @@ pub(crate) enum NoData {
         pod: String,
         cause: String,
     },
+    PrometheusDown {
+        server: String,
+        cause: String,
+    },
+    QueryRefused {
+        server: String,
+        cause: String,
+    },
+    /// Prometheus answers, but has nothing recent for any of the pods.
+    NotScraped {
+        server: String,
+    },
     NoSeries,
     NoTraffic,
 }
@@ -130,24 +148,36 @@ impl Default for Traffic {
 impl Traffic {
     /// The age of the figures, once they are too old to pass for live.
     pub(crate) fn stale_for(&self, now: Timestamp) -> Option<SignedDuration> {
-        self.at.map(|at| now.duration_since(at)).filter(|age| *age > STALE_AFTER)
+        let limit = match self.source {
+            Source::Sidecars => STALE_AFTER,
+            Source::Prometheus { scrape, .. } => STALE_AFTER + scrape * 3,
+        };
+        self.at.map(|at| now.duration_since(at)).filter(|age| *age > limit)
     }
 
     /// The verdict, which does not outlast its figures.
     pub(crate) fn verdict_at(&self, now: Timestamp) -> Option<Verdict> {
-        let verdict = self.verdict.as_ref()?;
-        Some(match self.stale_for(now) {
-            Some(age) => Verdict::no_data(format!("the last figures are {}s old", age.as_secs())),
-            None => verdict.clone(),
-        })
+        match self.stale_for(now) {
+            Some(age) => Some(Verdict::no_data(format!("the last reading is {}s old", age.as_secs()))),
+            None => self.verdict.clone(),
+        }
     }
 
     /// Where the figures come from: `sidecars, last 42s`.
     pub(crate) fn basis(&self) -> String {
-        match self.window.as_secs_f64().round() {
-            0.0 => self.source.to_string(),
-            seconds => format!("{}, last {seconds}s", self.source),
+        match (self.window.as_secs_f64().round(), self.source) {
+            (0.0, _) => self.source.to_string(),
+            (seconds, Source::Prometheus { age, .. }) => {
+                format!("{}, last {seconds}s, {}s old", self.source, age.as_secs().max(0))
+            }
+            (seconds, Source::Sidecars) => format!("{}, last {seconds}s", self.source),
         }
+    }
+
+    /// Failures that are on neither side's row.
+    pub(crate) fn lost_requests(&self) -> Option<String> {
+        let count = text::count(self.unanswered.filter(|count| *count >= 0.5)?.round() as u32, "request");
+        Some(format!("callers saw {count} for the Service reach no pod (UH, NC, NR) in {}s", self.window.as_secs()))
     }
 
     /// Why the figures are an estimate. Whatever shows them shows this too.
@@ -171,6 +201,7 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Source::Sidecars => "sidecars",
+            Source::Prometheus { .. } => "Prometheus",
         })
     }
 }
@@ -193,9 +224,10 @@ impl NoData {
             NoData::NoSidecar => "no sidecar",
             NoData::Ambient => "ambient mode",
             NoData::Forbidden { .. } => "forbidden",
-            NoData::Unreachable { .. } => "unreachable",
+            NoData::Unreachable { .. } | NoData::PrometheusDown { .. } => "unreachable",
+            NoData::QueryRefused { .. } => "query refused",
             NoData::Unreadable { .. } => "unreadable",
-            NoData::NoSeries => "no series",
+            NoData::NoSeries | NoData::NotScraped { .. } => "no series",
             NoData::NoTraffic => "no traffic",
         }
     }
@@ -213,8 +245,14 @@ impl fmt::Display for NoData {
                 format!("port 15090 of pod {pod} ({cause})")
             }
             NoData::Unreadable { pod, cause } => format!("the reply of pod {pod} {cause}"),
+            NoData::PrometheusDown { server, cause } | NoData::QueryRefused { server, cause } => {
+                format!("Prometheus {server} ({cause})")
+            }
+            NoData::NotScraped { server } => {
+                format!("Prometheus {server} has none from these pods lately; does it scrape them, with a pod label?")
+            }
             NoData::NoSeries => "the pods were never called, or Istio's metrics are off".into(),
-            NoData::NoTraffic => "the sidecars answer, but count no new request or connection".into(),
+            NoData::NoTraffic => "the sidecars count no new request or connection".into(),
         };
         write!(f, "{}: {}", self.label(), text::line(&why))
     }

@@ -165,11 +165,7 @@ impl View {
     /// `None` unless a release is under way. Figures that are old say nothing of the canary now.
     pub(crate) fn verdict(&self, now: Timestamp) -> Option<Verdict> {
         self.canary.as_ref()?;
-        Some(match (self.traffic.stale_for(now), &self.traffic.verdict) {
-            (Some(age), _) => Verdict::no_data(format!("the last reading is {}s old", age.as_secs())),
-            (None, Some(verdict)) => verdict.clone(),
-            (None, None) => Verdict::no_data("this step has not been measured yet"),
-        })
+        Some(self.traffic.verdict_at(now).unwrap_or_else(|| Verdict::no_data("this step has not been measured yet")))
     }
 
     /// This release's line of the list.

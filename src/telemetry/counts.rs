@@ -19,17 +19,21 @@ impl Counts {
     }
 
     pub(super) fn add(&mut self, other: &Counts) {
-        self.requests += other.requests;
-        self.errors += other.errors;
-        self.connections += other.connections;
+        self.add_part(other, 1.0);
+    }
+
+    pub(super) fn add_part(&mut self, other: &Counts, part: f64) {
+        self.requests += other.requests * part;
+        self.errors += other.errors * part;
+        self.connections += other.connections * part;
         for (bound, count) in &other.latency.0 {
-            self.latency.add(*bound, *count);
+            self.latency.add(*bound, count * part);
         }
     }
 }
 
 /// A bucket's upper bound in milliseconds. The bits of floats that are not negative sort as the floats do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Bound(u64);
 
 impl Bound {

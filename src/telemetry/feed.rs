@@ -1,57 +1,59 @@
-//! When the sidecars are read: twice for `get`, or round after round for the console.
+//! Which source is read: once for `get`, or again and again for the console and the controller.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use kube::Client;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{sleep, timeout};
 
-use super::ledger::Ledger;
-use super::meter::Meter;
+use super::polling::{self, Rounds};
+use super::prometheus::{Reader, Server, missing};
 use super::scope::Scope;
-use super::sidecar;
 use crate::release::snapshot::Snapshot;
-use crate::release::traffic::{NoData, Source, Traffic};
-use crate::release::verdict::Grade;
+use crate::release::traffic::{Source, Traffic};
 
-/// From the baseline to the first figures.
-const FIRST_PERIOD: Duration = Duration::from_secs(1);
-const PERIOD: Duration = Duration::from_secs(2);
-/// A refusal is an entry in the audit log, and will not change soon.
-const FORBIDDEN_PERIOD: Duration = Duration::from_secs(30);
-/// For the first two rounds, which a pod that hangs must not hold up for long.
-const FIRST_PATIENCE: Duration = Duration::from_millis(1200);
-const PATIENCE: Duration = Duration::from_secs(4);
+/// How long `get` waits for a Prometheus that was named, and for one to be found.
+const NAMED_PATIENCE: Duration = Duration::from_secs(5);
+const FINDING_PATIENCE: Duration = Duration::from_millis(2400);
+/// A search leaves refusals in the audit log.
+const BETWEEN_SEARCHES: Duration = Duration::from_mins(5);
+const SHORTEST_PERIOD: Duration = Duration::from_secs(2);
+const LONGEST_PERIOD: Duration = Duration::from_secs(15);
+/// Failed looks in a row, after which a Prometheus that was found is given up.
+const MOST_FAILURES: u32 = 3;
 
-/// How much longer `get` reads, if that brings enough requests for a verdict.
-const ROUNDS_FOR_A_VERDICT: u32 = 2;
+/// Where figures are to come from.
+#[derive(Clone)]
+pub(crate) enum Metrics {
+    /// A Prometheus in a usual place if it has the workload's series, and the sidecars until then.
+    Find,
+    Sidecars,
+    /// This one and nothing else.
+    Prometheus(Box<Server>),
+}
 
 /// Measures one release in a task of its own until it is dropped.
 pub(crate) struct Feed {
     scope: watch::Sender<Scope>,
-    task: JoinHandle<()>,
+    task: JoinHandle<Infallible>,
 }
 
 impl Feed {
-    /// Calls `publish` after each round; the first figures come about a second after the start.
+    /// Calls `publish` after each reading; the first figures come about a second after the start.
     /// `window` is the longest time that they are smoothed over.
     pub(crate) fn start(
         client: Client,
+        metrics: Metrics,
         snapshot: &Snapshot,
         window: Duration,
-        publish: impl Fn(Traffic) + Send + 'static,
+        publish: impl Fn(Traffic) + Send + Sync + 'static,
     ) -> Feed {
         let (scope, followed) = watch::channel(Scope::of(snapshot));
-        let mut rounds = Rounds::new(client, followed, window);
-        let task = tokio::spawn(async move {
-            loop {
-                let traffic = rounds.next().await;
-                publish(traffic);
-            }
-        });
-        Feed { scope, task }
+        let task = Task { client, scope: followed, window: signed(window), publish };
+        Feed { scope, task: tokio::spawn(task.run(metrics)) }
     }
 
     /// Tells the feed of a change to the release. Never waits, and causes no request.
@@ -66,68 +68,91 @@ impl Drop for Feed {
     }
 }
 
-/// Two readings a second apart. Returns within 2.5 seconds whatever the pods do, and sooner if none can be read.
-/// It goes on only while the canary is busy enough for a verdict to be moments away.
-pub(crate) async fn measure(client: &Client, snapshot: &Snapshot) -> Traffic {
-    let (_, scope) = watch::channel(Scope::of(snapshot));
-    let mut rounds = Rounds::new(client.clone(), scope, PERIOD);
-    let first = rounds.next().await;
-    if !rounds.meter.has_baseline() || first.no_data == Some(NoData::NoPods) {
-        return first;
-    }
-    let mut traffic = rounds.next().await;
-    for left in (1..=ROUNDS_FOR_A_VERDICT).rev() {
-        let expected = traffic.canary.rates.per_second.unwrap_or(0.0) * (PERIOD * left).as_secs_f64();
-        let is_short = traffic.verdict.as_ref().is_some_and(|verdict| verdict.grade == Grade::Inconclusive);
-        if !is_short || !(1.0..=expected).contains(&rounds.ledger.trial.shortfall(&rounds.scope.borrow())) {
-            break;
-        }
-        traffic = rounds.next().await;
-    }
-    traffic
+fn signed(window: Duration) -> SignedDuration {
+    window.try_into().unwrap_or(SignedDuration::MAX)
 }
 
-struct Rounds {
+struct Task<Publish> {
     client: Client,
     scope: watch::Receiver<Scope>,
-    meter: Meter,
-    ledger: Ledger,
-    /// Rounds in which a pod was asked.
-    done: u64,
-    due: Instant,
+    window: SignedDuration,
+    publish: Publish,
 }
 
-impl Rounds {
-    fn new(client: Client, scope: watch::Receiver<Scope>, window: Duration) -> Rounds {
-        let ledger = Ledger::new(Source::Sidecars, window.try_into().unwrap_or(SignedDuration::MAX));
-        Rounds { client, scope, meter: Meter::default(), ledger, done: 0, due: Instant::now() }
+impl<Publish: Fn(Traffic)> Task<Publish> {
+    async fn run(self, metrics: Metrics) -> Infallible {
+        loop {
+            match &metrics {
+                Metrics::Sidecars => return self.read_sidecars().await,
+                Metrics::Prometheus(server) => self.read(Reader::new((**server).clone(), self.window), u32::MAX).await,
+                Metrics::Find => tokio::select! {
+                    never = self.read_sidecars() => return never,
+                    reader = self.find() => self.read(reader, MOST_FAILURES).await,
+                },
+            }
+        }
     }
 
-    async fn next(&mut self) -> Traffic {
-        if self.done == 0 {
-            // The pods may reach the snapshot a moment after the Rollout.
-            let has_pods = self.scope.wait_for(|scope| !self.meter.choose(scope).is_empty());
-            let _ = tokio::time::timeout_at(self.due, has_pods).await;
-        } else {
-            sleep_until(self.due).await;
-        }
-        let began = Instant::now();
-        let mut scope = self.scope.borrow().clone();
-        let chosen = self.meter.choose(&scope);
-        let patience = if self.done < 2 { FIRST_PATIENCE } else { PATIENCE };
-        let replies = sidecar::ask(&self.client, &scope.namespace, &chosen, patience).await;
-        self.done += u64::from(!replies.is_empty());
+    fn scope(&self) -> Scope {
+        self.scope.borrow().clone()
+    }
 
-        let latest = self.scope.borrow().clone();
-        scope.excuse_departed(&latest);
-        self.ledger.push(self.meter.record(&scope, replies, Timestamp::now()), &latest);
-        let traffic = self.ledger.traffic(&latest);
-        self.due = began
-            + match traffic.no_data {
-                Some(NoData::Forbidden { .. }) => FORBIDDEN_PERIOD,
-                _ if self.done == 1 => FIRST_PERIOD,
-                _ => PERIOD,
+    async fn read_sidecars(&self) -> Infallible {
+        let mut rounds = Rounds::new(self.client.clone(), self.scope.clone(), self.window);
+        loop {
+            (self.publish)(rounds.next().await);
+        }
+    }
+
+    async fn find(&self) -> Reader {
+        loop {
+            if let Some((reader, _)) = Reader::find(&self.client, &self.scope(), self.window).await {
+                return reader;
+            }
+            sleep(BETWEEN_SEARCHES).await;
+        }
+    }
+
+    /// Returns when `most_failures` looks in a row have failed.
+    async fn read(&self, mut reader: Reader, most_failures: u32) {
+        let (mut failures, mut history) = (0, Vec::new());
+        while failures < most_failures {
+            let scope = self.scope();
+            let outcome = reader.look(&scope).await;
+            failures = if outcome.is_ok() { 0 } else { failures + 1 };
+            let traffic = outcome.unwrap_or_else(|why| Traffic { history, ..missing(why, &scope) });
+            history = traffic.history.clone();
+            let period = match traffic.source {
+                Source::Prometheus { scrape, .. } if failures == 0 => scrape.unsigned_abs() / 2,
+                _ => SHORTEST_PERIOD.saturating_mul(failures),
             };
-        traffic
+            // The release may have moved on while Prometheus was answering.
+            if self.scope.borrow().is_same_trial(&scope) {
+                (self.publish)(traffic);
+                sleep(period.clamp(SHORTEST_PERIOD, LONGEST_PERIOD)).await;
+            }
+        }
+    }
+}
+
+/// The figures once, in a few seconds at most. `window` applies only to Prometheus, which has a past.
+pub(crate) async fn measure(client: &Client, metrics: &Metrics, snapshot: &Snapshot, window: Duration) -> Traffic {
+    let (scope, window) = (Scope::of(snapshot), signed(window));
+    let sidecars = polling::once(client, scope.clone());
+    match metrics {
+        Metrics::Sidecars => sidecars.await,
+        Metrics::Prometheus(server) => {
+            let mut reader = Reader::new((**server).clone(), window);
+            let outcome = timeout(NAMED_PATIENCE, reader.look(&scope)).await;
+            outcome.unwrap_or_else(|_| Err(reader.late(NAMED_PATIENCE))).unwrap_or_else(|why| missing(why, &scope))
+        }
+        Metrics::Find => {
+            let found = async { timeout(FINDING_PATIENCE, Reader::find(client, &scope, window)).await.ok().flatten() };
+            // A find ends the join, and with it the reading of sidecars.
+            let found = async { found.await.map_or(Ok(()), |(_, traffic)| Err(traffic)) };
+            match tokio::try_join!(found, async { Ok(sidecars.await) }) {
+                Ok(((), traffic)) | Err(traffic) => traffic,
+            }
+        }
     }
 }

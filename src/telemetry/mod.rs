@@ -1,17 +1,20 @@
-//! Measured traffic. Only `sidecar` and `feed` do I/O or read the clock.
+//! Measured traffic. `feed` picks the source: `prometheus`, or the sidecars at the times that `polling` sets.
 //!
 //! ```text
 //! Snapshot -> scope -> sidecar -> exposition -> reading -> meter -> ledger -> Traffic
 //!             pods     fetch      lines         totals     rounds   rates
 //! ```
 //!
-//! The ledger holds timestamped counts for each revision and does not know where they came from.
+//! The ledger holds timestamped counts for each revision and does not know where they came from. Its `trial` keeps
+//! those that bear on the verdict.
 
 mod counts;
 mod exposition;
 mod feed;
 mod ledger;
 mod meter;
+mod polling;
+mod prometheus;
 mod reading;
 mod scope;
 mod sidecar;
@@ -19,4 +22,5 @@ mod sidecar;
 mod tests;
 mod trial;
 
-pub(crate) use feed::{Feed, measure};
+pub(crate) use feed::{Feed, Metrics, measure};
+pub(crate) use prometheus::{Access, Address, Server};

@@ -6,9 +6,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::counts::{Bound, Counts};
 use super::exposition::Sample;
 
-const REQUESTS: &str = "istio_requests_total";
-const CONNECTIONS: &str = "istio_tcp_connections_opened_total";
-const LATENCY: &str = "istio_request_duration_milliseconds_bucket";
+pub(super) const REQUESTS: &str = "istio_requests_total";
+pub(super) const CONNECTIONS: &str = "istio_tcp_connections_opened_total";
+pub(super) const LATENCY: &str = "istio_request_duration_milliseconds_bucket";
 
 /// Unknown, DeadlineExceeded, Unimplemented, Internal, Unavailable, DataLoss: the server's faults.
 const GRPC_FAULTS: [&str; 6] = ["2", "4", "12", "13", "14", "15"];
@@ -18,15 +18,34 @@ const BROKEN_STREAM: [&str; 3] = ["UC", "UR", "UPE"];
 /// A hash of a series' name and labels, which take most of a kilobyte as text.
 type Series = u64;
 
-#[derive(Clone, Copy, Debug)]
-enum Counter {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Counter {
     Successes,
     Errors,
     Connections,
 }
 
+/// Where a sample's total goes in a reading.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Slot {
+    Counter(Series, Counter),
+    Bucket(Series, Bound),
+}
+
+impl Slot {
+    pub(super) fn of(sample: &Sample) -> Option<Slot> {
+        let series = series(sample);
+        Some(match sample.name {
+            LATENCY => Slot::Bucket(series, Bound::parse(sample.label("le"))?),
+            CONNECTIONS => Slot::Counter(series, Counter::Connections),
+            _ if is_error(sample) => Slot::Counter(series, Counter::Errors),
+            _ => Slot::Counter(series, Counter::Successes),
+        })
+    }
+}
+
 /// The inbound series only: the caller's sidecar counts the same requests, and this one also counts its own calls.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Reading {
     counters: HashMap<Series, (Counter, f64)>,
     /// Running totals up to each bound, as exposed.
@@ -45,20 +64,20 @@ impl Reading {
         if ![REQUESTS, CONNECTIONS, LATENCY].contains(&sample.name) || sample.label("reporter") != "destination" {
             return Some(());
         }
-        // Envoy counts in 64 bits. The limit also keeps every sum finite.
-        let total = Some(sample.value).filter(|total| (0.0..=u64::MAX as f64).contains(total))?;
-        let series = series(&sample);
-        let counter = match sample.name {
-            LATENCY => {
-                self.histograms.entry(series).or_default().insert(Bound::parse(sample.label("le"))?, total);
-                return Some(());
-            }
-            CONNECTIONS => Counter::Connections,
-            _ if is_error(&sample) => Counter::Errors,
-            _ => Counter::Successes,
-        };
-        self.counters.insert(series, (counter, total));
+        self.put(Slot::of(&sample)?, Some(sample.value).filter(|total| Reading::is_total(*total))?);
         Some(())
+    }
+
+    /// Envoy counts in 64 bits. The limit also keeps every sum finite.
+    pub(super) fn is_total(value: f64) -> bool {
+        (0.0..=u64::MAX as f64).contains(&value)
+    }
+
+    pub(super) fn put(&mut self, slot: Slot, total: f64) {
+        match slot {
+            Slot::Counter(series, counter) => _ = self.counters.insert(series, (counter, total)),
+            Slot::Bucket(series, bound) => _ = self.histograms.entry(series).or_default().insert(bound, total),
+        }
     }
 
     pub(super) fn has_series(&self) -> bool {

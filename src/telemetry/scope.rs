@@ -1,10 +1,11 @@
 //! What measuring needs to know of a release: its pods, its two sides, and when its routes last changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use crate::api::object::Object;
 use crate::api::params::{Analysis, Params};
 use crate::api::pod::Pod;
 use crate::release::snapshot::Snapshot;
@@ -19,6 +20,10 @@ const PROPAGATION: SignedDuration = SignedDuration::from_secs(1);
 #[derive(Clone, Debug)]
 pub(super) struct Scope {
     pub(super) namespace: String,
+    /// The workload and its extra canary Deployments.
+    pub(super) workloads: BTreeSet<String>,
+    /// The Service and the canary's own.
+    pub(super) services: Vec<String>,
     pub(super) targets: Vec<Target>,
     /// `None` while no release is under way.
     pub(super) sides: Option<Sides>,
@@ -91,8 +96,12 @@ impl Scope {
             None => Step::NoLaterThan(changed.unwrap_or_default()),
         };
         let params = rollout.traffic_routing().map(|routing| routing.additional_params.clone()).unwrap_or_default();
+        let extra = snapshot.canary_workloads.iter().map(|workload| workload.name().to_owned());
+        let routing = rollout.traffic_routing();
         Scope {
             namespace: rollout.metadata.namespace.clone(),
+            workloads: extra.chain([rollout.spec.workload_ref.name.clone()]).collect(),
+            services: routing.iter().flat_map(|routing| [routing.service.clone(), routing.canary_service()]).collect(),
             targets,
             sides,
             routed_at: None,
@@ -101,6 +110,21 @@ impl Scope {
             is_cut: rollout.is_cut(),
             analysis: Params::read(&params).0.analysis,
         }
+    }
+
+    pub(super) fn analysis_window(&self) -> SignedDuration {
+        self.analysis.window.try_into().unwrap_or(SignedDuration::MAX)
+    }
+
+    pub(super) fn is_same_trial(&self, other: &Scope) -> bool {
+        self.sides == other.sides && self.counts_from() == other.counts_from()
+    }
+
+    /// For a source with a past, whose counts are smeared over `lag`: all begins that much after the step was routed.
+    pub(super) fn delayed_by(&self, lag: SignedDuration) -> Scope {
+        let later = |time: Option<Timestamp>| time?.checked_add(lag).ok();
+        let since = self.sides.as_ref().and(self.counts_from());
+        Scope { routed_at: later(self.routed_at.max(since)), step: Step::Recorded(later(since)), ..self.clone() }
     }
 
     /// When the verdict begins to count. `None` while the step is not routed.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::counts::Counts;
 use super::ledger::Round;
@@ -42,7 +42,7 @@ impl Trial {
             canary: round.counts(&|revision| scope.is_canary(revision)),
             unanswered: round.unanswered.unwrap_or(0.0),
         });
-        let window = scope.analysis.window.try_into().unwrap_or(SignedDuration::MAX);
+        let window = scope.analysis_window();
         while let Some(entry) = self.recent.pop_front_if(|entry| round.to.duration_since(entry.to) >= window) {
             if entry.canary.requests > 0.0 {
                 self.older.push_back(entry);

@@ -14,11 +14,12 @@ use super::subject::Key;
 use super::{NewRelease, Options};
 use crate::cluster::Cluster;
 use crate::cluster::feed::{Feed, Listing, Release};
-use crate::telemetry;
+use crate::telemetry::{self, Metrics};
 
 pub(super) struct Driver {
     pub(super) console: Console,
     cluster: Cluster,
+    metrics: Metrics,
     window: Duration,
     simulated: Option<NewRelease>,
     list: Feed<Listing>,
@@ -31,7 +32,7 @@ pub(super) struct Driver {
 
 impl Driver {
     pub(super) fn start(cluster: Cluster, options: Options, size: Size) -> Driver {
-        let Options { open, namespace, theme, window, simulated } = options;
+        let Options { open, namespace, theme, metrics, window, simulated } = options;
         let list = cluster.watch_list(namespace.as_deref());
         let setting = Setting {
             context: cluster.context().to_owned(),
@@ -45,7 +46,7 @@ impl Driver {
         clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let (sender, events) = mpsc::channel(16);
         let (tasks, watches) = Default::default();
-        let mut driver = Driver { console, cluster, window, simulated, list, clock, tasks, watches, sender, events };
+        let mut driver = Driver { console, cluster, metrics, window, simulated, list, clock, tasks, watches, sender, events };
         if let Some((namespace, name)) = open {
             driver.apply(Event::Open(Key { namespace, name }));
         }
@@ -73,7 +74,7 @@ impl Driver {
         let cluster = self.cluster.clone();
         match effect {
             Effect::Watch(key) => {
-                let task = self.tasks.spawn(watch(cluster, key.clone(), self.window, self.sender.clone()));
+                let task = self.tasks.spawn(watch(cluster, key.clone(), self.metrics.clone(), self.window, self.sender.clone()));
                 self.watches.insert(key, task);
             }
             Effect::Unwatch(key) => self.watches.remove(&key).iter().for_each(AbortHandle::abort),
@@ -96,7 +97,7 @@ impl Driver {
 }
 
 /// Watches one release, and measures its traffic for as long as it exists.
-async fn watch(cluster: Cluster, key: Key, window: Duration, events: mpsc::Sender<Event>) {
+async fn watch(cluster: Cluster, key: Key, metrics: Metrics, window: Duration, events: mpsc::Sender<Event>) {
     let mut feed = cluster.watch_release(&key.namespace, &key.name);
     let mut meter: Option<telemetry::Feed> = None;
     loop {
@@ -107,7 +108,7 @@ async fn watch(cluster: Cluster, key: Key, window: Duration, events: mpsc::Sende
                 let (events, key) = (events.clone(), key.clone());
                 // A reading that finds the queue full is dropped: the next one holds all that it did.
                 let publish = move |traffic| drop(events.try_send(Event::Measured(key.clone(), Box::new(traffic))));
-                meter = Some(telemetry::Feed::start(cluster.client().clone(), snapshot, window, publish));
+                meter = Some(telemetry::Feed::start(cluster.client().clone(), metrics.clone(), snapshot, window, publish));
             }
             _ => meter = None,
         }

@@ -38,6 +38,7 @@ use self::driver::Driver;
 pub(crate) use self::terminal::require_terminal;
 use self::terminal::{Input, Terminal};
 pub(crate) use self::theme::Theme;
+use crate::telemetry::Metrics;
 use crate::cluster::Cluster;
 
 /// Changes in the cluster are drawn at most this often. A key is drawn at once.
@@ -49,6 +50,7 @@ pub(crate) struct Options {
     /// `None` lists every namespace.
     pub(crate) namespace: Option<String>,
     pub(crate) theme: Theme,
+    pub(crate) metrics: Metrics,
     /// The time over which rates are smoothed.
     pub(crate) window: Duration,
     /// Present if the cluster is simulated, which every screen then says.

@@ -1,15 +1,17 @@
 //! Tests on a real API server: `cargo test --test cluster -- --ignored`.
 //!
-//! They need `etcd`, `kube-apiserver`, `kube-controller-manager` and `kubectl` in `$KUBEBUILDER_ASSETS` or on `PATH`.
+//! They need `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl` and `prometheus` in `$KUBEBUILDER_ASSETS` or on `PATH`.
 //! `$ROLLSCOPE_TEST_CRDS` may name a folder with Istio's and Kruise's own CRDs.
 #![cfg(test)]
 
 mod admission;
+mod analysis;
 mod app;
 mod crd;
 mod harness;
 mod install;
 mod operator;
+mod prometheus;
 mod recovery;
 mod release;
 mod runtime;

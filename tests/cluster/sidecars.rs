@@ -14,8 +14,11 @@ use crate::harness::{Cluster, Namespace, Outcome, eventually, example, image, na
 const INSIDE: &str = "ROLLSCOPE_TEST_IN_NETNS";
 
 /// The pod proxy refuses loopback addresses, so the test runs again where a pod range can be local and nothing
-/// leads out. Where no such namespace can be made, it fails.
-fn rerun_in_a_network_namespace() {
+/// leads out. Where no such namespace can be made, it fails. False in the outer copy, once the inner has passed.
+pub(crate) fn is_in_a_network_namespace() -> bool {
+    if std::env::var_os(INSIDE).is_some() {
+        return true;
+    }
     let test = std::thread::current().name().unwrap().to_owned();
     let script = r#"PATH=$PATH:/usr/sbin:/sbin; ip link set lo up; ip route add local 10.128.0.0/24 dev lo; exec "$@""#;
     let mut command = Command::new("unshare");
@@ -23,10 +26,11 @@ fn rerun_in_a_network_namespace() {
     command.arg(std::env::current_exe().unwrap()).args(["--ignored", "--exact", &test]).env(INSIDE, "1");
     let Outcome { stdout, stderr, .. } = Outcome::of(&mut command, "");
     assert!(stdout.contains("ok. 1 passed"), "in a network namespace (needs unshare and ip):\n{stdout}\n{stderr}");
+    false
 }
 
 /// Three stable pods and a canary, which stay so: no pod counts as available within the hour.
-fn hold_a_release(namespace: &Namespace) {
+pub(crate) fn hold_a_release(namespace: &Namespace) {
     let mut manifests = example();
     let spec = &mut manifests.get_mut("Deployment").unwrap()["spec"];
     spec["replicas"] = json!(3);
@@ -57,19 +61,23 @@ fn hold_a_release(namespace: &Namespace) {
 /// Counts `per_second` inbound requests on top of a long past, and as many calls of its own as every other pod.
 fn start_sidecar(runtime: &Runtime, address: Ipv4Addr, per_second: u128) {
     let began = Instant::now();
-    let stats = move || async move {
+    serve_sidecar(runtime, address, move || {
         let total = |per_second| 1_000_000 + began.elapsed().as_millis() * per_second / 1000;
         let line = |reporter, total| {
             format!("istio_requests_total{{reporter=\"{reporter}\",response_code=\"200\"}} {total}\n")
         };
         line("destination", total(per_second)) + &line("source", total(50_000))
-    };
+    });
+}
+
+pub(crate) fn serve_sidecar(runtime: &Runtime, address: Ipv4Addr, text: impl Fn() -> String + Clone + Send + Sync + 'static) {
+    let stats = move || async move { text() };
     let app = axum::Router::new().route("/stats/prometheus", axum::routing::get(stats));
     let listener = runtime.block_on(TcpListener::bind((address, 15090))).unwrap();
     runtime.spawn(axum::serve(listener, app).into_future());
 }
 
-fn set_address(namespace: &Namespace, pod: &Value, address: Ipv4Addr) {
+pub(crate) fn set_address(namespace: &Namespace, pod: &Value, address: Ipv4Addr) {
     let status = json!({"status": {"podIP": address, "podIPs": [{"ip": address}]}});
     namespace.patch("Pod", &format!("{}/status", name(pod)), &status);
 }
@@ -103,8 +111,8 @@ fn grant(namespace: &Namespace, role: &str, rule: &Value) {
 #[test]
 #[ignore = "needs a control plane, and Linux with user namespaces, unshare and ip"]
 fn the_share_is_measured_through_the_pod_proxy_or_the_reason_is_given() {
-    if std::env::var_os(INSIDE).is_none() {
-        return rerun_in_a_network_namespace();
+    if !is_in_a_network_namespace() {
+        return;
     }
     let cluster = Cluster::private();
     let namespace = cluster.namespace();

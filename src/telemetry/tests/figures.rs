@@ -294,3 +294,40 @@ fn history_is_bounded_and_survives_a_clock_that_is_set_back() {
     bench.second = -1000;
     assert_eq!(stable_history(&bench.rounds(2, even)), [Some(10.0)]);
 }
+
+/// The canary serves `per_round` requests in each round, and fails half as many again until `bad_until`.
+fn canary(per_round: i64, bad_until: i64) -> impl Fn(&str, i64) -> String {
+    move |pod, second| match pod {
+        "old-1" => even(pod, second),
+        _ => ok(per_round * second / 2) + &requests(r#"response_code="503""#, per_round * second.min(bad_until) / 4),
+    }
+}
+
+fn said(traffic: Traffic) -> String {
+    traffic.verdict.unwrap().to_string()
+}
+
+#[test]
+fn the_verdict_forgets_what_is_older_than_its_window_while_enough_remains() {
+    let mut busy = Bench::new(release(["old-1", "new-1"]));
+    assert!(said(busy.rounds(20, canary(20, 40))).starts_with("failing: the canary fails 33.3% of 570"));
+    assert!(said(busy.rounds(150, canary(20, 40))).starts_with("healthy: the canary fails 0% of 3,000"));
+
+    let mut quiet = Bench::new(release(["old-1", "new-1"]));
+    let seldom = |pod: &str, second| if pod == "new-1" { ok(second / 10) } else { even(pod, second) };
+    assert_eq!(said(quiet.rounds(250, seldom)), "inconclusive: 50 of the 100 canary requests needed");
+    assert!(said(quiet.rounds(400, seldom)).starts_with("healthy: the canary fails 0% of 100 "));
+}
+
+#[test]
+fn the_verdict_starts_afresh_with_a_revision_or_a_step_and_needs_present_figures() {
+    let mut bench = Bench::new(release(["old-1", "new-1", "next-1"]));
+    assert!(said(bench.rounds(20, canary(20, 40))).starts_with("failing"));
+    bench.change(|it| it.rollout.status.canary_status.as_mut().unwrap().pod_template_hash = "next".into());
+    assert_eq!(said(bench.rounds(3, canary(20, 40))), "inconclusive: 40 of the 100 canary requests needed");
+    assert!(said(bench.rounds(3, canary(20, 40))).starts_with("healthy"));
+    let mute = |pod: &str, second| if pod == "next-1" { SILENT.into() } else { canary(20, 40)(pod, second) };
+    assert!(said(bench.round(mute)).starts_with("no-data: unreachable"));
+    bench.change(|it| it.rollout.status.rollscope = Some(Default::default()));
+    assert_eq!(said(bench.round(canary(20, 40))), "no-data: the step is not routed yet");
+}

@@ -9,12 +9,12 @@ use serde_json::json;
 use crate::api::pod::Pod;
 use crate::release::snapshot::Snapshot;
 
-fn time(second: i64) -> Timestamp {
+pub(super) fn time(second: i64) -> Timestamp {
     Timestamp::from_second(1_700_000_000 + second).unwrap()
 }
 
 /// A pod that has been Ready since `second`. Its name begins with its revision: `old-1`, `new-1`.
-fn pod(name: &str, second: i64) -> Pod {
+pub(super) fn pod(name: &str, second: i64) -> Pod {
     let revision = name.split('-').next();
     serde_json::from_value(json!({
         "metadata": {"name": name, "uid": name, "creationTimestamp": time(second), "labels": {"pod-template-hash": revision}},
@@ -25,7 +25,7 @@ fn pod(name: &str, second: i64) -> Pod {
 }
 
 /// A release from `old` to `new`.
-fn release<S: AsRef<str>>(pods: impl IntoIterator<Item = S>) -> Snapshot {
+pub(super) fn release<S: AsRef<str>>(pods: impl IntoIterator<Item = S>) -> Snapshot {
     let rollout = json!({
         "metadata": {"name": "web", "namespace": "shop"},
         "status": {"phase": "Progressing", "canaryStatus": {"stableRevision": "old", "podTemplateHash": "new"}},

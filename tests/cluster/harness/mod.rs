@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 pub(crate) use control_plane::{Cluster, real_crds};
 pub(crate) use judge::Judge;
 pub(crate) use namespace::{Manifests, Namespace, example};
-pub(crate) use process::{Outcome, Process, free_port};
+pub(crate) use process::{Outcome, Process, free_port, program};
 use serde_json::Value;
 
 /// Generous, since a busy machine must not fail a test.
