@@ -65,7 +65,12 @@ pub(super) async fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn run_locally(cluster: &Cluster, metrics: &Metrics, url: LocalUrl, stop: impl Future<Output = ()>) -> Result<()> {
+async fn run_locally(
+    cluster: &Cluster,
+    metrics: &Metrics,
+    url: LocalUrl,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
     let server = Server::listen(url.0, cluster.clone()).await?;
     let webhooks = LocalWebhooks::new(cluster.clone(), url, &server)?;
     // Having the port proves that an earlier process of this name is dead.
@@ -80,7 +85,12 @@ async fn run_locally(cluster: &Cluster, metrics: &Metrics, url: LocalUrl, stop: 
     outcome.and(unregistered)
 }
 
-async fn run_in_cluster(cluster: &Cluster, metrics: &Metrics, address: SocketAddr, stop: impl Future<Output = ()>) -> Result<()> {
+async fn run_in_cluster(
+    cluster: &Cluster,
+    metrics: &Metrics,
+    address: SocketAddr,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
     let installation = Installation::find(cluster, manifests::NAME).await?.ok_or_else(|| {
         eyre!("the controller is not installed here; run `rollscope install | {APPLY}`, or give --webhook-url")
     })?;

@@ -26,8 +26,14 @@ pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCod
     });
     let namespace = cluster.namespace().to_owned();
     let open = name.map(|name| (namespace.clone(), name));
-    let options =
-        Options { open, namespace: Some(namespace), theme, metrics: Metrics::Sidecars, window: global.window, simulated: Some(new_release) };
+    let options = Options {
+        open,
+        namespace: Some(namespace),
+        theme,
+        metrics: Metrics::Sidecars,
+        window: global.window,
+        simulated: Some(new_release),
+    };
     tui::run(cluster, options).await?;
     Ok(ExitCode::SUCCESS)
 }

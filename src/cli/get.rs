@@ -51,7 +51,10 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
 
 /// The release with its traffic, measured once.
 pub(super) async fn measured_view(global: &Global, cluster: &Cluster, snapshot: &Snapshot) -> Result<View> {
-    Ok(View { traffic: telemetry::measure(cluster.client(), &global.source.metrics(cluster)?, snapshot, global.window).await, ..View::of(snapshot) })
+    Ok(View {
+        traffic: telemetry::measure(cluster.client(), &global.source.metrics(cluster)?, snapshot, global.window).await,
+        ..View::of(snapshot)
+    })
 }
 
 /// JSON may hold characters that a terminal acts on. Escaped in JSON's own way, they read back the same.
@@ -110,7 +113,12 @@ fn release(view: &View) -> Vec<String> {
         fact(name, format!("{share:<5} {}", share.note.as_deref().unwrap_or_default()));
     }
     view.verdict(Timestamp::now()).into_iter().for_each(|verdict| fact("verdict", verdict.to_string()));
-    view.notices.iter().cloned().chain(traffic.lost_requests()).chain(traffic.caveat()).for_each(|notice| fact("note", notice));
+    view.notices
+        .iter()
+        .cloned()
+        .chain(traffic.lost_requests())
+        .chain(traffic.caveat())
+        .for_each(|notice| fact("note", notice));
 
     let heading = ["SIDE", "SUBSET", "SELECTS", "PODS", &traffic.unit.per_second().to_uppercase(), "ERRORS", "P95"];
     let mut sides = vec![heading.map(String::from).into(), side("stable", &view.stable, &traffic.stable.rates)];

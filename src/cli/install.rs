@@ -35,8 +35,11 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
         "{image:?} cannot be an image; give --image one such as registry.example/rollscope:1.0"
     );
     let source = &global.source;
-    let measuring =
-        manifests::Measuring { arguments: source.arguments()?, sidecars: source.sidecars, prometheus: source.prometheus.clone() };
+    let measuring = manifests::Measuring {
+        arguments: source.arguments()?,
+        sidecars: source.sidecars,
+        prometheus: source.prometheus.clone(),
+    };
     let objects = if args.crds { vec![crd::definition()] } else { manifests::all(namespace, image, &measuring) };
     let documents = objects.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?;
     let stream = format!("# Apply with: {APPLY}\n{}", documents.join("---\n"));

@@ -26,7 +26,8 @@ async fn draw() {
         open: None,
         namespace: Some("shop".into()),
         theme: Theme::load(None).unwrap(),
-        metrics: Metrics::Sidecars, window: Duration::from_secs(60),
+        metrics: Metrics::Sidecars,
+        window: Duration::from_secs(60),
         simulated: Some(Box::new(|_, _| std::future::pending().boxed())),
     };
     let mut console = Session::start(Cluster::new(demo.client(), "demo"), options);

@@ -149,9 +149,10 @@ pub(crate) async fn measure(client: &Client, metrics: &Metrics, snapshot: &Snaps
         Metrics::Find => {
             let found = async { timeout(FINDING_PATIENCE, Reader::find(client, &scope, window)).await.ok().flatten() };
             // A find ends the join, and with it the reading of sidecars.
-            let found = async { found.await.map_or(Ok(()), |(_, traffic)| Err(traffic)) };
+            let found = async { found.await.map_or(Ok(()), |(_, traffic)| Err(Box::new(traffic))) };
             match tokio::try_join!(found, async { Ok(sidecars.await) }) {
-                Ok(((), traffic)) | Err(traffic) => traffic,
+                Ok(((), traffic)) => traffic,
+                Err(traffic) => *traffic,
             }
         }
     }

@@ -46,7 +46,8 @@ impl Driver {
         clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let (sender, events) = mpsc::channel(16);
         let (tasks, watches) = Default::default();
-        let mut driver = Driver { console, cluster, metrics, window, simulated, list, clock, tasks, watches, sender, events };
+        let mut driver =
+            Driver { console, cluster, metrics, window, simulated, list, clock, tasks, watches, sender, events };
         if let Some((namespace, name)) = open {
             driver.apply(Event::Open(Key { namespace, name }));
         }
@@ -74,7 +75,13 @@ impl Driver {
         let cluster = self.cluster.clone();
         match effect {
             Effect::Watch(key) => {
-                let task = self.tasks.spawn(watch(cluster, key.clone(), self.metrics.clone(), self.window, self.sender.clone()));
+                let task = self.tasks.spawn(watch(
+                    cluster,
+                    key.clone(),
+                    self.metrics.clone(),
+                    self.window,
+                    self.sender.clone(),
+                ));
                 self.watches.insert(key, task);
             }
             Effect::Unwatch(key) => self.watches.remove(&key).iter().for_each(AbortHandle::abort),
@@ -108,7 +115,8 @@ async fn watch(cluster: Cluster, key: Key, metrics: Metrics, window: Duration, e
                 let (events, key) = (events.clone(), key.clone());
                 // A reading that finds the queue full is dropped: the next one holds all that it did.
                 let publish = move |traffic| drop(events.try_send(Event::Measured(key.clone(), Box::new(traffic))));
-                meter = Some(telemetry::Feed::start(cluster.client().clone(), metrics.clone(), snapshot, window, publish));
+                meter =
+                    Some(telemetry::Feed::start(cluster.client().clone(), metrics.clone(), snapshot, window, publish));
             }
             _ => meter = None,
         }

@@ -38,8 +38,8 @@ use self::driver::Driver;
 pub(crate) use self::terminal::require_terminal;
 use self::terminal::{Input, Terminal};
 pub(crate) use self::theme::Theme;
-use crate::telemetry::Metrics;
 use crate::cluster::Cluster;
+use crate::telemetry::Metrics;
 
 /// Changes in the cluster are drawn at most this often. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(25);

@@ -17,7 +17,10 @@ fn release_unmeasured(cluster: &Cluster, namespace: &Namespace, source: &str, on
     let controller = cluster.spawn(cluster.controller_command(&cluster.kubeconfig()).args([&url, source]));
     eventually("the controller to lead", || Some(controller.log()).filter(|log| log.contains("\"leading\"")).ok_or(()));
     let mut manifests = example();
-    set_steps(&mut manifests, json!([{"replicas": 1, "traffic": "20%", "pause": {"duration": 1}}, {"replicas": "100%"}]));
+    set_steps(
+        &mut manifests,
+        json!([{"replicas": 1, "traffic": "20%", "pause": {"duration": 1}}, {"replicas": "100%"}]),
+    );
     manifests.get_mut("Rollout").unwrap()["spec"]["strategy"]["canary"]["trafficRoutings"][0]["additionalParams"] =
         json!({"analysis.onFailure": on_failure});
     manifests.get_mut("Deployment").unwrap()["spec"]["template"]["spec"]["initContainers"] =

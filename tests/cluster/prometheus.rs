@@ -23,10 +23,12 @@ pub(crate) fn exposition(labels: &str, pod: &Value, began: Instant) -> String {
     for reporter in ["destination", "source"] {
         let labels = format!(r#"{labels}reporter="{reporter}",response_code="200""#);
         for (status, rate) in [(0, good), (14, bad)] {
-            writeln!(text, r#"istio_requests_total{{{labels},grpc_response_status="{status}"}} {}"#, total(rate)).unwrap();
+            writeln!(text, r#"istio_requests_total{{{labels},grpc_response_status="{status}"}} {}"#, total(rate))
+                .unwrap();
         }
         for (le, rate) in [("50", 0), ("100", good + bad), ("+Inf", good + bad)] {
-            writeln!(text, r#"istio_request_duration_milliseconds_bucket{{{labels},le="{le}"}} {}"#, total(rate)).unwrap();
+            writeln!(text, r#"istio_request_duration_milliseconds_bucket{{{labels},le="{le}"}} {}"#, total(rate))
+                .unwrap();
         }
     }
     text
@@ -43,8 +45,10 @@ fn serve(runtime: &Runtime, path: &str, handler: axum::routing::MethodRouter) ->
 pub(crate) fn start_mesh(runtime: &Runtime, namespace: &Namespace) -> SocketAddr {
     let (pods, at, began) = (namespace.list("Pod"), namespace.name.clone(), Instant::now());
     let metrics = move || async move {
-        let labels = |pod| format!(r#"pod="{}",destination_workload="web",destination_workload_namespace="{at}","#, name(pod));
-        let caller = format!(r#"pod="front",reporter="source",destination_service="web.{at}:80",response_flags="UH,URX""#);
+        let labels =
+            |pod| format!(r#"pod="{}",destination_workload="web",destination_workload_namespace="{at}","#, name(pod));
+        let caller =
+            format!(r#"pod="front",reporter="source",destination_service="web.{at}:80",response_flags="UH,URX""#);
         let lost = format!("istio_requests_total{{{caller}}} {}\n", began.elapsed().as_secs());
         pods.iter().map(|pod| exposition(&labels(pod), pod, began)).collect::<String>() + &lost
     };
@@ -76,8 +80,14 @@ fn expect(namespace: &Namespace, flags: &[&str], words: &[&str]) {
     });
 }
 
-const FIGURES: [&str; 6] =
-    ["measured   40%", "Prometheus, last", "failing: the canary fails 20.0% of", "20.0%    98 ms", "callers saw", "s old"];
+const FIGURES: [&str; 6] = [
+    "measured   40%",
+    "Prometheus, last",
+    "failing: the canary fails 20.0% of",
+    "20.0%    98 ms",
+    "callers saw",
+    "s old",
+];
 
 /// The Service of Istio's add-on. The proxy goes only to an address that a pod has.
 fn add_service(cluster: &Cluster, ip: &str) {
@@ -102,7 +112,9 @@ fn add_service(cluster: &Cluster, ip: &str) {
         let phase = cluster.request("GET", pod, &Value::Null).unwrap()["status"]["phase"].take();
         if phase == "Running" { Ok(()) } else { Err(phase) }
     });
-    cluster.request("PATCH", &format!("{pod}/status"), &json!({"status": {"podIP": ip, "podIPs": [{"ip": ip}]}})).unwrap();
+    cluster
+        .request("PATCH", &format!("{pod}/status"), &json!({"status": {"podIP": ip, "podIPs": [{"ip": ip}]}}))
+        .unwrap();
 }
 
 #[test]
@@ -143,7 +155,9 @@ fn prometheus_is_found_or_named_and_its_faults_are_told_apart() {
 
     let install = |flags| {
         let mut objects = cluster.manifests(flags);
-        objects.retain(|o| o["kind"] == "Namespace" || o["kind"] == "ServiceAccount" || o["kind"].to_string().contains("Role"));
+        objects.retain(|o| {
+            o["kind"] == "Namespace" || o["kind"] == "ServiceAccount" || o["kind"].to_string().contains("Role")
+        });
         cluster.apply(&objects);
     };
     install(&[]);
@@ -156,8 +170,12 @@ fn prometheus_is_found_or_named_and_its_faults_are_told_apart() {
     expect(&namespace, &[&account, "--sidecars"], &["port 15090"]);
 
     let gate = |headers: HeaderMap| async move {
-        let said = ["authorization", "x-scope-orgid"].map(|name| headers.get(name).map(|value| value.to_str().unwrap()));
-        (StatusCode::UNAUTHORIZED, json!({"error": said.map(|value| value.unwrap_or("none")).join(" for ")}).to_string())
+        let said =
+            ["authorization", "x-scope-orgid"].map(|name| headers.get(name).map(|value| value.to_str().unwrap()));
+        (
+            StatusCode::UNAUTHORIZED,
+            json!({"error": said.map(|value| value.unwrap_or("none")).join(" for ")}).to_string(),
+        )
     };
     let url = format!("--prometheus=http://{}", serve(&runtime, "/api/v1/query", axum::routing::get(gate)));
     expect(&namespace, &[&url], &["query refused", "(none for none)"]);

@@ -70,7 +70,11 @@ fn start_sidecar(runtime: &Runtime, address: Ipv4Addr, per_second: u128) {
     });
 }
 
-pub(crate) fn serve_sidecar(runtime: &Runtime, address: Ipv4Addr, text: impl Fn() -> String + Clone + Send + Sync + 'static) {
+pub(crate) fn serve_sidecar(
+    runtime: &Runtime,
+    address: Ipv4Addr,
+    text: impl Fn() -> String + Clone + Send + Sync + 'static,
+) {
     let stats = move || async move { text() };
     let app = axum::Router::new().route("/stats/prometheus", axum::routing::get(stats));
     let listener = runtime.block_on(TcpListener::bind((address, 15090))).unwrap();

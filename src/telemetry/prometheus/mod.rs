@@ -73,7 +73,8 @@ impl Reader {
     }
 
     async fn look_back(&self, scope: &Scope, span: SignedDuration) -> Result<(Traffic, f64), NoData> {
-        let ask = |query: fn(&Scope, SignedDuration) -> String| async move { self.server.query(&query(scope, span)).await };
+        let ask =
+            |query: fn(&Scope, SignedDuration) -> String| async move { self.server.query(&query(scope, span)).await };
         let bodies = try_join3(ask(queries::counters), ask(queries::buckets), ask(queries::unanswered)).await?;
         let (server, scope, pods, window) = (self.server.clone(), scope.clone(), self.pods.clone(), self.window);
         // Megabytes of JSON must not hold up the screen.

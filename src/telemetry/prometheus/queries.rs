@@ -43,5 +43,8 @@ pub(super) fn unanswered(scope: &Scope, span: SignedDuration) -> String {
     let (services, namespace) = (any_of(&scope.services), regex::escape(&scope.namespace));
     let host = quoted(&format!("({services})([.]{namespace}([.].*)?)?(:[0-9]+)?"));
     let flags = r#""(.*,)?(UH|NC|NR)(,.*)?""#;
-    format!(r#"{REQUESTS}{{reporter="source",destination_service=~{host},response_flags=~{flags}}}[{}s]"#, span.as_secs())
+    format!(
+        r#"{REQUESTS}{{reporter="source",destination_service=~{host},response_flags=~{flags}}}[{}s]"#,
+        span.as_secs()
+    )
 }

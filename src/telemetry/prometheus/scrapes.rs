@@ -47,7 +47,8 @@ pub(super) struct Gain {
 }
 
 pub(super) fn parse(body: &[u8]) -> Result<Vec<Series>, String> {
-    let reply: Reply = serde_json::from_slice(body).map_err(|error| format!("the reply is no query result: {error}"))?;
+    let reply: Reply =
+        serde_json::from_slice(body).map_err(|error| format!("the reply is no query result: {error}"))?;
     match reply.warnings.first() {
         Some(warning) => Err(format!("the result is partial: {warning}")),
         None => Ok(reply.data.result),

@@ -94,7 +94,10 @@ fn a_new_series_counts_from_zero_and_grpc_faults_are_errors() {
 #[test]
 fn a_pod_that_is_gone_keeps_its_revision() {
     let mut all = both_sides();
-    all.extend([even(json!({"pod": "web-old-x7"}), 0..=90), even(json!({"pod": "a", "pod_template_hash": "old"}), 0..=90)]);
+    all.extend([
+        even(json!({"pod": "web-old-x7"}), 0..=90),
+        even(json!({"pod": "a", "pod_template_hash": "old"}), 0..=90),
+    ]);
     assert_eq!((rates(&of(&all)), peak(&of(&all))), ([Some(10.0); 2], 30.0));
 }
 
@@ -124,7 +127,10 @@ fn one_burst_that_only_callers_saw_rules_out_healthy() {
 #[test]
 fn what_is_missing_or_old_is_no_zero() {
     let alone = of(&[even(json!({"pod": "old-1"}), 0..=300)]);
-    assert_eq!((rates(&alone), alone.canary_percent, &alone.no_data), ([Some(10.0), None], None, &Some(NoData::NoSeries)));
+    assert_eq!(
+        (rates(&alone), alone.canary_percent, &alone.no_data),
+        ([Some(10.0), None], None, &Some(NoData::NoSeries))
+    );
     assert_eq!(alone.verdict.unwrap().grade, Grade::NoData);
     let idle = ["old-1", "new-1"].map(|pod| series(json!({"pod": pod}), 0..=300, |_| 5));
     assert_eq!(of(&idle).no_data, Some(NoData::NoTraffic));

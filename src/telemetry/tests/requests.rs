@@ -105,7 +105,8 @@ async fn a_feed_keeps_to_its_rate_however_the_release_changes_and_stops_when_dro
 async fn a_feed_has_figures_a_second_after_it_learns_of_the_pods() {
     let (client, _) = server(|n| Some((200, ok(n))));
     let (sender, published) = std::sync::mpsc::channel();
-    let feed = Feed::start(client, Metrics::Sidecars, &release([""; 0]), WINDOW, move |traffic| sender.send(traffic).unwrap());
+    let feed =
+        Feed::start(client, Metrics::Sidecars, &release([""; 0]), WINDOW, move |traffic| sender.send(traffic).unwrap());
     sleep(Duration::from_millis(100)).await;
     feed.follow(&release(["old-1"]));
     sleep(Duration::from_millis(1100)).await;

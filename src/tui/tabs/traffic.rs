@@ -139,7 +139,8 @@ impl Tab<'_> {
             .map(|why| (if *why == NoData::Measuring { Role::Muted } else { Role::Warning }, why.to_string()));
         let stale =
             traffic.stale_for(self.console.now).map(|age| format!("these figures are {} old", number::age(age)));
-        let warnings = stale.into_iter().chain(traffic.lost_requests()).chain(traffic.caveat()).map(|text| (Role::Warning, text));
+        let warnings =
+            stale.into_iter().chain(traffic.lost_requests()).chain(traffic.caveat()).map(|text| (Role::Warning, text));
         missing
             .into_iter()
             .chain(warnings)
