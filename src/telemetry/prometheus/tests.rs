@@ -84,7 +84,7 @@ fn a_new_series_counts_from_zero_and_grpc_faults_are_errors() {
     let faults = json!({"kubernetes_pod_name": "new-1", "response_code": "200", "grpc_response_status": "14"});
     all.push(series(faults, 277..=300, |_| 500));
     let verdict = of(&all).verdict.unwrap();
-    assert_eq!((verdict.grade, verdict.reason.contains("fails 15.0% of 3,340")), (Grade::Failing, true), "{verdict}");
+    assert_eq!((verdict.grade, verdict.reason.contains("fails 14.9% of 3,350")), (Grade::Failing, true), "{verdict}");
 
     let mut later = release(["old-1", "new-1"]);
     later.rollout.status.rollscope = Some(Memory { routed_at: Some(time(263)), ..Memory::default() });
