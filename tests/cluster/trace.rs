@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use crate::app::Mode::Subsets;
 use crate::app::Style::Partition;
 use crate::app::{App, for_each};
-use crate::harness::items;
+use crate::harness::{items, text};
 
-/// Each destination's subset, share and number of pods.
+/// Each subset's share and number of pods.
 fn shares(moment: &Value) -> Value {
     let destinations = items(&moment["virtualServices"][0]["rules"][0]["destinations"]);
-    destinations.iter().map(|to| json!([to["subset"], to["percent"], items(&to["pods"]).len()])).collect()
+    destinations.iter().map(|to| (text(&to["subset"]), json!([to["percent"], items(&to["pods"]).len()]))).collect()
 }
 
 #[test]
@@ -26,8 +26,8 @@ fn the_next_step_goes_as_traced_and_previewed() {
         namespace.set_image("web:2");
         app.expect(1, "web:2", 1, 20);
         let before = trace();
-        assert_eq!(shares(&before["now"]), json!([["stable", 80.0, 3], ["canary", 20.0, 1]]));
-        assert_eq!(shares(&before["next"]), json!([["stable", 50.0, 2], ["canary", 50.0, 2]]));
+        assert_eq!(shares(&before["now"]), json!({"stable": [80.0, 3], "canary": [20.0, 1]}));
+        assert_eq!(shares(&before["next"]), json!({"stable": [50.0, 2], "canary": [50.0, 2]}));
         assert!(namespace.rollscope(&["trace", "web"]).ok().contains("80% web subset stable: 3 stable pods"));
 
         namespace.rollscope(&["approve", "web", "--yes"]).ok();
