@@ -186,14 +186,13 @@ fn rollback(snapshot: &Snapshot, view: &View) -> Result<Description, Refusal> {
         let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
         said.changes.push(format!("Also put back: {}{more}", named.join(", ")));
     }
-    said.changes.push(match view.ours {
-        true => "Traffic returns to stable as its pods can take it.".into(),
-        false => "Stock Kruise moves all traffic to stable at once, and only then the pods.".into(),
-    });
     if !view.ours && Pods::now(snapshot).is_some_and(|pods| pods.stable == 0) {
-        said.changes.pop();
         said.warnings.push("No stable pod is left, so stock Kruise takes this for a new release, from step 1.".into());
     } else {
+        said.changes.push(match view.ours {
+            true => "Traffic returns to stable as its pods can take it.".into(),
+            false => "Stock Kruise moves all traffic to stable at once, and only then the pods.".into(),
+        });
         said.foresee(snapshot, Goal::Rollback);
     }
     let then = if view.ours { "waits for approval" } else { "starts again" };

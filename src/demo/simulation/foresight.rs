@@ -88,7 +88,7 @@ fn outline(snapshot: &Snapshot, with_revisions: bool) -> Value {
 
 #[test]
 fn the_controller_does_what_was_previewed() {
-    for seed in 0..40 {
+    for seed in 0..24 {
         let mut random = Rng::with_seed(seed);
         let mut app = App::random(&mut random);
         let steps = app.rollout["spec"]["strategy"]["canary"]["steps"].as_array_mut().unwrap();

@@ -75,7 +75,7 @@ fn is_stock(snapshot: &Snapshot) -> bool {
     snapshot.rollout.status.rollscope.is_none()
 }
 
-/// The pods, Services and Istio objects once `goal` is reached. Pods that are yet to be made have no name.
+/// The pods, Services and Istio objects once `goal` is reached. Pods that are not known yet have no name.
 pub(crate) fn after(snapshot: &Snapshot, goal: Goal) -> Result<Snapshot, Unforeseen> {
     let unknown = |why: &str| Unforeseen::Unknown(why.to_owned());
     let needed = [Kind::VirtualService, Kind::DestinationRule, Kind::Service, Kind::Pod];

@@ -65,7 +65,7 @@ impl Pods {
         })
     }
 
-    /// These pods, all Ready: first those that exist, then nameless ones with the labels of their template.
+    /// These pods, all Ready: first those that are sure to stay, then nameless ones with the labels of their template.
     pub(super) fn listed(self, snapshot: &Snapshot, goal: Goal, revisions: Revisions) -> Vec<Pod> {
         /// More than a cluster runs of one workload, so that a wild `replicas` costs no memory.
         const MOST: usize = 20_000;
@@ -87,7 +87,9 @@ impl Pods {
                 template.unwrap_or_default()["metadata"]["labels"].to_labels().into_iter().chain(patch).collect()
             });
             unborn.metadata.labels.insert(snapshot.rollout.revision_label().into(), revision.into());
-            pods.extend(kept().chain(std::iter::repeat(unborn)).take(MOST.min(count as usize)));
+            // Which pods a side loses is not ours to say.
+            let named = kept().take(if kept().count() > count as usize { 0 } else { usize::MAX });
+            pods.extend(named.chain(std::iter::repeat(unborn)).take(MOST.min(count as usize)));
         }
         let ready = PodCondition { r#type: "Ready".into(), status: "True".into(), ..PodCondition::default() };
         pods.iter_mut().for_each(|pod| pod.status.conditions = vec![ready.clone()]);

@@ -24,7 +24,7 @@ pub(crate) struct Trace<'a> {
 
 /// What is behind a destination.
 enum Reach<'a> {
-    /// Ready pods, which share its requests evenly. One that is yet to be made has no name.
+    /// Ready pods, which share its requests evenly. One that is not known yet has no name.
     Pods(Vec<(&'a str, Option<Side>)>),
     /// Why the caller gets 503.
     Lost(String),

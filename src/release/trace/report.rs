@@ -26,7 +26,7 @@ pub(crate) enum Tone {
     Share(f64, Option<Side>),
     /// A percentage that gets an error.
     Lost(f64),
-    /// The pods of the destination above.
+    /// The names of the pods of the destination above, between commas.
     Pods,
     Remark,
 }
@@ -68,11 +68,14 @@ fn destination_rows(to: &Destination, reach: &Reach) -> Vec<Row> {
     let side = sides.iter().find(|(.., n)| *n == pods.len()).and_then(|(side, ..)| *side);
     let each =
         if pods.len() > 1 { format!(", {} each", percent_text(to.share / pods.len() as f64)) } else { String::new() };
-    let named = pods.iter().map(|(name, _)| (*name).to_owned()).filter(|name| !name.is_empty());
-    let unborn = pods.len() - named.clone().count();
-    let names: Vec<_> = (unborn > 0).then(|| count(unborn, "new pod")).into_iter().chain(named).collect();
+    let mut names: Vec<_> = pods.iter().map(|(name, _)| (*name).to_owned()).filter(|name| !name.is_empty()).collect();
+    let nameless = pods.len() - names.len();
+    if nameless > 0 && !names.is_empty() {
+        names.push(format!("and {nameless} more"));
+    }
     let headline = format!("{place}: {}{each}", counts.join(" and "));
-    vec![row(Tone::Share(to.share, side), headline), row(Tone::Pods, names.join(", "))]
+    let names = (!names.is_empty()).then(|| row(Tone::Pods, names.join(", ")));
+    [row(Tone::Share(to.share, side), headline)].into_iter().chain(names).collect()
 }
 
 impl Trace<'_> {

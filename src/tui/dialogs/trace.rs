@@ -20,6 +20,8 @@ use crate::tui::widgets::{Canvas, Viewport, cells, gap, hanging, mark, meter, no
 
 /// From this width on, the two moments stand side by side.
 const WIDE: u16 = 140;
+/// More pods than this would push the next destination out of sight.
+const MOST_LISTED: usize = 16;
 
 pub(in crate::tui) struct Tracer {
     text: TextArea<'static>,
@@ -64,7 +66,7 @@ impl Tracer {
     }
 }
 
-/// `roomy` spells out every pod; otherwise a destination's pods get one line.
+/// `roomy` gives each pod a line; otherwise a destination's pods share one.
 fn lines(theme: &Theme, rows: &Result<Vec<Row>, String>, width: u16, roomy: bool) -> Vec<Line<'static>> {
     let rows = match rows {
         Ok(rows) => rows,
@@ -80,10 +82,10 @@ fn lines(theme: &Theme, rows: &Result<Vec<Row>, String>, width: u16, roomy: bool
         }
         lines
     };
+    let pod_line = |text: &str| Line::from(vec![indent(), gap(1), theme.span(Role::Muted, text)]);
     let mut lines = Vec::new();
     for Row { tone, text } in rows {
-        let starts_part = matches!(tone, Tone::Heading | Tone::Skipped | Tone::Depends | Tone::Taken);
-        lines.extend((roomy && starts_part && !lines.is_empty()).then(Line::default));
+        lines.extend((roomy && *tone != Tone::Pods && !lines.is_empty()).then(Line::default));
         lines.extend(match *tone {
             Tone::Heading => wrap(theme, Role::Strong, text, width),
             Tone::Skipped => note(theme, Role::Muted, text, width),
@@ -91,8 +93,8 @@ fn lines(theme: &Theme, rows: &Result<Vec<Row>, String>, width: u16, roomy: bool
             Tone::Taken => note(theme, Role::Good, text, width),
             Tone::Share(percent, side) => share(percent, side.map_or(Role::Muted, side_role), Role::Text, text),
             Tone::Lost(percent) => share(percent, Role::Bad, Role::Bad, text),
-            Tone::Pods if roomy => hanging(theme, indent(), Role::Muted, text, width),
-            Tone::Pods => vec![vec![indent(), gap(1), theme.span(Role::Muted, text)].into()],
+            Tone::Pods if roomy && text.split(", ").count() <= MOST_LISTED => text.split(", ").map(pod_line).collect(),
+            Tone::Pods => vec![pod_line(text)],
             Tone::Remark => hanging(theme, gap(1), Role::Text, text, width),
         });
     }
