@@ -101,6 +101,12 @@ impl Pod {
         self.spec.containers.iter().chain(&self.spec.init_containers).any(|container| container.name == "istio-proxy")
     }
 
+    /// Istio's node agent annotates the pods that it has taken into an ambient mesh.
+    pub(crate) fn is_ambient(&self) -> bool {
+        self.metadata.annotations.get("ambient.istio.io/redirection").is_some_and(|value| value == "enabled")
+            || self.label("istio.io/dataplane-mode") == Some("ambient")
+    }
+
     pub(crate) fn restarts(&self) -> u32 {
         self.container_statuses().fold(0, |sum, status| sum.saturating_add(status.restart_count))
     }

@@ -36,7 +36,7 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
     let cluster = global.connect().await?;
     let lines = match &args.name {
         Some(name) => {
-            let snapshot = cluster.partial_snapshot(global.one_namespace(&cluster)?, name).await?;
+            let snapshot = cluster.surveyed_snapshot(global.one_namespace(&cluster)?, name).await?;
             let view = measured_view(global, &cluster, &snapshot).await?;
             match args.output {
                 Some(Format::Json) => json_lines(&report::of_view(&view, Timestamp::now())),
@@ -123,7 +123,9 @@ fn release(view: &View) -> Vec<String> {
     let heading = ["SIDE", "SUBSET", "SELECTS", "PODS", &traffic.unit.per_second().to_uppercase(), "ERRORS", "P95"];
     let mut sides = vec![heading.map(String::from).into(), side("stable", &view.stable, &traffic.stable.rates)];
     sides.extend(view.canary.iter().map(|canary| side("canary", canary, &traffic.canary.rates)));
-    [table(facts), table(sides)].join(&String::new())
+    let findings: Vec<_> = view.findings().iter().flat_map(super::check::finding_lines).collect();
+    let parts = [table(facts), table(sides), findings];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&String::new())
 }
 
 fn side(name: &str, side: &SideView, rates: &Rates) -> Vec<String> {

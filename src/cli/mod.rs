@@ -1,6 +1,7 @@
 //! The command line: one file for each subcommand, but `change` for those that only send an action.
 
 mod change;
+mod check;
 mod console;
 mod controller;
 mod demo;
@@ -128,6 +129,8 @@ enum Command {
     },
     /// Edit a Rollout's additionalParams
     SetParam(set_param::Args),
+    /// Find what would make a release go wrong, in a cluster or in files; exits 1 on an error
+    Check(check::Args),
     /// Show the Istio objects as a step would leave them; needs no cluster
     Plan(plan::Args),
     /// Show where one request would go and by which rule, now and after the next step
@@ -142,6 +145,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
     match cli.command {
         Some(Command::Demo { name }) => demo::run(&cli.global, name).await,
         Some(Command::Plan(args)) => plan::run(&cli.global, &args),
+        Some(Command::Check(args)) => check::run(&cli.global, args).await,
         Some(Command::Get(args)) => get::run(&cli.global, args).await,
         Some(Command::Approve(target)) => target.act(&cli.global, Action::Approve).await,
         Some(Command::Pause(target)) => target.act(&cli.global, Action::Pause).await,

@@ -49,10 +49,7 @@ enum Output {
 }
 
 pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
-    let mut objects = Vec::new();
-    for path in &args.files {
-        objects.extend(read(path).wrap_err_with(|| format!("cannot read {}", path.display()))?);
-    }
+    let objects = read_all(&args.files)?;
     let rollout = choose(&objects, global.namespace.as_deref(), args.name.as_deref())?;
     let (name, steps) = (&rollout.metadata.name, rollout.steps().len());
     let step = rollout.step(args.step.into());
@@ -100,6 +97,20 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     }
 }
 
+pub(super) fn read_all(files: &[PathBuf]) -> Result<Vec<Value>> {
+    let mut objects = Vec::new();
+    for path in files {
+        objects.extend(read(path).wrap_err_with(|| format!("cannot read {}", path.display()))?);
+    }
+    Ok(objects)
+}
+
+pub(super) fn no_rollout(namespace: Option<&str>, name: Option<&str>) -> String {
+    let name = name.map(|name| format!(" {name}")).unwrap_or_default();
+    let place = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
+    format!("the files hold no Rollout{name}{place}; add its manifest with -f")
+}
+
 fn read(path: &Path) -> Result<Vec<Value>> {
     let source: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut bytes = Vec::new();
@@ -114,11 +125,7 @@ fn choose(objects: &[Value], namespace: Option<&str>, name: Option<&str>) -> Res
             && namespace.is_none_or(|namespace| ["", namespace].contains(&object.namespace()))
     };
     let found: Vec<_> = objects.iter().filter(wanted).collect();
-    let Some(last) = found.last() else {
-        let name = name.map(|name| format!(" {name}")).unwrap_or_default();
-        let place = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
-        bail!("the files hold no Rollout{name}{place}; add its manifest with -f");
-    };
+    let Some(last) = found.last() else { bail!(no_rollout(namespace, name)) };
     let id = |object: &Value| format!("{}/{}", object.namespace(), object.name()).trim_start_matches('/').to_owned();
     if let Some(other) = found.iter().find(|other| id(other) != id(last)) {
         bail!("the files hold several Rollouts, such as {} and {}; choose with `plan NAME` or -n", id(other), id(last));

@@ -1,5 +1,7 @@
 //! Reading a release once. Every read is consistent: none comes from the server's cache.
 
+use std::sync::Arc;
+
 use futures::future::{join, join_all};
 use serde_json::Value;
 
@@ -7,6 +9,7 @@ use super::error::Error;
 use super::request::{Cluster, Query};
 use super::sources::{self, Found, Source};
 use crate::api::kind::Kind;
+use crate::release::findings::neighbours::Neighbours;
 use crate::release::snapshot::Snapshot;
 
 impl Cluster {
@@ -36,6 +39,21 @@ impl Cluster {
         }
         sources::finish(&mut snapshot);
         Ok(snapshot)
+    }
+
+    /// A partial snapshot with its neighbours, to look for findings in.
+    pub(crate) async fn surveyed_snapshot(&self, namespace: &str, name: &str) -> Result<Snapshot, Error> {
+        let (snapshot, neighbours) =
+            join(self.partial_snapshot(namespace, name), self.neighbours(namespace, &[])).await;
+        snapshot.map(|snapshot| Snapshot { neighbours: neighbours.map(|all| all.of(&snapshot.rollout)), ..snapshot })
+    }
+
+    /// The Istio objects of a namespace, or of all for an empty name, beside `rollouts`. `None` if they cannot be listed.
+    pub(crate) async fn neighbours(&self, namespace: &str, rollouts: &[Value]) -> Option<Neighbours> {
+        let lists = self.read_all(namespace, sources::NEIGHBOURS.into()).await;
+        let shared = |objects: Vec<Value>| objects.into_iter().map(Arc::new).collect();
+        let lists = lists.into_iter().map(|(_, found)| found).chain([Ok(rollouts.to_vec())]);
+        sources::neighbours(lists.map(|found| found.map(shared)))
     }
 
     /// A snapshot of the Rollout alone.

@@ -24,7 +24,7 @@ const GRACE: Duration = Duration::from_millis(400);
 
 #[derive(Clone)]
 enum Kept {
-    Json(Value),
+    Json(Arc<Value>),
     Pod(Box<Pod>),
 }
 
@@ -37,7 +37,7 @@ fn keep(kind: Kind, _: &Key, json: &str) -> Parsed {
     let mut object: Value = decode(json.as_bytes())?;
     object.unset(&["metadata", "managedFields"]);
     name_kind(&mut object, kind);
-    Ok(Kept::Json(object))
+    Ok(Kept::Json(Arc::new(object)))
 }
 
 /// One source, as its watch last told it.
@@ -93,6 +93,10 @@ impl Mirrors {
     }
 
     fn json(&mut self, source: &Source) -> Found<Value> {
+        Ok(self.shared(source)?.into_iter().map(Arc::unwrap_or_clone).collect())
+    }
+
+    fn shared(&mut self, source: &Source) -> Found<Arc<Value>> {
         self.read(source, |kept| if let Kept::Json(object) = kept { Some(object) } else { None })
     }
 
@@ -116,6 +120,10 @@ impl Mirrors {
             }
         }
         sources::finish(&mut snapshot);
+        if snapshot.rollout.traffic_routing().is_some() {
+            let lists = sources::NEIGHBOURS.map(|source| self.shared(&source));
+            snapshot.neighbours = sources::neighbours(lists).map(|all| all.of(&snapshot.rollout));
+        }
         Ok(Release::Found(Arc::new(snapshot)))
     }
 

@@ -1,6 +1,7 @@
 //! Which objects make up a release, and how they are joined. Watches and single reads share this.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,6 +14,7 @@ use crate::api::object::Object;
 use crate::api::pod::Pod;
 use crate::api::rollout::Rollout;
 use crate::api::workload;
+use crate::release::findings::neighbours::Neighbours;
 use crate::release::snapshot::Snapshot;
 
 /// Some objects of one kind, in the Rollout's namespace.
@@ -74,6 +76,16 @@ pub(super) fn selected(snapshot: &Snapshot) -> Vec<Source> {
     sources.sort();
     sources.dedup();
     sources
+}
+
+/// What findings need besides.
+pub(super) const NEIGHBOURS: [Source; 2] = [(Kind::VirtualService, Query::All), (Kind::DestinationRule, Query::All)];
+
+/// `None` unless every list is known. A cluster without Istio is known to have none.
+pub(super) fn neighbours(lists: impl IntoIterator<Item = Found<Arc<Value>>>) -> Option<Neighbours> {
+    let mut unread = BTreeMap::new();
+    let all = Neighbours::new(lists.into_iter().flat_map(|found| known(&mut unread, Kind::VirtualService, found)));
+    unread.is_empty().then_some(all)
 }
 
 /// Adds one source's objects. Those of [`named`] go in before those of [`selected`].

@@ -6,7 +6,7 @@ use super::clock::Clock;
 use super::network::{self, Network, excluding_label};
 use super::turns::{Goal, Pool, State, Traffic, load};
 use super::workload::{Workload, count};
-use crate::api::object::{Object, selects};
+use crate::api::object::selects;
 use crate::api::pod::Pod;
 use crate::api::status::Loads;
 use crate::api::workload::replicas;
@@ -124,14 +124,6 @@ impl<'a> Situation<'a> {
             self.workload.pods(Side::Stable).into_iter().find_map(ailing)
         };
         let moving = || Delay::Passing(passing.unwrap_or_else(|| "waiting for the change to reach the proxies".into()));
-        self.creation_failure().or_else(blocking).map_or_else(moving, Delay::Stuck)
-    }
-
-    fn creation_failure(&self) -> Option<String> {
-        self.snapshot.history.iter().filter(|set| replicas(set) > 0).find_map(|set| {
-            let mut conditions = set["status"]["conditions"].items().iter();
-            let failure = conditions.find(|c| c["type"] == "ReplicaFailure" && c["status"] == "True")?;
-            Some(format!("ReplicaSet {} cannot make its pods: {}", set.name(), failure["message"].text()))
-        })
+        self.snapshot.creation_failure().or_else(blocking).map_or_else(moving, Delay::Stuck)
     }
 }

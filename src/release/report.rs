@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::findings::Finding;
 use super::row::Row;
 use super::state::State;
 use super::traffic::Rates;
@@ -35,8 +36,12 @@ pub(crate) fn of_row(row: &Row) -> Value {
             "measured": null,
         },
         "verdict": null,
-        "findings": [],
+        "findings": null,
     })
+}
+
+pub(crate) fn of_finding(Finding { id, object, message, fix }: &Finding) -> Value {
+    json!({"id": id.name(), "severity": id.severity().label(), "object": object, "message": message, "fix": fix})
 }
 
 fn side(side: &SideView, rates: &Rates) -> Value {
@@ -60,6 +65,7 @@ pub(crate) fn of_view(view: &View, now: Timestamp) -> Value {
     report["canaryPercent"]["measured"] = number(view.traffic.canary_percent);
     report["stable"] = side(&view.stable, &view.traffic.stable.rates);
     report["canary"] = json!(view.canary.as_ref().map(|canary| side(canary, &view.traffic.canary.rates)));
+    report["findings"] = view.findings().iter().map(of_finding).collect();
     report["additionalParams"] = json!(view.params);
     report
 }

@@ -1,6 +1,7 @@
 //! A Rollout and the objects around it, as last seen.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -29,6 +30,8 @@ pub(crate) struct Snapshot {
     /// Those that `customNetworkRefs` name, in their order.
     pub(crate) virtual_services: Vec<Value>,
     pub(crate) destination_rules: Vec<Value>,
+    /// Objects that the Rollout does not name, but that bear on it; `None` if not read. The controller never reads them.
+    pub(crate) neighbours: Option<Vec<Arc<Value>>>,
     /// Kinds that could not be read, and why. Their objects are unknown, not absent. The controller never sees any.
     pub(crate) unread: BTreeMap<Kind, String>,
     /// On the step as it is routed now. Only the controller's runtime sets it, for a release that it measures.
@@ -50,6 +53,32 @@ impl Snapshot {
     /// The pod template of one of the workload's revisions.
     pub(crate) fn template_of(&self, revision: &str) -> Option<Value> {
         self.own_history().find(|entry| workload::revision(entry) == revision).map(workload::template)
+    }
+
+    /// What the Rollout names and the snapshot does not hold, whether it is absent or unread.
+    pub(crate) fn lacking(&self) -> Vec<(Kind, &str)> {
+        let workload = &self.rollout.spec.workload_ref;
+        let kind = workload.known_kind().filter(|kind| matches!(kind, Kind::Deployment | Kind::StatefulSet));
+        let mut named = Vec::from_iter(kind.map(|kind| (kind, workload.name.as_str(), self.workload.as_slice())));
+        if let Some(routing) = self.rollout.traffic_routing() {
+            named.push((Kind::Service, &routing.service, self.service.as_slice()));
+            for (kind, found) in
+                [(Kind::VirtualService, &self.virtual_services), (Kind::DestinationRule, &self.destination_rules)]
+            {
+                named.extend(routing.names(kind).map(|name| (kind, name, found.as_slice())));
+            }
+        }
+        named.retain(|(_, name, found)| !name.is_empty() && found.iter().all(|object| object.name() != *name));
+        named.into_iter().map(|(kind, name, _)| (kind, name)).collect()
+    }
+
+    /// Why a ReplicaSet has fewer pods than it wants, as a quota makes it.
+    pub(crate) fn creation_failure(&self) -> Option<String> {
+        self.history.iter().filter(|set| workload::replicas(set) > 0).find_map(|set| {
+            let mut conditions = set["status"]["conditions"].items().iter();
+            let failure = conditions.find(|c| c["type"] == "ReplicaFailure" && c["status"] == "True")?;
+            Some(format!("ReplicaSet {} cannot make its pods: {}", set.name(), failure["message"].text()))
+        })
     }
 
     pub(crate) fn pods_of<'a>(&'a self, revision: &'a str) -> impl Iterator<Item = &'a Pod> {

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::findings::{Finding, Findings};
 use super::routes::Routes;
 use super::row::Row;
 use super::share::Share;
@@ -31,7 +32,7 @@ pub(crate) struct View {
     pub(crate) since: Option<Timestamp>,
     /// The controller's own words; may be empty.
     pub(crate) message: String,
-    /// What the operator should know beyond the state: a missing object, one that may not be read.
+    /// What the operator should know beyond the state: a cut, an object that may not be read.
     pub(crate) notices: Vec<String>,
     /// The images that the release changes; if it changes none, the main container's.
     pub(crate) images: Vec<Image>,
@@ -50,6 +51,8 @@ pub(crate) struct View {
     pub(crate) pods: Vec<PodView>,
     /// `additionalParams`; `None` without a `trafficRoutings` entry to hold them.
     pub(crate) params: Option<Labels>,
+    /// [`View::findings`] gives them with those of the traffic.
+    pub(crate) findings: Findings,
     /// Our controller is in charge, not the stock one.
     pub(crate) ours: bool,
     /// [`View::of`] leaves this unmeasured; whoever has a reading puts it here.
@@ -157,6 +160,7 @@ impl View {
             rules: routes.rules(snapshot),
             pods: sides::pods(snapshot),
             params: rollout.traffic_routing().map(|routing| routing.additional_params.clone()),
+            findings: Findings::of(snapshot),
             ours: rollout.status.rollscope.is_some(),
             traffic: Traffic::default(),
         }
@@ -166,6 +170,11 @@ impl View {
     pub(crate) fn verdict(&self, now: Timestamp) -> Option<Verdict> {
         self.canary.as_ref()?;
         Some(self.traffic.verdict_at(now).unwrap_or_else(|| Verdict::no_data("this step has not been measured yet")))
+    }
+
+    /// The worst first.
+    pub(crate) fn findings(&self) -> Vec<Finding> {
+        self.findings.with(&self.traffic)
     }
 
     /// This release's line of the list.
@@ -189,22 +198,9 @@ impl View {
 fn notices(snapshot: &Snapshot) -> Vec<String> {
     let Snapshot { rollout, unread, .. } = snapshot;
     let mut notices: Vec<_> = unread.iter().map(|(kind, reason)| format!("{kind}s are not shown: {reason}")).collect();
-    let ObjectRef { kind, name, .. } = &rollout.spec.workload_ref;
-    let mut named = Vec::new();
-    match rollout.spec.workload_ref.known_kind() {
-        Some(kind) => named.push((kind, name.as_str(), snapshot.workload.as_slice())),
-        None => notices.push(format!("the pods of a {kind} are not shown")),
+    if rollout.spec.workload_ref.known_kind().is_none() {
+        notices.push(format!("the pods of a {} are not shown", rollout.spec.workload_ref.kind));
     }
-    if let Some(routing) = rollout.traffic_routing() {
-        named.push((Kind::Service, &routing.service, snapshot.service.as_slice()));
-        for (kind, found) in
-            [(Kind::VirtualService, &snapshot.virtual_services), (Kind::DestinationRule, &snapshot.destination_rules)]
-        {
-            named.extend(routing.names(kind).map(|name| (kind, name, found.as_slice())));
-        }
-    }
-    named.retain(|(kind, name, found)| !unread.contains_key(kind) && found.iter().all(|object| object.name() != *name));
-    notices.extend(named.iter().map(|(kind, name, _)| format!("{kind} {name} does not exist")));
     if State::of(rollout) == State::Promoting {
         let how = if rollout.status.phase == Phase::Terminating { "deleting" } else { "disabling" };
         notices.push(format!("{how} the Rollout promotes: every pod gets the new revision, with no further step"));

@@ -6,6 +6,7 @@
 mod conditions;
 pub(crate) mod diff;
 pub(crate) mod preview;
+pub(crate) mod reach;
 pub(crate) mod read;
 mod record;
 mod retries;
@@ -19,4 +20,4 @@ mod tests;
 pub(crate) mod trace;
 mod weights;
 
-pub(crate) use target::{Names, Refusal, Side, Split, Target};
+pub(crate) use target::{Names, Refusal, Side, Split, Target, service_named};

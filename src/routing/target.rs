@@ -110,13 +110,8 @@ impl Target {
     }
 
     /// Whether a host is the Service (`Stable`) or the generated one (`Canary`).
-    ///
-    /// Istio expands only a name without dots: `web.shop` is not the Service.
     pub(crate) fn service_of(&self, host: &str) -> Option<Side> {
-        let name = match host.split_once('.') {
-            None => host,
-            Some((name, rest)) => rest.strip_prefix(&self.namespace)?.strip_prefix(".svc.").map(|_| name)?,
-        };
+        let (_, name) = service_named(host, &self.namespace).filter(|(namespace, _)| *namespace == self.namespace)?;
         match name.strip_prefix(&self.service)? {
             "" => Some(Side::Stable),
             CANARY_SUFFIX if !self.subsets => Some(Side::Canary),
@@ -150,6 +145,15 @@ impl Target {
             set_subset(entry, "");
         }
     }
+}
+
+/// The namespace and name of the Service that a host stands for, in an object of `namespace`.
+///
+/// Istio expands only a name without dots: `web.shop` is not a Service.
+pub(crate) fn service_named<'a>(host: &'a str, namespace: &'a str) -> Option<(&'a str, &'a str)> {
+    let Some((name, rest)) = host.split_once('.') else { return Some((namespace, host)) };
+    let (namespace, domain) = rest.split_once('.')?;
+    domain.starts_with("svc.").then_some((namespace, name))
 }
 
 /// The subset of an entry of a rule's `route`; empty if it has none.

@@ -11,9 +11,6 @@ use crate::api::pod::Pod;
 use crate::release::snapshot::Snapshot;
 use crate::release::traffic::NoData;
 
-/// Istio's node agent puts this on the pods that it has taken into an ambient mesh.
-const AMBIENT_ANNOTATION: &str = "ambient.istio.io/redirection";
-const DATAPLANE_LABEL: &str = "istio.io/dataplane-mode";
 /// The time allowed for a change of routes to reach the callers' proxies.
 const PROPAGATION: SignedDuration = SignedDuration::from_secs(1);
 
@@ -173,15 +170,17 @@ impl Scope {
 
 impl Target {
     fn of(pod: &Pod, revision_label: &str) -> Target {
-        let is_ambient = pod.metadata.annotations.get(AMBIENT_ANNOTATION).is_some_and(|value| value == "enabled")
-            || pod.label(DATAPLANE_LABEL) == Some("ambient");
         Target {
             name: pod.metadata.name.clone(),
             uid: pod.metadata.uid.clone(),
             revision: pod.label(revision_label).unwrap_or_default().to_owned(),
             created: pod.metadata.creation_timestamp,
             ready_since: pod.ready_since(),
-            obstacle: (!pod.has_sidecar()).then_some(if is_ambient { NoData::Ambient } else { NoData::NoSidecar }),
+            obstacle: (!pod.has_sidecar()).then_some(if pod.is_ambient() {
+                NoData::Ambient
+            } else {
+                NoData::NoSidecar
+            }),
         }
     }
 

@@ -124,7 +124,7 @@ pub(super) const TABLE: &[Group] = {
             bindings: &[
                 bind(&["Tab", "Right", "l"], NextTab, "", "Next tab"),
                 bind(&["Shift-Tab", "Left", "h"], PreviousTab, "", "Previous tab"),
-                bind(&["1", "2", "3"], NumberedTab, "", "That tab"),
+                bind(&["1", "2", "3", "4"], NumberedTab, "", "That tab"),
                 bind(&["Esc"], Back, "back", "Back to the list"),
             ],
         },

@@ -1,5 +1,6 @@
 //! The tabs of a release. A tab is one file, a line in [`TABS`], and its number in the key table.
 
+pub(super) mod findings;
 mod pods;
 mod routes;
 mod traffic;
@@ -19,19 +20,23 @@ pub(super) struct Tab {
     draw: fn(&mut Canvas, Rect, &Console, &View) -> Viewport,
 }
 
-pub(super) const TABS: [Tab; 3] = [
+const FINDINGS: &str = "Findings";
+
+pub(super) const TABS: [Tab; 4] = [
     Tab { title: "Traffic", draw: traffic::draw },
     Tab { title: "Routes", draw: routes::draw },
     Tab { title: "Pods", draw: pods::draw },
+    Tab { title: FINDINGS, draw: findings::draw },
 ];
 
 pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &View) -> Viewport {
     let theme = canvas.theme;
     let title = |(index, tab): (usize, &Tab)| {
         let role = if index == console.tab { Role::Brand } else { Role::Text };
-        theme.span(role, format!(" {} {} ", index + 1, tab.title))
+        let badge = (tab.title == FINDINGS).then(|| findings::badge(theme, view)).flatten();
+        [theme.span(role, format!(" {} {} ", index + 1, tab.title))].into_iter().chain(badge)
     };
-    let inside = canvas.panel(area, Role::Border, Line::from_iter(TABS.iter().enumerate().map(title)));
+    let inside = canvas.panel(area, Role::Border, Line::from_iter(TABS.iter().enumerate().flat_map(title)));
     let viewport = TABS.get(console.tab).map(|tab| (tab.draw)(canvas, inside, console, view)).unwrap_or_default();
     canvas.position(area, viewport);
     viewport

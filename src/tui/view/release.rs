@@ -38,6 +38,7 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, key: &Key
     let mut lines = vec![workload(theme, view)];
     lines.extend(tall.then(Line::default));
     lines.extend(steps(theme, &view.steps, usize::from(width - 4), tall));
+    lines.extend(tabs::findings::headline(theme, view));
     let trouble = matches!(view.state, State::Stuck | State::NotReady).then_some((Role::Bad, &view.message));
     let notices = trouble.into_iter().chain(view.notices.iter().map(|notice| (Role::Warning, notice)));
     lines.extend(notices.flat_map(|(role, text)| note(theme, role, text, width - 4)));

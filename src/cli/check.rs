@@ -1,0 +1,139 @@
+//! `rollscope check`: findings, on a cluster or on files.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use color_eyre::Result;
+use color_eyre::eyre::bail;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
+
+use super::get::{Format, json_lines, measured_view};
+use super::{Global, plan, print};
+use crate::api::kind::Kind;
+use crate::api::object::Object;
+use crate::api::validate::Written;
+use crate::cluster::{Error, Query};
+use crate::release::findings::Finding;
+use crate::release::findings::files::{Checked, Files};
+use crate::release::report;
+use crate::release::traffic::Traffic;
+use crate::text;
+
+/// Releases that are read at a time.
+const AT_ONCE: usize = 8;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The Rollout; without it, all of them
+    name: Option<String>,
+    /// Check these manifests, and no cluster; - is standard input
+    #[arg(short, long = "filename", value_name = "FILE", num_args = 1..)]
+    files: Vec<PathBuf>,
+    /// The controller that will run the files [default: rollscope]
+    #[arg(long, value_enum, requires = "files")]
+    controller: Option<Controller>,
+    /// Print for a program to read
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Controller {
+    Rollscope,
+    /// Kruise Rollouts' own
+    Stock,
+}
+
+pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
+    let stock = args.controller == Some(Controller::Stock);
+    let (checked, assumed) = if args.files.is_empty() {
+        (in_cluster(global, args.name.as_deref()).await?, None)
+    } else {
+        (in_files(global, &args, stock)?, Some(if stock { "stock" } else { "rollscope" }))
+    };
+    print(&match args.output {
+        Some(Format::Json) => json_lines(&to_json(&checked, assumed)),
+        None => to_text(&checked, assumed),
+    })?;
+    let failed = checked.iter().flat_map(|rollout| &rollout.findings).any(Finding::is_error);
+    Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn in_files(global: &Global, args: &Args, stock: bool) -> Result<Vec<Checked>> {
+    let (objects, namespace) = (plan::read_all(&args.files)?, global.namespace.as_deref());
+    // Files that give a namespace for some objects and none for others are applied to that one.
+    let mut given = objects.iter().map(Value::namespace).filter(|namespace| !namespace.is_empty());
+    let only = given.next().filter(|first| given.all(|other| other == *first)).map(str::to_owned);
+    let files = Files::new(objects, namespace.or(only.as_deref()).unwrap_or("default"));
+    let wanted = |rollout: &&Value| {
+        args.name.as_ref().is_none_or(|name| rollout.name() == name)
+            && namespace.is_none_or(|it| rollout.namespace() == it)
+    };
+    let checked: Vec<_> = files.rollouts().filter(wanted).map(|rollout| files.check(rollout, stock)).collect();
+    if checked.is_empty() {
+        bail!(plan::no_rollout(namespace, args.name.as_deref()));
+    }
+    Ok(checked)
+}
+
+async fn in_cluster(global: &Global, name: Option<&str>) -> Result<Vec<Checked>> {
+    let cluster = &global.connect().await?;
+    if let Some(name) = name {
+        let snapshot = cluster.surveyed_snapshot(global.one_namespace(cluster)?, name).await?;
+        return Ok(vec![Checked::in_cluster(&snapshot, &measured_view(global, cluster, &snapshot).await?.traffic)]);
+    }
+    let scope = global.scope(cluster).unwrap_or_default();
+    let rollouts = cluster.list(Kind::Rollout, scope, &Query::All).await?;
+    let neighbours = &cluster.neighbours(scope, &rollouts).await;
+    let check = |rollout| async move {
+        if let Err(fault) = Written::read(rollout) {
+            return Ok(Some(Checked::unreadable(rollout, &fault)));
+        }
+        let mut snapshot = match cluster.partial_snapshot(rollout.namespace(), rollout.name()).await {
+            Err(Error::NotFound(_)) => return Ok::<_, Error>(None),
+            snapshot => snapshot?,
+        };
+        snapshot.neighbours = neighbours.as_ref().map(|all| all.of(&snapshot.rollout));
+        Ok(Some(Checked::in_cluster(&snapshot, &Traffic::default())))
+    };
+    let checked: Vec<_> = stream::iter(&rollouts).map(check).buffered(AT_ONCE).try_collect().await?;
+    Ok(checked.into_iter().flatten().collect())
+}
+
+fn to_json(checked: &[Checked], assumed: Option<&str>) -> Value {
+    let (mut rollouts, mut findings) = (Vec::new(), Vec::new());
+    for Checked { namespace, name, findings: own, unchecked } in checked {
+        rollouts.push(json!({"namespace": namespace, "name": name, "unchecked": unchecked}));
+        for mut finding in own.iter().map(report::of_finding) {
+            finding.set(&["namespace"], namespace.as_str());
+            finding.set(&["rollout"], name.as_str());
+            findings.push(finding);
+        }
+    }
+    json!({"assumedController": assumed, "rollouts": rollouts, "findings": findings})
+}
+
+pub(super) fn finding_lines(finding: &Finding) -> [String; 3] {
+    let Finding { id, object, message, fix } = finding;
+    [format!("{} {}: {object}", id.severity().label(), id.name()), format!("  {message}"), format!("  fix: {fix}")]
+}
+
+fn to_text(checked: &[Checked], assumed: Option<&str>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for rollout in checked.iter().filter(|rollout| !rollout.findings.is_empty() || !rollout.unchecked.is_empty()) {
+        lines.push(format!("Rollout {}/{}", rollout.namespace, rollout.name));
+        lines.extend(rollout.findings.iter().flat_map(finding_lines).map(|line| format!("  {line}")));
+        lines.extend(rollout.unchecked.iter().map(|what| format!("  not checked: {what}")));
+        lines.push(String::new());
+    }
+    let count = |n: usize, noun| text::count(u32::try_from(n).unwrap_or(u32::MAX), noun);
+    let (errors, warnings): (Vec<_>, Vec<_>) = checked.iter().flat_map(|it| &it.findings).partition(|it| it.is_error());
+    let found = match (errors.len(), warnings.len()) {
+        (0, 0) => "No findings".to_owned(),
+        (errors, warnings) => format!("{} and {}", count(errors, "error"), count(warnings, "warning")),
+    };
+    let assumed = assumed.map(|name| format!(", assuming the {name} controller (see --controller)"));
+    lines.push(format!("{found} in {}{}.", count(checked.len(), "Rollout"), assumed.unwrap_or_default()));
+    lines
+}

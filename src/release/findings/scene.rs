@@ -1,0 +1,172 @@
+//! A release as the checks read it: its rules parsed once, and what is known apart from what is absent.
+
+use serde_json::Value;
+
+use crate::api::kind::Kind;
+use crate::api::object::{Labels, Object};
+use crate::api::rollout::Rollout;
+use crate::api::workload;
+use crate::release::routes::Routes;
+use crate::release::snapshot::Snapshot;
+use crate::routing::read::{self, Destination, Rule};
+use crate::routing::{Names, Target, service_named};
+
+pub(super) struct Scene<'a> {
+    pub(super) snapshot: &'a Snapshot,
+    pub(super) rollout: &'a Rollout,
+    /// The stock Kruise controller is in charge.
+    pub(super) stock: bool,
+    /// It was read from a cluster, so what is not there does not exist.
+    live: bool,
+    /// `None` unless Istio routes the release.
+    pub(super) target: Option<Target>,
+    /// The rules of the VirtualServices that the Rollout names.
+    pub(super) own: Vec<Placed<'a>>,
+    /// Those of the others that have to do with its Service.
+    pub(super) foreign: Vec<Placed<'a>>,
+}
+
+/// A rule, and where it is.
+pub(super) struct Placed<'a> {
+    pub(super) object: &'a Value,
+    pub(super) json: &'a Value,
+    pub(super) rule: Rule,
+}
+
+impl Placed<'_> {
+    pub(super) fn position(&self) -> String {
+        let name = self.rule.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        format!("{}[{}]{name}", self.rule.protocol, self.rule.index)
+    }
+
+    /// The destinations that get requests.
+    pub(super) fn used(&self) -> impl Iterator<Item = &Destination> {
+        self.rule.destinations.iter().filter(|to| to.share > 0.0 && !self.rule.unreachable)
+    }
+
+    /// Whether a host, written in this rule, is the release's Service.
+    pub(super) fn leads_to(&self, host: &str, target: &Target) -> bool {
+        is_service(self.object, host, target)
+    }
+
+    pub(super) fn is_released(&self) -> bool {
+        self.rule.destinations.iter().any(|to| to.side.is_some())
+    }
+
+    /// The mirrors that copy requests to the release's pods.
+    pub(super) fn mirrors_to(&self, target: &Target) -> bool {
+        let lone = (&self.json["mirror"], &self.json["mirrorPercentage"]);
+        let listed = self.json["mirrors"].items().iter().map(|mirror| (&mirror["destination"], &mirror["percentage"]));
+        listed.chain([lone]).any(|(to, percentage)| {
+            let host = to["host"].text();
+            (self.leads_to(host, target) || host == target.canary_service())
+                && (percentage.is_null() || percentage["value"].as_f64().is_some_and(|value| value > 0.0))
+        })
+    }
+
+    /// The conditions in `retryOn` under which a reply that the application gave is tried again.
+    pub(super) fn retried_errors(&self) -> Vec<&str> {
+        let retries = &self.json["retries"];
+        let is_reply =
+            |on: &&str| on.starts_with('5') || ["gateway-error", "internal", "deadline-exceeded"].contains(on);
+        let tries = retries["attempts"].as_u64().is_some_and(|attempts| attempts > 0);
+        retries["retryOn"].text().split(',').filter(|_| tries).filter(is_reply).collect()
+    }
+}
+
+/// Whether a host, written in `object`, is the release's Service.
+pub(super) fn is_service(object: &Value, host: &str, target: &Target) -> bool {
+    let namespace = Some(object.namespace()).filter(|own| !own.is_empty()).unwrap_or(&target.namespace);
+    service_named(host, namespace) == Some((&target.namespace, &target.service))
+}
+
+fn placed<'a>(objects: impl Iterator<Item = &'a Value>, target: Option<&Target>) -> Vec<Placed<'a>> {
+    let of_object = |object: &'a Value| {
+        let rules = target.map(|target| read::rules(object, target)).unwrap_or_default();
+        rules.into_iter().map(move |rule| Placed { object, json: &object["spec"][rule.protocol][rule.index], rule })
+    };
+    objects.flat_map(of_object).collect()
+}
+
+impl<'a> Scene<'a> {
+    pub(super) fn new(snapshot: &'a Snapshot, stock: bool, live: bool) -> Scene<'a> {
+        let rollout = &snapshot.rollout;
+        let mut target = Routes::of(rollout).target(&snapshot.virtual_services).ok();
+        if let Some(target) = target.as_mut().filter(|_| stock) {
+            // Kruise's name for the canary is fixed, and it takes any other subset for stable.
+            let rules = snapshot.virtual_services.iter().flat_map(|object| read::destinations(object, target));
+            let stable = rules.filter_map(|(_, subset)| subset).find(|subset| subset != "canary");
+            target.names = Names { stable: stable.unwrap_or_else(|| "stable".into()), canary: "canary".into() };
+            target.home = target.names.clone();
+        }
+        let mut scene = Scene { snapshot, rollout, stock, live, target, own: Vec::new(), foreign: Vec::new() };
+        scene.own = placed(snapshot.virtual_services.iter(), scene.target.as_ref());
+        scene.foreign = placed(scene.neighbours(Kind::VirtualService), scene.target.as_ref());
+        scene
+    }
+
+    pub(super) fn rollout_name(&self) -> String {
+        format!("Rollout {}", self.rollout.metadata.name)
+    }
+
+    pub(super) fn workload_name(&self) -> String {
+        format!("{} {}", self.rollout.spec.workload_ref.kind, self.rollout.spec.workload_ref.name)
+    }
+
+    /// Whether an object of this kind that is not in the snapshot does not exist.
+    pub(super) fn knows(&self, kind: Kind) -> bool {
+        self.live && !self.snapshot.unread.contains_key(&kind)
+    }
+
+    /// Whether every object of this kind that the Rollout names is at hand.
+    pub(super) fn has_all(&self, kind: Kind) -> bool {
+        self.snapshot.lacking().iter().all(|(lacking, _)| *lacking != kind)
+    }
+
+    pub(super) fn neighbours(&self, kind: Kind) -> impl Iterator<Item = &'a Value> + use<'a> {
+        let all = self.snapshot.neighbours.iter().flatten().map(AsRef::as_ref);
+        all.filter(move |object: &&Value| object.kind() == Some(kind))
+    }
+
+    /// Whether every DestinationRule that could define the Service's subsets has been seen.
+    pub(super) fn knows_subsets(&self, any_seen: bool) -> bool {
+        self.snapshot.neighbours.is_some()
+            && (self.knows(Kind::DestinationRule) || (any_seen && self.has_all(Kind::DestinationRule)))
+    }
+
+    pub(super) fn released(&self) -> impl Iterator<Item = &Placed<'a>> {
+        self.own.iter().filter(|placed| placed.is_released())
+    }
+
+    pub(super) fn has_weighted_step(&self) -> bool {
+        self.rollout.steps().iter().any(|step| step.weight().is_some_and(|weight| weight < 100))
+    }
+
+    pub(super) fn has_match_step(&self) -> bool {
+        self.rollout.steps().iter().any(|step| !step.matches.is_empty())
+    }
+
+    /// The labels that the workload gives new pods.
+    pub(super) fn new_labels(&self) -> Option<Labels> {
+        Some(workload::template(self.snapshot.workload.as_ref()?)["metadata"]["labels"].to_labels())
+    }
+
+    /// The same while they are the canary, when an extra Deployment may add some.
+    pub(super) fn canary_labels(&self) -> Option<Labels> {
+        let patch = self.rollout.strategy()?.patch_pod_template_metadata.as_ref();
+        let patch = patch.filter(|_| self.rollout.uses_extra_workload()).map(|patch| patch.labels.clone());
+        Some(self.new_labels()?.into_iter().chain(patch.unwrap_or_default()).collect())
+    }
+
+    /// In words, the entry of a selector that a template's labels fail. Those that pods gain later are not judged.
+    pub(super) fn unmet(&self, selector: &Labels, labels: &Labels) -> Option<String> {
+        let is_gained = |key: &str| {
+            let domain = key.split_once('/').map_or("", |(domain, _)| domain);
+            key == self.rollout.revision_label()
+                || (domain != "app.kubernetes.io" && ["kubernetes.io", "istio.io"].iter().any(|d| domain.ends_with(d)))
+        };
+        let (key, value) = selector.iter().find(|(key, value)| labels.get(*key) != Some(value) && !is_gained(key))?;
+        let has = labels.get(key).map_or_else(|| format!("no label {key}"), |own| format!("{key}={own}"));
+        Some(format!("selects {key}={value}, but new pods have {has}"))
+    }
+}

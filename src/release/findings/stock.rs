@@ -1,0 +1,136 @@
+//! What goes wrong only under the stock Kruise controller.
+
+use serde_json::Value;
+
+use super::scene::{Placed, Scene};
+use super::{Finding, Id};
+use crate::api::convert::V1ALPHA1;
+use crate::api::kind::Kind;
+use crate::api::object::Object;
+use crate::api::rollout::{Amount, Step};
+use crate::api::status::{Phase, Progress};
+use crate::api::workload;
+use crate::release::state;
+use crate::routing::{Side, Target};
+
+const GRAY: (&str, &str) = ("istio.service.tag", "gray");
+const ROLLOUT_ID: &str = "rollouts.kruise.io/rollout-id";
+
+fn or_ours(fix: &str) -> String {
+    format!("{fix}, or run rollscope's controller")
+}
+
+pub(super) fn check(scene: &Scene, found: &mut Vec<Finding>) {
+    spec(scene, found);
+    if let Some(workload) = &scene.snapshot.workload {
+        hold(scene, workload, found);
+    }
+    let Some(target) = &scene.target else { return };
+    if scene.has_weighted_step() {
+        weights(scene, target, found);
+    }
+    if scene.has_match_step() {
+        found.extend(scene.own.iter().find_map(|placed| bare_match_rule(placed, target)));
+    }
+    if let Some(service) = scene.snapshot.service.as_ref().filter(|service| service["spec"]["ports"].items().len() > 1)
+    {
+        let message = "it has several ports, and stock Kruise writes the canary's destination without one";
+        found.push(Finding::on(Id::StockNoPort, service, message, or_ours("release through a Service with one port")));
+    }
+    for rule in scene.snapshot.destination_rules.iter().filter(|rule| rule["spec"]["subsets"].is_null()) {
+        let message = "it has no subsets, and stock Kruise fails on that";
+        found.push(Finding::on(Id::Unroutable, rule, message, or_ours("add a subset for stable")));
+    }
+    let (key, value) = GRAY;
+    if target.subsets && scene.canary_labels().is_some_and(|labels| labels.get(key).is_none_or(|own| own != value)) {
+        let message = format!("stock Kruise's canary subset selects {key}={value}, which new pods do not get");
+        let fix = or_ours("set that label in patchPodTemplateMetadata, with enableExtraWorkloadForCanary");
+        found.push(Finding::new(Id::StockGrayLabel, scene.rollout_name(), message, fix));
+    }
+}
+
+fn spec(scene: &Scene, found: &mut Vec<Finding>) {
+    let rollout = scene.rollout;
+    let mut report = |id, message: &str, fix| found.push(Finding::new(id, scene.rollout_name(), message, or_ours(fix)));
+    if rollout.traffic_routing().is_some_and(|routing| !routing.additional_params.is_empty()) {
+        report(Id::StockIgnoresParams, "stock Kruise does not read additionalParams", "remove them");
+    }
+    let stored = &scene.snapshot.stored;
+    if stored["apiVersion"] == V1ALPHA1 && stored["spec"]["strategy"]["canary"]["disableGenerateCanaryService"] == true
+    {
+        report(
+            Id::StockDropsFlag,
+            "stock Kruise drops disableGenerateCanaryService from v1alpha1",
+            "write it as v1beta1",
+        );
+    }
+    let routes = |step: &Step| step.traffic.is_some() || !step.matches.is_empty();
+    let is_partition = rollout.spec.workload_ref.known_kind() == Some(Kind::Deployment)
+        && rollout.spec.strategy.canary.is_some()
+        && !rollout.uses_extra_workload();
+    for ((before, step), index) in rollout.steps().iter().zip(rollout.steps().iter().skip(1)).zip(2..) {
+        if rollout.traffic_routing().is_some() && routes(before) && !routes(step) && !step.is_all_pods() {
+            let message = format!("at step {index} stock Kruise removes the routing, and requests follow the pods");
+            report(Id::StockDropsRouting, &message, "give the step traffic");
+        }
+        if is_partition && matches!((&before.replicas, &step.replicas), (Some(Amount::Text(_)), Some(Amount::Count(_))))
+        {
+            let message = format!("step {index} has a count after a percentage, for which stock Kruise adds no pod");
+            report(Id::StockIgnoresCount, &message, "write it as a percentage");
+        }
+    }
+}
+
+fn hold(scene: &Scene, workload: &Value, found: &mut Vec<Finding>) {
+    let status = &scene.rollout.status;
+    if workload.annotation(ROLLOUT_ID).is_some() {
+        let message = format!("it has {ROLLOUT_ID}: a new template without a new id goes to every pod at once");
+        found.push(Finding::new(Id::StockRolloutId, scene.workload_name(), message, "remove the annotation"));
+    }
+    if status.phase == Phase::Disabled && workload["spec"]["paused"] == true {
+        let message = "it is paused, and a disabled Rollout will not resume it";
+        found.push(Finding::new(Id::StockStrandedHold, scene.workload_name(), message, "run `kubectl rollout resume`"));
+    }
+    let stable = state::current(scene.rollout).and_then(|sub| scene.snapshot.template_of(&sub.stable_revision));
+    if status.progress() == Some(Progress::Paused) && stable == Some(workload::template(workload)) {
+        let message = "the stable template is back, but stock Kruise does not roll back while paused";
+        found.push(Finding::new(Id::StockRollbackBlocked, scene.rollout_name(), message, "resume it"));
+    }
+}
+
+fn weights(scene: &Scene, target: &Target, found: &mut Vec<Finding>) {
+    let to_stable = |placed: &&Placed| placed.rule.destinations.iter().any(|to| placed.leads_to(&to.host, target));
+    let rules = scene.own.iter().filter(to_stable).filter(|placed| !placed.rule.match_copy);
+    let (skipped, divided): (Vec<_>, Vec<_>) = rules.partition(|placed| !placed.json["match"].is_null());
+    let moves_nothing = divided.is_empty() && scene.has_all(Kind::VirtualService);
+    if let Some(first) = scene.snapshot.virtual_services.first().filter(|_| moves_nothing && skipped.is_empty()) {
+        let message = format!("no destination is Service {}, so no step moves a request", target.service);
+        found.push(Finding::on(Id::Unroutable, first, message, "route to the Service, or name another VirtualService"));
+    }
+    for placed in skipped {
+        let (id, all) = if moves_nothing { (Id::Unroutable, ", as has every rule") } else { (Id::StockSkipsMatch, "") };
+        let message = format!("{} has a match{all}, so stock Kruise gives the canary none of it", placed.position());
+        found.push(Finding::on(id, placed.object, message, or_ours("route in a rule without match")));
+    }
+    for placed in divided.iter().filter(|it| it.used().filter(|to| to.side != Some(Side::Canary)).count() > 1) {
+        let message = format!("{} has several destinations, and stock Kruise scales them all down", placed.position());
+        found.push(Finding::on(
+            Id::StockScalesOthers,
+            placed.object,
+            message,
+            or_ours("give the Service its own rule"),
+        ));
+    }
+}
+
+fn bare_match_rule(placed: &Placed, target: &Target) -> Option<Finding> {
+    let is_ours = placed.is_released() || placed.used().any(|to| placed.leads_to(&to.host, target));
+    let lost = ["rewrite", "timeout", "corsPolicy", "headers"].into_iter().find(|key| !placed.json[key].is_null());
+    let effect = match lost {
+        _ if placed.rule.protocol != "http" || placed.rule.match_copy => return None,
+        _ if !is_ours => format!("takes requests that {} sends elsewhere", placed.position()),
+        lost => format!("lacks the {} of {}", lost?, placed.position()),
+    };
+    let message = format!("stock Kruise puts a match step's rule on top, where it {effect}");
+    Some(Finding::on(Id::StockBareMatchRule, placed.object, message, or_ours("use weighted steps")))
+}

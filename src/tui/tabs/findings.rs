@@ -1,0 +1,49 @@
+//! What is wrong with the release, the worst first, each with its fix.
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use crate::release::findings::Finding;
+use crate::release::view::View;
+use crate::tui::console::Console;
+use crate::tui::theme::{Role, Theme};
+use crate::tui::widgets::{Canvas, Viewport, gap, hanging, mark};
+
+fn role(finding: &Finding) -> Role {
+    if finding.is_error() { Role::Bad } else { Role::Warning }
+}
+
+/// How many there are, for the tab's title.
+pub(super) fn badge(theme: &Theme, view: &View) -> Option<Span<'static>> {
+    let findings = view.findings();
+    let role = role(findings.first()?);
+    Some(theme.span(role, format!("{} {} ", mark(role), findings.len())))
+}
+
+/// The worst error on one line, unless the controller's message, which is shown too, says the same.
+pub(in crate::tui) fn headline(theme: &Theme, view: &View) -> Option<Line<'static>> {
+    let worst = view.findings().into_iter().find(|it| it.is_error() && !view.message.contains(&it.message))?;
+    let text = format!("{} {}: {}", mark(Role::Bad), worst.object, worst.message);
+    Some(theme.span(Role::Bad, text).into())
+}
+
+pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &View) -> Viewport {
+    let (theme, findings) = (canvas.theme, view.findings());
+    if findings.is_empty() {
+        canvas.empty(area, Role::Text, "No findings", "Nothing is amiss in the objects that could be read.");
+        return Viewport::default();
+    }
+    let mut lines = Vec::new();
+    for finding in &findings {
+        let (id, role) = (finding.id, role(finding));
+        lines.extend((!lines.is_empty()).then(Line::default));
+        let severity = theme.span(role, format!("{} {}", mark(role), id.severity().label()));
+        let (object, id) = (theme.span(Role::Strong, &finding.object), theme.span(Role::Muted, id.name()));
+        lines.push(vec![severity, gap(2), object, gap(2), id].into());
+        lines.extend(hanging(theme, gap(1), Role::Text, &finding.message, area.width));
+        lines.extend(hanging(theme, theme.span(Role::Accent, "  fix"), Role::Text, &finding.fix, area.width));
+    }
+    let viewport = Viewport::new(console.tab_viewport.top, area.height, lines.len());
+    canvas.lines(area, lines.into_iter().skip(viewport.top));
+    viewport
+}
