@@ -7,6 +7,7 @@
 
 mod app;
 mod chaos;
+mod findings;
 mod foresight;
 mod judge;
 mod mutants;

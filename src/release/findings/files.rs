@@ -63,7 +63,7 @@ impl Files {
         self.objects.iter().filter(|((kind, ..), _)| *kind == Kind::Rollout).map(|(_, object)| object.as_ref())
     }
 
-    pub(super) fn snapshot(&self, stored: &Value) -> Result<Snapshot, Fault> {
+    fn snapshot(&self, stored: &Value) -> Result<Snapshot, Fault> {
         let rollout = Written::read(stored)?.rollout.in_effect();
         let get = |kind, name: &str| {
             self.objects.get(&(kind, stored.namespace().to_owned(), name.to_owned())).map(|it| Value::clone(it))

@@ -1,1 +1,257 @@
+//! Each finding, from the one edit to a correct release that brings it about.
 
+use serde_json::{Value, json};
+
+use super::files::Files;
+use super::{Findings, Id};
+use crate::api::kind::Kind;
+use crate::api::manifest;
+use crate::api::object::Object;
+use crate::release::fixture;
+use crate::release::snapshot::Snapshot;
+use crate::release::traffic::Traffic;
+
+/// Edits to the example: `Kind/pointer = value`, or a whole object to add.
+fn example(edits: &[&str]) -> Vec<Value> {
+    let mut objects = manifest::objects(include_bytes!("../../../examples/web.yaml")).unwrap();
+    for edit in edits {
+        let edit = edit.replace("CANARY", "Rollout/spec/strategy/canary").replace("RULE", "VirtualService/spec/http/0");
+        let Some((path, value)) = edit.split_once(" = ") else {
+            objects
+                .extend(manifest::objects(format!("apiVersion: networking.istio.io/v1\n{edit}").as_bytes()).unwrap());
+            continue;
+        };
+        let ((kind, path), value) = (path.split_once('/').unwrap(), serde_saphyr::from_str::<Value>(value).unwrap());
+        let (parent, key) = path.rsplit_once('/').unwrap();
+        let object = objects.iter_mut().find(|object| object["kind"] == kind).unwrap();
+        object.pointer_mut(&format!("/{parent}")).unwrap().set(&[key], value);
+    }
+    objects
+}
+
+fn on_files(objects: Vec<Value>, stock: bool) -> Vec<Id> {
+    let files = Files::new(objects, "shop");
+    files.rollouts().flat_map(|rollout| files.check(rollout, stock).findings).map(|finding| finding.id).collect()
+}
+
+const OURS: &[(Id, &[&str])] = &[
+    (
+        Id::UndefinedSubset,
+        &["RULE/route = [{destination: {host: web}, weight: 9}, {destination: {host: web, subset: v2}, weight: 1}]"],
+    ),
+    (Id::IstioAsIngress, &["CANARY/trafficRoutings/0/ingress = {classType: istio, name: web}"]),
+    (Id::InvalidRollout, &["CANARY/steps/1/traffic = 120%"]),
+    (Id::InvalidRollout, &["CANARY/steps = 3"]),
+    (Id::BadParameter, &["CANARY/trafficRoutings/0/additionalParams = {analysis.window: soon}"]),
+    (Id::UnknownParameter, &["CANARY/trafficRoutings/0/additionalParams = {stableSubsetName: base}"]),
+    (
+        Id::LiteralHost,
+        &["RULE/route = [{destination: {host: web}, weight: 9}, {destination: {host: web.shop}, weight: 1}]"],
+    ),
+    (Id::Unroutable, &["RULE/route/0/destination/subset = v1", "DestinationRule/spec/subsets/0/name = v1"]),
+    (Id::Unroutable, &["VirtualService/spec/http = [{redirect: {uri: /}}, {route: [{destination: {host: web}}]}]"]),
+    (Id::RefusedByIstio, &["DestinationRule/spec/trafficPolicy = {}"]),
+    (Id::ServiceExcludesPods, &["Service/spec/selector/version = v1"]),
+    (Id::ServiceExcludesPods, &["Service/spec/selector/pod-template-hash = abc"]),
+    (Id::SubsetExcludesPods, &["DestinationRule/spec/subsets/0/labels/version = v1"]),
+    (
+        Id::BypassedSplit,
+        &[
+            "kind: VirtualService\nmetadata: {name: edge, namespace: gate}\nspec: {gateways: [g], http: [{route: [{destination: {host: web.shop.svc.cluster.local}}]}]}",
+        ],
+    ),
+    (
+        Id::UnsplitRoute,
+        &[
+            "kind: VirtualService\nmetadata: {name: edge}\nspec: {gateways: [g], http: [{route: [{destination: {host: web, subset: stable}}]}]}",
+        ],
+    ),
+    (
+        Id::RivalRoutes,
+        &["kind: VirtualService\nmetadata: {name: old}\nspec: {hosts: [web], http: [{redirect: {uri: /}}]}"],
+    ),
+    (
+        Id::DuplicateSubset,
+        &["kind: DestinationRule\nmetadata: {name: old}\nspec: {host: web, subsets: [{name: canary}]}"],
+    ),
+    (Id::HiddenSubsets, &["DestinationRule/spec/exportTo = ['.']"]),
+    (Id::UnheldUpdate, &["Deployment/spec/updateStrategy = {type: OnDelete}"]),
+    (Id::UnroutedCallers, &["VirtualService/spec/gateways = [edge]"]),
+    (
+        Id::LeakingSubset,
+        &[
+            "DestinationRule/spec/subsets = [{name: stable}, {name: all}]",
+            "RULE/route = [{destination: {host: web}, weight: 9}, {destination: {host: web, subset: all}, weight: 1}]",
+        ],
+    ),
+    (
+        Id::UnreachableRule,
+        &["VirtualService/spec/http = [{route: [{destination: {host: web}}]}, {redirect: {uri: /}}]"],
+    ),
+    (Id::NoSidecar, &["Deployment/spec/template/metadata/annotations = {sidecar.istio.io/inject: 'false'}"]),
+    (Id::RetriesHideErrors, &["RULE/retries = {attempts: 2, retryOn: 'reset,5xx'}"]),
+    (Id::TrafficWithoutRouting, &["CANARY/trafficRoutings = []"]),
+    (Id::EmptyMatch, &["CANARY/steps/0/matches = [{}]"]),
+    (Id::NoStablePod, &["CANARY/steps/0/replicas = 5"]),
+    (
+        Id::MatchWithoutHttp,
+        &["VirtualService/spec/http = []", "VirtualService/spec/tcp = [{route: [{destination: {host: web}}]}]"],
+    ),
+    (Id::MissingWeight, &["RULE/route = [{destination: {host: web}, weight: 90}, {destination: {host: old}}]"]),
+    (Id::MirroredTraffic, &["RULE/mirror = {host: web}"]),
+    (
+        Id::StickySessions,
+        &["DestinationRule/spec/trafficPolicy = {loadBalancer: {consistentHash: {useSourceIp: true}}}"],
+    ),
+];
+
+/// The example as stock Kruise can run it.
+const TWO_SERVICES: &str = "CANARY/disableGenerateCanaryService = false";
+const STOCK: &[(Id, &[&str])] = &[
+    (Id::StockGrayLabel, &["CANARY/disableGenerateCanaryService = true", "RULE/route/0/destination = {host: web}"]),
+    (Id::StockNoPort, &["Service/spec/ports = [{port: 80}, {port: 81}]"]),
+    (
+        Id::StockSkipsMatch,
+        &[
+            "VirtualService/spec/http = [{match: [{port: 80}], route: [{destination: {host: web}}]}, {route: [{destination: {host: web}}]}]",
+        ],
+    ),
+    (Id::Unroutable, &["RULE/match = [{uri: {prefix: /}}]"]),
+    (Id::StockIgnoresParams, &["CANARY/trafficRoutings/0/additionalParams = {analysis.window: 1m}"]),
+    (
+        Id::StockScalesOthers,
+        &["RULE/route = [{destination: {host: web}, weight: 9}, {destination: {host: old}, weight: 1}]"],
+    ),
+    (Id::StockBareMatchRule, &["RULE/rewrite = {uri: /v2}"]),
+    (Id::StockDropsRouting, &["CANARY/steps = [{replicas: 20%, traffic: 5%}, {replicas: 60%}]"]),
+    (Id::StockIgnoresCount, &["CANARY/steps/2/replicas = 3"]),
+    (Id::StockRolloutId, &["Deployment/metadata/annotations = {rollouts.kruise.io/rollout-id: '1'}"]),
+];
+
+#[test]
+fn one_fault_gives_its_one_finding() {
+    for (id, edits) in OURS {
+        assert_eq!(on_files(example(edits), false), [*id], "{edits:?}");
+    }
+}
+
+#[test]
+fn the_faults_of_stock_kruise_are_found_only_under_it() {
+    assert_eq!(on_files(example(&[TWO_SERVICES]), true), []);
+    for (id, edits) in STOCK {
+        let objects = example(&[&[TWO_SERVICES], *edits].concat());
+        assert_eq!((on_files(objects.clone(), true), on_files(objects, false)), (vec![*id], vec![]), "{edits:?}");
+    }
+    let mut alpha = example(&[]).pop().unwrap();
+    alpha = crate::api::convert::to(&alpha, crate::api::convert::V1ALPHA1).unwrap();
+    assert_eq!(on_files(vec![alpha], true), [Id::StockDropsFlag]);
+}
+
+#[test]
+fn what_is_not_among_the_files_proves_nothing() {
+    let all = example(&[]);
+    for mask in 0..1 << all.len() {
+        let some = all.iter().enumerate().filter(|(bit, _)| mask >> bit & 1 == 1).map(|(_, object)| object.clone());
+        assert_eq!(on_files(some.collect(), false), [], "{mask:b}");
+    }
+}
+
+#[test]
+fn a_fault_in_many_rules_is_one_finding() {
+    let rules = json!(vec![json!({"route": [{"destination": {"host": "web"}}]}); 2000]);
+    let files = Files::new(example(&[&format!("VirtualService/spec/http = {rules}")]), "shop");
+    let findings = files.check(files.rollouts().next().unwrap(), false).findings;
+    let messages: Vec<_> = findings.iter().map(|finding| finding.message.as_str()).collect();
+    assert_eq!(messages, ["http[1] is never reached: http[0] takes its requests first (and 1998 more like it)"]);
+}
+
+/// Waiting for approval with 20% routed.
+fn running(status: Value) -> Snapshot {
+    let mut snapshot = fixture::snapshot(json!({"status": status}));
+    snapshot.workload.as_mut().unwrap().set(&["spec", "template", "metadata", "labels", "app"], "web");
+    Snapshot { neighbours: Some(Vec::new()), ..snapshot }
+}
+
+fn ids(snapshot: &Snapshot) -> Vec<Id> {
+    Findings::of(snapshot).with(&Traffic::default()).iter().map(|finding| finding.id).collect()
+}
+
+#[test]
+fn a_release_under_way_shows_its_faults() {
+    let ours = |edit: fn(&mut Snapshot)| {
+        let mut snapshot = running(json!({"rollscope": {}}));
+        edit(&mut snapshot);
+        ids(&snapshot)
+    };
+    assert_eq!(ours(|_| ()), []);
+    assert_eq!(ours(|it| it.pods.truncate(8)), [Id::EmptySubset]);
+    assert_eq!(ours(|it| it.pods[0].spec.init_containers.clear()), [Id::NoSidecar]);
+    assert_eq!(ours(|it| it.service = None), [Id::MissingReference]);
+    assert_eq!(ours(|it| it.virtual_services = vec![fixture::virtual_service(0)]), [Id::RouteDrift]);
+    let moving = json!({"rollscope": {}, "canaryStatus": {"currentStepIndex": 3, "currentStepState": "StepUpgrade"}});
+    assert_eq!(ids(&running(moving)), []);
+    let resets = |count| json!({"rollscope": {"resets": {"count": count, "last": "2026-01-01T00:00:00Z"}}});
+    assert_eq!((ids(&running(resets(1))), ids(&running(resets(4)))), (vec![], vec![Id::RouteResets]));
+    assert_eq!(ids(&running(json!({"rollscope": {"stuck": true}}))), [Id::StuckStep]);
+}
+
+#[test]
+fn stock_kruise_is_silent_about_what_holds_it_up() {
+    let mut crashing = running(json!({"canaryStatus": {"currentStepState": "StepUpgrade"}}));
+    let waiting = json!([{"state": {"waiting": {"reason": "CrashLoopBackOff"}}}]);
+    crashing.pods[9].status.container_statuses = serde_json::from_value(waiting).unwrap();
+    let stuck = Findings::of(&crashing).standing.into_iter().find(|finding| finding.id == Id::StuckStep).unwrap();
+    assert_eq!(stuck.message, "canary pod web-new-9 is not Ready: CrashLoopBackOff");
+
+    let mut paused = running(json!({"conditions": [{"type": "Progressing", "status": "True", "reason": "Paused"}]}));
+    assert!(!ids(&paused).contains(&Id::StockRollbackBlocked));
+    paused.workload.as_mut().unwrap()["spec"] = paused.history[0]["spec"].clone();
+    assert!(ids(&paused).contains(&Id::StockRollbackBlocked));
+
+    let mut disabled = running(json!({"phase": "Disabled"}));
+    disabled.workload.as_mut().unwrap()["spec"]["paused"] = true.into();
+    assert!(ids(&disabled).contains(&Id::StockStrandedHold));
+}
+
+#[test]
+fn what_could_not_be_read_proves_nothing() {
+    for kind in [Kind::Pod, Kind::Service, Kind::Deployment, Kind::VirtualService, Kind::DestinationRule] {
+        let mut snapshot = running(json!({"rollscope": {}}));
+        snapshot.unread.insert(kind, "forbidden".into());
+        match kind {
+            Kind::Pod => snapshot.pods.clear(),
+            Kind::Service => snapshot.service = None,
+            Kind::Deployment => (snapshot.workload, snapshot.pods) = (None, Vec::new()),
+            Kind::VirtualService => snapshot.virtual_services.clear(),
+            _ => snapshot.destination_rules.clear(),
+        }
+        assert_eq!(ids(&snapshot), [], "{kind}");
+    }
+}
+
+#[test]
+fn a_measured_share_is_a_finding_only_beyond_chance() {
+    let findings = Findings::of(&running(json!({"rollscope": {}})));
+    let measure = |stable: f64, canary: f64, errors: f64| {
+        let mut traffic = Traffic { canary_percent: Some(100.0 * canary / (stable + canary)), ..Traffic::default() };
+        (traffic.stable.counted, traffic.canary.counted) = (stable, canary);
+        traffic.canary.rates.error_percent = Some(errors);
+        findings.with(&traffic).iter().map(|finding| finding.id).collect::<Vec<_>>()
+    };
+    for (stable, canary, errors) in [(5.0, 5.0, 0.0), (20.0, 0.0, 0.0), (78e4, 22e4, 0.0), (800.0, 400.0, 50.0)] {
+        assert_eq!(measure(stable, canary, errors), [], "{stable} {canary}");
+    }
+    for (stable, canary) in [(800.0, 400.0), (200.0, 0.0), (0.0, 200.0)] {
+        assert_eq!(measure(stable, canary, 0.0), [Id::ShareMismatch], "{stable} {canary}");
+    }
+    let lost = findings.with(&Traffic { unanswered: Some(7.0), ..Traffic::default() });
+    assert_eq!(lost[0].id, Id::UnansweredRequests);
+}
+
+#[test]
+fn the_manual_lists_every_finding() {
+    let page = include_str!("../../../docs/findings.md");
+    let row = |(id, meaning): &(Id, &str)| format!("| `{}` | {} | {meaning} |", id.name(), id.severity().label());
+    let listed: Vec<_> = page.lines().filter(|line| line.starts_with("| `")).collect();
+    assert_eq!(listed, Id::ALL.iter().map(row).collect::<Vec<_>>());
+}

@@ -1,0 +1,64 @@
+//! A healthy release has no finding at any moment, and a sick one has the right one.
+
+use fastrand::Rng;
+
+use super::Sim;
+use super::app::{App, CRASHING, NAME, NAMESPACE};
+use crate::api::kind::Kind;
+use crate::api::params::CANARY_SUBSET;
+use crate::release::findings::{Finding, Id};
+use crate::release::snapshot::Snapshot;
+use crate::release::view::View;
+
+impl Sim {
+    fn findings(&self) -> Vec<Finding> {
+        View::of(&Snapshot { neighbours: Some(Vec::new()), ..self.world.snapshot(NAMESPACE, NAME).unwrap() }).findings()
+    }
+
+    /// Runs to the next approval or the end, looking after every write.
+    fn run_clean(&mut self) {
+        let look = |sim: &Sim| assert_eq!(sim.findings(), [], "{}", sim.story);
+        let seen = std::cell::Cell::new(0);
+        let each_write = |sim: &Sim| {
+            if seen.replace(sim.world.version()) != sim.world.version() {
+                look(sim);
+            }
+            false
+        };
+        self.run_until(600, each_write).unwrap();
+    }
+}
+
+#[test]
+fn a_healthy_release_has_no_finding_after_any_write() {
+    for seed in 0..16 {
+        let mut sim = Sim::new(App::random(&mut Rng::with_seed(seed)), seed);
+        sim.release("v2");
+        sim.run_clean();
+        if sim.awaits_approval() {
+            let detours: [fn(&mut Sim); 3] =
+                [|sim| sim.set_cut(true), |sim| sim.set_cut(false), |sim| sim.set_param(CANARY_SUBSET, "gray")];
+            for detour in detours.iter().chain((seed % 3 == 0).then_some(&(Sim::roll_back as fn(&mut Sim)))) {
+                detour(&mut sim);
+                sim.run_clean();
+            }
+        }
+        while sim.awaits_approval() {
+            sim.approve();
+            sim.run_clean();
+        }
+        assert!(sim.is_idle(), "{}", sim.story);
+    }
+}
+
+#[test]
+fn a_canary_that_crashes_is_a_stuck_step_with_its_reason() {
+    let mut sim = Sim::new(App::new(Kind::Deployment, 4, true, super::app::percent_steps(&[50])), 1);
+    sim.release(CRASHING);
+    sim.run_for(300).unwrap();
+    let findings = sim.findings();
+    assert!(
+        matches!(&findings[..], [it] if it.id == Id::StuckStep && it.message.contains("CrashLoop")),
+        "{findings:?}"
+    );
+}

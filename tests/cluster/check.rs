@@ -1,0 +1,32 @@
+//! `check` on a cluster.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Cluster, example, items, text};
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_correct_release_is_clean_until_a_gateway_bypasses_it() {
+    let namespace = Cluster::shared().namespace();
+    let mut manifests = example();
+    manifests.get_mut("Deployment").unwrap()["spec"]["template"]["spec"]["initContainers"] =
+        json!([{"name": "istio-proxy", "image": "proxy:1", "restartPolicy": "Always"}]);
+    let _judge = namespace.deploy(&manifests);
+    assert_eq!(namespace.rollscope(&["check"]).ok(), "No findings in 1 Rollout.\n");
+    namespace.set_image("web:2");
+    namespace.wait_for_step(1, "StepPaused");
+    assert_eq!(namespace.rollscope(&["check", "web"]).ok(), "No findings in 1 Rollout.\n");
+
+    let rules = json!([{"route": [{"destination": {"host": "web"}}]}]);
+    namespace.create(&json!({
+        "apiVersion": "networking.istio.io/v1beta1", "kind": "VirtualService", "metadata": {"name": "edge"},
+        "spec": {"hosts": ["shop.example"], "gateways": ["edge"], "http": rules},
+    }));
+    let report: Value = serde_json::from_str(&namespace.rollscope(&["get", "web", "-o", "json"]).ok()).unwrap();
+    assert_eq!(items(&report["findings"]).iter().map(|it| text(&it["id"])).collect::<Vec<_>>(), ["bypassed-split"]);
+    for args in [&["check"][..], &["check", "web"], &["check", "-A"]] {
+        let outcome = namespace.rollscope(args);
+        assert_eq!(outcome.code, Some(1));
+        assert!(outcome.stdout.contains("error bypassed-split: VirtualService edge"), "{}", outcome.stdout);
+    }
+}
