@@ -90,6 +90,6 @@ catalogue! {
     StockBareMatchRule "stock-bare-match-rule" Warning "A match step's rule goes on top, and inherits nothing.",
     StockDropsRouting "stock-drops-routing" Warning "A step with neither `traffic` nor `matches` removes the routing.",
     StockIgnoresCount "stock-ignores-count" Warning "A count of pods after a percentage never adds a pod.",
-    StockRolloutId "stock-rollout-id" Warning "Only a new `rollout-id` starts a release; a new template alone does not.",
+    StockRolloutTrigger "stock-rollout-id" Warning "Only a new `rollout-id` starts a release; a new template alone does not.",
     StockStrandedHold "stock-stranded-hold" Warning "The Rollout is disabled, and its Deployment is still paused.",
 }

@@ -85,7 +85,7 @@ fn hold(scene: &Scene, workload: &Value, found: &mut Vec<Finding>) {
     let status = &scene.rollout.status;
     if workload.annotation(ROLLOUT_ID).is_some() {
         let message = format!("it has {ROLLOUT_ID}: a new template without a new id goes to every pod at once");
-        found.push(Finding::new(Id::StockRolloutId, scene.workload_name(), message, "remove the annotation"));
+        found.push(Finding::new(Id::StockRolloutTrigger, scene.workload_name(), message, "remove the annotation"));
     }
     if status.phase == Phase::Disabled && workload["spec"]["paused"] == true {
         let message = "it is paused, and a disabled Rollout will not resume it";

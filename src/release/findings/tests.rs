@@ -125,7 +125,7 @@ const STOCK: &[(Id, &[&str])] = &[
     (Id::StockBareMatchRule, &["RULE/rewrite = {uri: /v2}"]),
     (Id::StockDropsRouting, &["CANARY/steps = [{replicas: 20%, traffic: 5%}, {replicas: 60%}]"]),
     (Id::StockIgnoresCount, &["CANARY/steps/2/replicas = 3"]),
-    (Id::StockRolloutId, &["Deployment/metadata/annotations = {rollouts.kruise.io/rollout-id: '1'}"]),
+    (Id::StockRolloutTrigger, &["Deployment/metadata/annotations = {rollouts.kruise.io/rollout-id: '1'}"]),
 ];
 
 #[test]
