@@ -43,7 +43,7 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
     let request = Request { gateway: args.gateway, ..request };
     let cluster = global.connect().await?;
     let namespace = global.one_namespace(&cluster)?;
-    let snapshot = cluster.partial_snapshot(namespace, &args.name).await?;
+    let snapshot = cluster.surveyed_snapshot(namespace, &args.name).await?;
     let now = Trace::of(&snapshot, &request).map_err(|why| eyre!("{namespace}/{}: {why}", args.name))?;
     let (moment, after) = trace::next(&snapshot);
     let next = after.as_ref().map_err(String::clone).and_then(|after| Trace::of(after, &request));

@@ -30,6 +30,12 @@ fn the_next_step_goes_as_traced_and_previewed() {
         assert_eq!(shares(&before["next"]), json!({"stable": [50.0, 2], "canary": [50.0, 2]}));
         assert!(namespace.rollscope(&["trace", "web"]).ok().contains("80% web subset stable: 3 stable pods"));
 
+        namespace.create(&json!({
+            "apiVersion": "networking.istio.io/v1beta1", "kind": "VirtualService", "metadata": {"name": "edge"},
+            "spec": {"hosts": ["shop.example"], "gateways": ["edge"], "http": [{"route": [{"destination": {"host": "web"}}]}]},
+        }));
+        assert!(namespace.rollscope(&["trace", "web"]).ok().contains("100% web: 3 stable pods and 1 canary pod"));
+
         namespace.rollscope(&["approve", "web", "--yes"]).ok();
         app.expect(2, "web:2", 2, 50);
         assert_eq!(shares(&trace()["now"]), shares(&before["next"]));

@@ -42,7 +42,11 @@ pub(crate) fn next(snapshot: &Snapshot) -> (String, Result<Snapshot, String>) {
 
 /// Every VirtualService that was read, the release's own first.
 fn known(snapshot: &Snapshot) -> Vec<&Value> {
-    snapshot.virtual_services.iter().collect()
+    snapshot.virtual_services.iter().chain(neighbours(snapshot, Kind::VirtualService)).collect()
+}
+
+fn neighbours(snapshot: &Snapshot, kind: Kind) -> impl Iterator<Item = &Value> {
+    snapshot.neighbours.iter().flatten().map(AsRef::as_ref).filter(move |object: &&Value| object.kind() == Some(kind))
 }
 
 /// The release's own VirtualServices and those that lead to it. A delegate is seen through its parent, if that is known.
@@ -106,12 +110,13 @@ impl<'a> Trace<'a> {
             return Reach::Unknown(why);
         }
         let Some(service) = service else { return Reach::Lost("the Service does not exist".into()) };
-        let rules = &self.snapshot.destination_rules;
-        let labels = match to.subset.as_ref().map(|name| subsets::labels(rules, &self.target, name)) {
+        let others = neighbours(self.snapshot, Kind::DestinationRule);
+        let rules: Vec<_> = self.snapshot.destination_rules.iter().chain(others).cloned().collect();
+        let labels = match to.subset.as_ref().map(|name| subsets::labels(&rules, &self.target, name)) {
             None => Labels::new(),
             Some(Some(labels)) if side == Some(Side::Stable) => labels,
-            Some(_) if rules.is_empty() => return Reach::Unknown("the Rollout names no DestinationRule that exists"),
-            Some(_) => return Reach::Lost("the Rollout's DestinationRules do not define this subset (NC)".into()),
+            Some(_) if rules.is_empty() => return Reach::Unknown("no DestinationRule for it was found here"),
+            Some(_) => return Reach::Lost("no DestinationRule here defines this subset (NC)".into()),
         };
         let selector = service["spec"]["selector"].to_labels();
         if selector.is_empty() || self.snapshot.workload.is_none() {
