@@ -18,6 +18,7 @@ use crate::release::traffic::{Source, Traffic};
 /// How long `get` waits for a Prometheus that was named, and for one to be found.
 const NAMED_PATIENCE: Duration = Duration::from_secs(5);
 const FINDING_PATIENCE: Duration = Duration::from_millis(2400);
+const PODS_PATIENCE: Duration = Duration::from_secs(1);
 /// A search leaves refusals in the audit log.
 const BETWEEN_SEARCHES: Duration = Duration::from_mins(5);
 const SHORTEST_PERIOD: Duration = Duration::from_secs(2);
@@ -115,6 +116,8 @@ impl<Publish: Fn(Traffic)> Task<Publish> {
 
     /// Returns when `most_failures` looks in a row have failed.
     async fn read(&self, mut reader: Reader, most_failures: u32) {
+        // The pods may reach the snapshot a moment after the Rollout, and the next look may be far off.
+        let _ = timeout(PODS_PATIENCE, self.scope.clone().wait_for(|scope| !scope.targets.is_empty())).await;
         let (mut failures, mut history) = (0, Vec::new());
         while failures < most_failures {
             let scope = self.scope();

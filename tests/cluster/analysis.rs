@@ -27,7 +27,7 @@ fn release_unmeasured(cluster: &Cluster, namespace: &Namespace, source: &str, on
         json!([{"name": "istio-proxy", "image": "proxy:1", "restartPolicy": "Always"}]);
     drop(namespace.deploy(&manifests));
     namespace.set_image("web:2");
-    namespace.wait("Rollout", "web", "the hold", |rollout| text(&rollout["status"]["message"]).contains("unreachable"));
+    namespace.wait("Rollout", "web", "the hold", |rollout| text(&rollout["status"]["message"]).contains("is no-data"));
     assert_eq!(namespace.weights(), json!({"stable": 80, "canary": 20}));
     controller
 }
