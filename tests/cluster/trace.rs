@@ -32,9 +32,10 @@ fn the_next_step_goes_as_traced_and_previewed() {
 
         namespace.create(&json!({
             "apiVersion": "networking.istio.io/v1beta1", "kind": "VirtualService", "metadata": {"name": "edge"},
-            "spec": {"hosts": ["shop.example"], "gateways": ["edge"], "http": [{"route": [{"destination": {"host": "web"}}]}]},
+            "spec": {"hosts": ["shop.example"], "gateways": ["edge"],
+                "http": [{"route": [{"destination": {"host": "web", "subset": "stable"}}]}]},
         }));
-        assert!(namespace.rollscope(&["trace", "web"]).ok().contains("100% web: 3 stable pods and 1 canary pod"));
+        assert!(namespace.rollscope(&["trace", "web"]).ok().contains("100% web subset stable: 3 stable pods"));
 
         namespace.rollscope(&["approve", "web", "--yes"]).ok();
         app.expect(2, "web:2", 2, 50);
