@@ -64,7 +64,10 @@ pub(crate) fn destination_rule(subsets: Value) -> Value {
 
 /// The release without its Istio objects. `hashes` are stable's and the canary's; the first `ready` pods are Ready.
 pub(crate) fn unrouted(stored: Value, hashes: [&str; 2], ready: usize, created: Timestamp) -> Snapshot {
-    let spec = |image| json!({"replicas": 10, "template": {"spec": {"containers": [{"name": "app", "image": image}]}}});
+    let spec = |image| {
+        let pod = json!({"containers": [{"name": "app", "image": image}]});
+        json!({"replicas": 10, "template": {"metadata": {"labels": {"app": "web"}}, "spec": pod}})
+    };
     let pod = |n| {
         let hash = hashes[usize::from(n >= 8)];
         let pod = json!({

@@ -25,20 +25,18 @@ impl Sim {
             }
             false
         };
-        self.run_until(600, each_write).unwrap();
+        self.run_until(600, each_write).unwrap_or_else(|fault| panic!("{fault}\n{}", self.story));
     }
 }
 
-#[test]
-fn a_healthy_release_has_no_finding_after_any_write() {
+/// Whole releases of random applications, with `detours` at the first approval.
+fn stays_clean(detours: &[fn(&mut Sim)]) {
     for seed in 0..16 {
         let mut sim = Sim::new(App::random(&mut Rng::with_seed(seed)), seed);
         sim.release("v2");
         sim.run_clean();
-        if sim.awaits_approval() {
-            let detours: [fn(&mut Sim); 3] =
-                [|sim| sim.set_cut(true), |sim| sim.set_cut(false), |sim| sim.set_param(CANARY_SUBSET, "gray")];
-            for detour in detours.iter().chain((seed % 3 == 0).then_some(&(Sim::roll_back as fn(&mut Sim)))) {
+        for detour in detours {
+            if sim.awaits_approval() {
                 detour(&mut sim);
                 sim.run_clean();
             }
@@ -49,6 +47,26 @@ fn a_healthy_release_has_no_finding_after_any_write() {
         }
         assert!(sim.is_idle(), "{}", sim.story);
     }
+}
+
+#[test]
+fn a_healthy_release_has_no_finding_after_any_write() {
+    stays_clean(&[]);
+}
+
+#[test]
+fn a_cut_brings_no_finding() {
+    stays_clean(&[|sim| sim.set_cut(true), |sim| sim.set_cut(false)]);
+}
+
+#[test]
+fn a_rename_brings_no_finding() {
+    stays_clean(&[|sim| sim.set_param(CANARY_SUBSET, "gray")]);
+}
+
+#[test]
+fn a_rollback_brings_no_finding() {
+    stays_clean(&[Sim::roll_back]);
 }
 
 #[test]

@@ -167,9 +167,7 @@ fn a_fault_in_many_rules_is_one_finding() {
 
 /// Waiting for approval with 20% routed.
 fn running(status: Value) -> Snapshot {
-    let mut snapshot = fixture::snapshot(json!({"status": status}));
-    snapshot.workload.as_mut().unwrap().set(&["spec", "template", "metadata", "labels", "app"], "web");
-    Snapshot { neighbours: Some(Vec::new()), ..snapshot }
+    Snapshot { neighbours: Some(Vec::new()), ..fixture::snapshot(json!({"status": status})) }
 }
 
 fn ids(snapshot: &Snapshot) -> Vec<Id> {
