@@ -11,12 +11,14 @@ fn a_correct_release_is_clean_until_a_gateway_bypasses_it() {
     let mut manifests = example();
     manifests.get_mut("Deployment").unwrap()["spec"]["template"]["spec"]["initContainers"] =
         json!([{"name": "istio-proxy", "image": "proxy:1", "restartPolicy": "Always"}]);
-    let _judge = namespace.deploy(&manifests);
+    let judge = namespace.deploy(&manifests);
     assert_eq!(namespace.rollscope(&["check"]).ok(), "No findings in 1 Rollout.\n");
     namespace.set_image("web:2");
     namespace.wait_for_step(1, "StepPaused");
     assert_eq!(namespace.rollscope(&["check", "web"]).ok(), "No findings in 1 Rollout.\n");
 
+    // The judge would rightly call what follows early traffic.
+    drop(judge);
     let rules = json!([{"route": [{"destination": {"host": "web"}}]}]);
     namespace.create(&json!({
         "apiVersion": "networking.istio.io/v1beta1", "kind": "VirtualService", "metadata": {"name": "edge"},
