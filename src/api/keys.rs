@@ -1,8 +1,8 @@
 //! Labels, annotations and finalizers. Clusters store these, so none may change.
 
-/// On pods of a Deployment.
+/// On pods of a Deployment or a CloneSet.
 pub(crate) const POD_TEMPLATE_HASH: &str = "pod-template-hash";
-/// On pods of a StatefulSet.
+/// On pods of a StatefulSet or a DaemonSet.
 pub(crate) const CONTROLLER_REVISION_HASH: &str = "controller-revision-hash";
 
 /// Finalizer on a Rollout.

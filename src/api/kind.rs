@@ -14,6 +14,13 @@ pub(crate) enum Kind {
     Event,
     VirtualService,
     DestinationRule,
+    DaemonSet,
+    CloneSet,
+    AdvancedStatefulSet,
+    AdvancedDaemonSet,
+    BatchRelease,
+    Ingress,
+    HttpRoute,
 }
 
 /// How the API server names a kind. `version` is the one we use unless discovery offers another.
@@ -25,7 +32,7 @@ pub(crate) struct Names {
 }
 
 impl Kind {
-    pub(crate) const ALL: [Kind; 10] = [
+    pub(crate) const ALL: [Kind; 17] = [
         Kind::Rollout,
         Kind::Deployment,
         Kind::ReplicaSet,
@@ -36,6 +43,13 @@ impl Kind {
         Kind::Event,
         Kind::VirtualService,
         Kind::DestinationRule,
+        Kind::DaemonSet,
+        Kind::CloneSet,
+        Kind::AdvancedStatefulSet,
+        Kind::AdvancedDaemonSet,
+        Kind::BatchRelease,
+        Kind::Ingress,
+        Kind::HttpRoute,
     ];
 
     pub(crate) const fn names(self) -> Names {
@@ -50,8 +64,37 @@ impl Kind {
             Kind::Event => ("", "v1", "Event", "events"),
             Kind::VirtualService => ("networking.istio.io", "v1beta1", "VirtualService", "virtualservices"),
             Kind::DestinationRule => ("networking.istio.io", "v1beta1", "DestinationRule", "destinationrules"),
+            Kind::DaemonSet => ("apps", "v1", "DaemonSet", "daemonsets"),
+            Kind::CloneSet => ("apps.kruise.io", "v1alpha1", "CloneSet", "clonesets"),
+            Kind::AdvancedStatefulSet => ("apps.kruise.io", "v1beta1", "StatefulSet", "statefulsets"),
+            Kind::AdvancedDaemonSet => ("apps.kruise.io", "v1alpha1", "DaemonSet", "daemonsets"),
+            Kind::BatchRelease => ("rollouts.kruise.io", "v1beta1", "BatchRelease", "batchreleases"),
+            Kind::Ingress => ("networking.k8s.io", "v1", "Ingress", "ingresses"),
+            Kind::HttpRoute => ("gateway.networking.k8s.io", "v1", "HTTPRoute", "httproutes"),
         };
         Names { group, version, kind, plural }
+    }
+
+    /// For a workload, the kind of its revisions.
+    pub(crate) const fn history(self) -> Option<Kind> {
+        match self {
+            Kind::Deployment => Some(Kind::ReplicaSet),
+            Kind::StatefulSet
+            | Kind::DaemonSet
+            | Kind::CloneSet
+            | Kind::AdvancedStatefulSet
+            | Kind::AdvancedDaemonSet => Some(Kind::ControllerRevision),
+            _ => None,
+        }
+    }
+
+    /// Only a release under stock Kruise has it. Our controller never reads it, and has no right to.
+    pub(crate) const fn is_stock_only(self) -> bool {
+        use Kind::{AdvancedDaemonSet, AdvancedStatefulSet, BatchRelease, CloneSet, DaemonSet, HttpRoute, Ingress};
+        matches!(
+            self,
+            DaemonSet | CloneSet | AdvancedStatefulSet | AdvancedDaemonSet | BatchRelease | Ingress | HttpRoute
+        )
     }
 
     /// The kind that an `apiVersion` and `kind` name, in any version.

@@ -257,7 +257,7 @@ impl Rollout {
     /// The label that tells a pod's revision.
     pub(crate) fn revision_label(&self) -> &'static str {
         match self.spec.workload_ref.kind.as_str() {
-            "StatefulSet" => keys::CONTROLLER_REVISION_HASH,
+            "StatefulSet" | "DaemonSet" => keys::CONTROLLER_REVISION_HASH,
             _ => keys::POD_TEMPLATE_HASH,
         }
     }

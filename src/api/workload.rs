@@ -1,13 +1,17 @@
-//! What Deployments, ReplicaSets and StatefulSets have in common.
+//! What the kinds of workload, and their revisions, have in common.
 
 use serde_json::Value;
 
 use super::keys;
 use super::object::{Object, selector_text};
 
-/// `spec.replicas`, which defaults to 1.
+/// `spec.replicas`, which defaults to 1. A DaemonSet has a pod for each node that it selects.
 pub(crate) fn replicas(workload: &Value) -> u32 {
-    workload["spec"]["replicas"].as_u64().map_or(1, |n| u32::try_from(n).unwrap_or(u32::MAX))
+    let count = match workload["kind"].text() {
+        "DaemonSet" => workload["status"]["desiredNumberScheduled"].as_u64().unwrap_or(0),
+        _ => workload["spec"]["replicas"].as_u64().unwrap_or(1),
+    };
+    u32::try_from(count).unwrap_or(u32::MAX)
 }
 
 /// Whether the workload's own controller is kept from rolling its pods.
@@ -25,9 +29,14 @@ pub(crate) fn template(object: &Value) -> Value {
     template
 }
 
-/// The revision label that the pods of a ReplicaSet or a StatefulSet's ControllerRevision carry.
+/// The revision label that the pods of a ReplicaSet or a ControllerRevision carry.
 pub(crate) fn revision(history: &Value) -> &str {
+    // A StatefulSet's pods carry the whole name, and the others' only the hash that ends it.
+    let by_hash = |owner: &Value| matches!(owner["kind"].text(), "CloneSet" | "DaemonSet");
     match history.get("data") {
+        Some(_) if history["metadata"]["ownerReferences"].items().iter().any(by_hash) => {
+            history.name().rsplit('-').next().unwrap_or_default()
+        }
         Some(_) => history.name(),
         None => history.label(keys::POD_TEMPLATE_HASH).unwrap_or_default(),
     }

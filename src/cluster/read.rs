@@ -13,9 +13,9 @@ use crate::release::findings::neighbours::Neighbours;
 use crate::release::snapshot::Snapshot;
 
 impl Cluster {
-    /// A whole snapshot, to decide on. `NotFound` means that the Rollout does not exist.
+    /// A whole snapshot, for our controller to decide on. `NotFound` means that the Rollout does not exist.
     pub(crate) async fn snapshot(&self, namespace: &str, name: &str) -> Result<Snapshot, Error> {
-        let mut snapshot = self.partial_snapshot(namespace, name).await?;
+        let mut snapshot = self.gather(namespace, name, |kind| !kind.is_stock_only()).await?;
         match snapshot.unread.pop_first() {
             Some((kind, reason)) => Err(Error::Unreadable(format!("cannot read the release's {kind}: {reason}"))),
             None => Ok(snapshot),
@@ -24,8 +24,14 @@ impl Cluster {
 
     /// As much as the user may read, to show. The rest is named in `unread`.
     pub(crate) async fn partial_snapshot(&self, namespace: &str, name: &str) -> Result<Snapshot, Error> {
+        self.gather(namespace, name, |_| true).await
+    }
+
+    async fn gather(&self, namespace: &str, name: &str, wants: fn(Kind) -> bool) -> Result<Snapshot, Error> {
         let mut snapshot = self.rollout(namespace, name).await?;
-        for (source, found) in self.read_all(namespace, sources::named(&snapshot.rollout)).await {
+        let mut named = sources::named(&snapshot.rollout);
+        named.retain(|(kind, _)| wants(*kind));
+        for (source, found) in self.read_all(namespace, named).await {
             sources::add(&mut snapshot, &source, found);
         }
         let (pods, history): (Vec<_>, _) = sources::selected(&snapshot).into_iter().partition(|s| s.0 == Kind::Pod);

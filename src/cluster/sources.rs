@@ -32,11 +32,8 @@ pub(super) fn begin(stored: Value) -> Result<Snapshot, Error> {
 
 /// The kind of the workload and that of its revisions.
 fn workload_kinds(rollout: &Rollout) -> Option<(Kind, Kind)> {
-    match rollout.spec.workload_ref.known_kind()? {
-        Kind::Deployment => Some((Kind::Deployment, Kind::ReplicaSet)),
-        Kind::StatefulSet => Some((Kind::StatefulSet, Kind::ControllerRevision)),
-        _ => None,
-    }
+    let kind = rollout.spec.workload_ref.known_kind()?;
+    Some((kind, kind.history()?))
 }
 
 /// What the Rollout names.
@@ -49,6 +46,9 @@ pub(super) fn named(rollout: &Rollout) -> Vec<Source> {
     // A longer name cannot be a label's value, and the server would refuse the selector.
     if rollout.uses_extra_workload() && workload.len() <= 63 {
         sources.push((Kind::Deployment, Query::Labels(format!("{}={workload}", keys::CANARY_DEPLOYMENT))));
+    }
+    if rollout.status.rollscope.is_none() && rollout.is_releasing() {
+        sources.push((Kind::BatchRelease, Query::Name(rollout.metadata.name.clone())));
     }
     if let Some(routing) = rollout.traffic_routing() {
         sources.push((Kind::Service, Query::Name(routing.service.clone())));
@@ -93,7 +93,8 @@ pub(super) fn add(snapshot: &mut Snapshot, (kind, query): &Source, found: Found<
     for object in known(&mut snapshot.unread, *kind, found) {
         let is_stable_service = || snapshot.rollout.traffic_routing().is_some_and(|r| r.service == object.name());
         match (kind, query) {
-            (Kind::Deployment | Kind::StatefulSet, Query::Name(_)) => snapshot.workload = Some(object),
+            (_, Query::Name(_)) if kind.history().is_some() => snapshot.workload = Some(object),
+            (Kind::BatchRelease, _) => snapshot.batch_release = Some(object),
             (Kind::Deployment, _) => snapshot.canary_workloads.push(object),
             (Kind::Service, _) if is_stable_service() => snapshot.service = Some(object),
             (Kind::Service, _) => snapshot.canary_service = Some(object),

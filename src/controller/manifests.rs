@@ -90,7 +90,7 @@ fn rule(group: &str, resource: &str, verbs: &[&str], names: &[&str]) -> Value {
 }
 
 fn cluster_rules(measuring: &Measuring) -> Vec<Value> {
-    let releasing = Kind::ALL.map(|kind| {
+    let releasing = Kind::ALL.into_iter().filter_map(|kind| {
         let verbs: &[&str] = match kind {
             Kind::Rollout | Kind::StatefulSet | Kind::VirtualService | Kind::DestinationRule => {
                 &["get", "list", "watch", "update"]
@@ -100,8 +100,9 @@ fn cluster_rules(measuring: &Measuring) -> Vec<Value> {
             Kind::ControllerRevision => &["list"],
             Kind::Pod => &["list", "delete"],
             Kind::Event => &["create"],
+            _ => return None,
         };
-        rule(kind.names().group, kind.names().plural, verbs, &[])
+        Some(rule(kind.names().group, kind.names().plural, verbs, &[]))
     });
     let (admission, rollouts) = ("admissionregistration.k8s.io", Kind::Rollout.names().group);
     let others = [

@@ -30,6 +30,8 @@ pub(crate) struct Snapshot {
     /// Those that `customNetworkRefs` name, in their order.
     pub(crate) virtual_services: Vec<Value>,
     pub(crate) destination_rules: Vec<Value>,
+    /// The stock controller's plan for the pods. It exists only during a release.
+    pub(crate) batch_release: Option<Value>,
     /// Objects that the Rollout does not name, but that bear on it; `None` if not read. The controller never reads them.
     pub(crate) neighbours: Option<Vec<Arc<Value>>>,
     /// Kinds that could not be read, and why. Their objects are unknown, not absent. The controller never sees any.
@@ -55,10 +57,15 @@ impl Snapshot {
         self.own_history().find(|entry| workload::revision(entry) == revision).map(workload::template)
     }
 
+    /// Whether the CRD keeps `nextStepIndex`, which a jump writes. From v0.6 every sub-status must have it.
+    pub(crate) fn has_next_step_index(&self) -> bool {
+        ["canaryStatus", "blueGreenStatus"].iter().any(|sub| self.stored["status"][sub].get("nextStepIndex").is_some())
+    }
+
     /// What the Rollout names and the snapshot does not hold, whether it is absent or unread.
     pub(crate) fn lacking(&self) -> Vec<(Kind, &str)> {
         let workload = &self.rollout.spec.workload_ref;
-        let kind = workload.known_kind().filter(|kind| matches!(kind, Kind::Deployment | Kind::StatefulSet));
+        let kind = workload.known_kind().filter(|kind| kind.history().is_some());
         let mut named = Vec::from_iter(kind.map(|kind| (kind, workload.name.as_str(), self.workload.as_slice())));
         if let Some(routing) = self.rollout.traffic_routing() {
             named.push((Kind::Service, &routing.service, self.service.as_slice()));
