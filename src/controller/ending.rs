@@ -12,6 +12,7 @@ use super::situation::Situation;
 use super::workload::{Template, Workload};
 use crate::api::keys;
 use crate::api::object::Object;
+use crate::api::pod::Pod;
 use crate::api::status::{Memory, PROGRESSING, Phase, Progress, SUCCEEDED, StepState};
 use crate::release::snapshot::Snapshot;
 use crate::routing::Side;
@@ -54,7 +55,15 @@ impl Situation<'_> {
     }
 
     pub(super) fn roll_back(&self, report: &mut Report) -> Option<Act> {
+        let label = self.snapshot.rollout.revision_label();
+        let is_new = |pod: &&Pod| pod.is_ready() && pod.label(label) != Some(&report.sub.stable_revision);
+        let lingering = self.snapshot.pods.iter().find(is_new);
         match self.converge(&self.all_stable(), report) {
+            // The user's own routes would send it requests.
+            Outcome::Arrived if let Some(pod) = lingering => {
+                report.say(format!("waiting for pod {} to stop", pod.metadata.name));
+                None
+            }
             Outcome::Arrived => self.give_back_if_safe(Side::Stable, RESTORE_ROUTES, report),
             outcome => self.unless_leaving(outcome, report),
         }

@@ -114,7 +114,7 @@ impl<'a> Deployment<'a> {
 
     fn scale_extra(&self, count: u32) -> Write {
         match self.extra_deployment() {
-            Some(extra) if count == 0 => Write::Delete(extra.clone()),
+            // Even at zero it stays until the end, so that its pods are seen to go.
             Some(extra) => scaled(extra, count),
             None => Write::Create(self.new_extra_deployment(count)),
         }

@@ -66,7 +66,12 @@ fn a_rename_brings_no_finding() {
 
 #[test]
 fn a_rollback_brings_no_finding() {
-    stays_clean(&[Sim::roll_back]);
+    stays_clean(&[
+        |sim| sim.set_cut(true),
+        |sim| sim.set_cut(false),
+        |sim| sim.set_param(CANARY_SUBSET, "gray"),
+        Sim::roll_back,
+    ]);
 }
 
 #[test]
