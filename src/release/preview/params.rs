@@ -2,7 +2,7 @@
 
 use crate::api::kind::Kind;
 use crate::api::object::Labels;
-use crate::api::rollout::{Rollout, Step};
+use crate::api::rollout::Rollout;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::{self, State};
 use crate::release::view::{SideView, View};
@@ -30,9 +30,9 @@ pub(in crate::release) fn of_params(snapshot: &Snapshot, view: &View, params: &L
     let Some(step) = rollout.steps().get(view.step.map_or(0, |index| index - 1)) else {
         return Preview::Unknown("the Rollout has no steps".into());
     };
-    if !view.ours {
-        return of_stock(snapshot, step, view.step.unwrap_or(1));
-    }
+    // Our controller would start from the user's own objects, not from what the stock one has made of them.
+    let [routes, rules] = [&snapshot.virtual_services, &snapshot.destination_rules]
+        .map(|all| all.iter().map(stock::restore).collect::<Vec<_>>());
     let ready = |side: Option<&SideView>| side.and_then(|side| side.ready).unwrap_or(1);
     let split = match view.state {
         State::Cut => Split::Weight(0),
@@ -42,9 +42,7 @@ pub(in crate::release) fn of_params(snapshot: &Snapshot, view: &View, params: &L
         stable: view.stable.revision.as_deref().unwrap_or("STABLE-HASH"),
         canary: view.canary.as_ref().and_then(|canary| canary.revision.as_deref()).unwrap_or("CANARY-HASH"),
     };
-    let write = |rollout: &Rollout| {
-        preview::step(&snapshot.virtual_services, &snapshot.destination_rules, &Target::of(rollout)?, &split, revisions)
-    };
+    let write = |rollout: &Rollout| preview::step(&routes, &rules, &Target::of(rollout)?, &split, revisions);
 
     let mut edited = rollout.clone();
     let canary = edited.spec.strategy.canary.as_mut();
@@ -60,25 +58,11 @@ pub(in crate::release) fn of_params(snapshot: &Snapshot, view: &View, params: &L
         (Err(_), Err(refusal)) => return Preview::Unknown(refusal.to_string()),
     };
     let basis = match state::step_index(rollout) {
+        _ if !view.ours => "only under rollscope's controller".to_owned(),
         Some(index) => format!("now, at step {index}"),
         None => "at step 1 of the next release".to_owned(),
     };
     Preview::Diff(lines(&changes), basis)
-}
-
-/// The stock controller reads no parameter, so this is what it makes of the user's objects with any.
-fn of_stock(snapshot: &Snapshot, step: &Step, index: usize) -> Preview {
-    let write = || -> Result<Vec<Change>, Refusal> {
-        let (target, split) = (Target::of(&snapshot.rollout)?, Split::of_step(step, 0, 0));
-        let rules = snapshot.destination_rules.iter().map(|dr| (dr, stock::destination_rule(dr)));
-        let routes = snapshot.virtual_services.iter().map(|vs| (vs, stock::virtual_service(vs, &target, &split)));
-        let written = rules.chain(routes).filter(|_| stock::routes(step));
-        written.map(|(object, after)| Ok(Change { before: stock::restore(object), after: after? })).collect()
-    };
-    match write() {
-        Ok(changes) => Preview::Diff(lines(&changes), format!("by stock Kruise at step {index}, with any parameters")),
-        Err(refusal) => Preview::Unknown(refusal.to_string()),
-    }
 }
 
 fn lines(changes: &[Change]) -> Vec<String> {

@@ -58,9 +58,9 @@ fn the_subset_of_stock_kruise_selects_no_pod() {
 }
 
 #[test]
-fn parameters_change_nothing_in_what_it_writes() {
-    let to = [(crate::api::params::CANARY_SUBSET.to_owned(), "blue".to_owned())].into();
+fn parameters_are_previewed_as_our_controller_would_apply_them() {
+    let to = [(crate::api::params::RETRIES.to_owned(), "disable".to_owned())].into();
     let proposal = propose(Action::SetParams { from: [].into(), to }, &plain());
-    assert!(proposal.diff.iter().any(|line| line.contains("web-canary")), "{:?}", proposal.diff);
-    assert!(proposal.diff.iter().all(|line| !line.contains("blue")));
+    assert!(proposal.diff.iter().any(|line| line.contains("attempts: 0")), "{:?}", proposal.diff);
+    assert_eq!(proposal.diff_basis, "only under rollscope's controller");
 }
