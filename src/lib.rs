@@ -6,6 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `text` | Makes text from a cluster or a user safe to print |
+//! | `config` | The user's config file |
 //! | `api` | The Rollout API, its parameters, and the few fields we read of other objects (pure) |
 //! | `routing` | Istio's objects as JSON: read shares, write a step, restore (pure) |
 //! | `release` | A Rollout joined with its objects (pure) |
@@ -19,6 +20,7 @@
 mod api;
 mod cli;
 mod cluster;
+mod config;
 mod controller;
 mod demo;
 mod release;

@@ -23,6 +23,7 @@ impl Demo {
         let pty = native_pty_system().openpty(PtySize::default()).unwrap();
         let mut command = CommandBuilder::new(ROLLSCOPE);
         command.arg("demo");
+        command.env("ROLLSCOPE_CONFIG", "/dev/null");
         command.set_controlling_tty(controlling);
         (Demo(pty.slave.spawn_command(command).unwrap()), pty.master)
     }

@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use color_eyre::Result;
 
 use super::Global;
-use crate::tui::{self, Options, Theme};
+use crate::tui::{self, Options};
 
 pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCode> {
     tui::require_terminal()?;
-    let theme = Theme::load(global.theme.as_deref())?;
+    let theme = global.theme()?;
     let cluster = global.connect().await?;
     let open = name.map(|name| (global.namespace(&cluster).to_owned(), name));
     let namespace = global.scope(&cluster).map(str::to_owned);

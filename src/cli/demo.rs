@@ -10,11 +10,11 @@ use crate::cluster::Cluster;
 use crate::controller;
 use crate::demo::Demo;
 use crate::telemetry::Metrics;
-use crate::tui::{self, NewRelease, Options, Theme};
+use crate::tui::{self, NewRelease, Options};
 
 pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCode> {
     tui::require_terminal()?;
-    let theme = Theme::load(global.theme.as_deref())?;
+    let theme = global.theme()?;
     let demo = Demo::open()?;
     let cluster = Cluster::new(demo.client(), "demo").read_only(global.read_only);
     tokio::spawn(demo.clone().run());

@@ -27,6 +27,12 @@ pub(super) struct Args {
     output: Option<Format>,
 }
 
+impl Args {
+    pub(super) fn plain(name: Option<String>) -> Args {
+        Args { name, output: None }
+    }
+}
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(super) enum Format {
     Json,

@@ -7,6 +7,7 @@ use color_eyre::eyre::ensure;
 
 use super::Global;
 use crate::api::crd;
+use crate::cluster::roles::roles;
 use crate::controller::manifests;
 
 /// A CRD's versions are one field, so taking them over from Helm or `kubectl create` needs force.
@@ -19,6 +20,9 @@ pub(super) struct Args {
     /// Print only the Rollout CRD, for a controller that runs with --webhook-url
     #[arg(long, conflicts_with = "image")]
     crds: bool,
+    /// Print only a viewer's and an operator's Role for the namespace of -n
+    #[arg(long, conflicts_with_all = ["image", "crds"])]
+    roles: bool,
     /// The controller's image, built from the project's Dockerfile
     #[arg(long, default_value = concat!("rollscope:", env!("CARGO_PKG_VERSION")))]
     image: String,
@@ -40,7 +44,12 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
         sidecars: source.sidecars,
         prometheus: source.prometheus.clone(),
     };
-    let objects = if args.crds { vec![crd::definition()] } else { manifests::all(namespace, image, &measuring) };
+    ensure!(!args.roles || global.namespace.is_some(), "Roles belong to a namespace; name it with -n");
+    let objects = match args {
+        Args { crds: true, .. } => vec![crd::definition()],
+        Args { roles: true, .. } => roles(namespace, source.sidecars),
+        _ => manifests::all(namespace, image, &measuring),
+    };
     let documents = objects.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?;
     let stream = format!("# Apply with: {APPLY}\n{}", documents.join("---\n"));
     super::print(&stream.lines().map(str::to_owned).collect::<Vec<_>>())?;

@@ -13,19 +13,22 @@ mod plan;
 mod screenshots;
 mod set_param;
 mod trace;
+mod wait;
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use color_eyre::Result;
 
 use crate::api::params;
 use crate::cluster::{self, Cluster};
+use crate::config::Config;
 use crate::release::action::Action;
 use crate::text;
+use crate::tui::Theme;
 
 /// Canary releases with Kruise Rollouts and Istio, from the keyboard.
 #[derive(Parser)]
@@ -72,6 +75,10 @@ impl Global {
         Ok(cluster::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await?.read_only(self.read_only))
     }
 
+    fn theme(&self) -> Result<Theme> {
+        Theme::load(self.theme.clone().or(Config::load()?.theme).as_deref())
+    }
+
     fn namespace<'a>(&'a self, cluster: &'a Cluster) -> &'a str {
         self.namespace.as_deref().filter(|name| !name.is_empty()).unwrap_or(cluster.namespace())
     }
@@ -108,6 +115,8 @@ enum Command {
     },
     /// Print what the console shows, once
     Get(get::Args),
+    /// Block until a release pauses or ends; exits 3 if it was rolled back, 4 on a timeout
+    Wait(wait::Args),
     /// Let a release go past the step that it waits at
     Approve(change::Target),
     /// Start no further step until resumed
@@ -139,6 +148,8 @@ enum Command {
     Install(install::Args),
     /// Run the controller
     Controller(controller::Args),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 async fn dispatch(cli: Cli) -> Result<ExitCode> {
@@ -158,8 +169,18 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Trace(args)) => trace::run(&cli.global, args).await,
         Some(Command::Install(args)) => install::run(&cli.global, &args),
         Some(Command::Controller(args)) => controller::run(&cli.global, &args).await,
+        Some(Command::Wait(args)) => wait::run(&cli.global, args).await,
+        Some(Command::Completions { shell }) => completions(shell),
+        None if !io::stdout().is_terminal() => get::run(&cli.global, get::Args::plain(cli.name)).await,
         None => console::run(&cli.global, cli.name).await,
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "rollscope", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn start(cli: Cli) -> Result<ExitCode> {

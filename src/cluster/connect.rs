@@ -7,6 +7,7 @@ use color_eyre::eyre::{WrapErr, bail, eyre};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::request::Cluster;
+use crate::config::Config;
 
 /// The client's settings and the name of their context, found as kubectl finds them.
 pub(crate) async fn config(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<(kube::Config, String)> {
@@ -46,5 +47,5 @@ async fn of_context(file: Kubeconfig, context: Option<&str>) -> Result<(kube::Co
 pub(crate) async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Cluster> {
     let (config, context) = config(kubeconfig, context).await?;
     let client = kube::Client::try_from(config).map_err(|error| eyre!("cannot use context {context:?}: {error}"))?;
-    Ok(Cluster::new(client, &context))
+    Ok(Cluster::new(client, &context).read_only(Config::load()?.is_read_only(&context)))
 }

@@ -8,6 +8,7 @@ mod list_feed;
 mod read;
 mod release_feed;
 mod request;
+pub(crate) mod roles;
 mod sources;
 mod watch;
 mod write;

@@ -130,7 +130,8 @@ impl Cluster {
 
     pub(crate) fn check_writable(&self) -> Result<(), Error> {
         if self.read_only {
-            return Err(Error::Refused("rollscope was started with --read-only, so it changes nothing".into()));
+            let why = format!("context {} is read-only, by --read-only or the config file", self.context);
+            return Err(Error::Refused(why));
         }
         Ok(())
     }

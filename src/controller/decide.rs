@@ -85,7 +85,9 @@ fn release(snapshot: &Snapshot, clock: &Clock, progress: Progress, report: &mut 
         ending::hand_over("the workload is gone, or its hold was lifted", report);
         return None;
     };
-    report.sub.observed_workload_generation = object["metadata"]["generation"].as_i64().unwrap_or_default();
+    if workload.template() != Template::Unknown {
+        report.sub.observed_workload_generation = object["metadata"]["generation"].as_i64().unwrap_or_default();
+    }
     let network = (report.memory.began.is_none().then(|| idle::invalidity(snapshot)).flatten())
         .map_or_else(|| Network::read(snapshot, &report.sub, clock), Err);
     let network = network.and_then(|network| vet(network, report));

@@ -4,6 +4,7 @@ pub(crate) mod action;
 mod allowed;
 mod describe;
 pub(crate) mod findings;
+pub(crate) mod milestone;
 pub(crate) mod preview;
 pub(crate) mod report;
 mod routes;

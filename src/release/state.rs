@@ -143,7 +143,7 @@ impl State {
     }
 
     /// The controller's message, where it explains this state. At other times it only repeats it.
-    pub(super) fn reason(self, message: &str) -> String {
+    pub(crate) fn reason(self, message: &str) -> String {
         if matches!(self, State::Stuck | State::NotReady) { message.to_owned() } else { String::new() }
     }
 

@@ -117,7 +117,7 @@ mod tests {
     fn a_file_overrides_only_the_roles_it_names() {
         let theme = own("\u{feff}canary = { fg = \"#ff8800\" }\r\n").unwrap();
         assert_eq!(theme.style(Role::Canary).fg, Some(Color::Rgb(255, 136, 0)));
-        assert_eq!(theme.style(Role::Stable).fg, Some(Color::Blue));
+        assert_eq!(theme.style(Role::Stable).fg, Some(Color::LightBlue));
     }
 
     #[test]

@@ -16,6 +16,7 @@ mod prometheus;
 mod recovery;
 mod release;
 mod runtime;
+mod scripts;
 mod sidecars;
 mod steering;
 mod trace;

@@ -57,6 +57,7 @@ fn answer(namespace: &Namespace, args: &[&str], meanwhile: impl FnOnce(), reply:
     let terminal = native_pty_system().openpty(PtySize::default()).unwrap();
     let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_rollscope"));
     command.env("KUBECONFIG", namespace.cluster.kubeconfig());
+    command.env("ROLLSCOPE_CONFIG", "/dev/null");
     command.args([&["-n", &namespace.name], args].concat());
     let mut child = terminal.slave.spawn_command(command).unwrap();
     drop(terminal.slave);
