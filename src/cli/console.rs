@@ -14,7 +14,8 @@ pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCod
     let open = name.map(|name| (global.namespace(&cluster).to_owned(), name));
     let namespace = global.scope(&cluster).map(str::to_owned);
     let metrics = global.source.metrics(&cluster)?;
-    let options = Options { open, namespace, theme, metrics, window: global.window, simulated: None };
+    let options =
+        Options { open, namespace, theme, metrics, window: global.window, bell: global.bell, simulated: None };
     tui::run(cluster, options).await?;
     Ok(ExitCode::SUCCESS)
 }

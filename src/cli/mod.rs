@@ -63,6 +63,9 @@ struct Global {
     /// A built-in theme's name, or a theme file
     #[arg(long, global = true)]
     theme: Option<String>,
+    /// Ring the terminal's bell when a release comes to need a person
+    #[arg(long, global = true)]
+    bell: bool,
     /// The time over which the rates shown are smoothed
     #[arg(long, global = true, default_value = "1m", value_parser = params::duration)]
     window: Duration,

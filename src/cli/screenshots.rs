@@ -28,6 +28,7 @@ async fn draw() {
         theme: Theme::load(None).unwrap(),
         metrics: Metrics::Sidecars,
         window: Duration::from_secs(60),
+        bell: false,
         simulated: Some(Box::new(|_, _| std::future::pending().boxed())),
     };
     let mut console = Session::start(Cluster::new(demo.client(), "demo"), options);

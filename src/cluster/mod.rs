@@ -2,9 +2,11 @@
 
 mod connect;
 mod error;
+pub(crate) mod events;
 pub(crate) mod feed;
 mod index;
 mod list_feed;
+pub(crate) mod logs;
 mod read;
 mod release_feed;
 mod request;

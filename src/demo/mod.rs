@@ -6,8 +6,10 @@
 //! | `scenario` | The releases of `scenarios.yaml` (pure) |
 //! | `stage` | Plays their past with the real controller, and starts new releases (pure) |
 //! | `sidecars` | Counts the requests that the routes send to each pod (pure) |
+//! | `chronicle` | The Events of Kubernetes' own components (pure) |
 //! | `server` | The Kubernetes API over all that |
 
+mod chronicle;
 mod scenario;
 mod server;
 mod sidecars;
@@ -82,7 +84,7 @@ impl Demo {
         let mut stage = self.lock();
         stage.pass_time(Timestamp::now());
         let outcome = change(&mut stage);
-        stage.world.settle();
+        stage.settle();
         let latest = stage.world.version();
         self.version.send_if_modified(|version| std::mem::replace(version, latest) != latest);
         outcome

@@ -11,6 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::NAMESPACE;
+use super::chronicle::Chronicle;
 use super::scenario::{Build, Deed, Scenario};
 use super::sidecars::Sidecars;
 use super::world::World;
@@ -29,6 +30,7 @@ const MOST_WRITES: usize = 200;
 pub(super) struct Stage {
     pub(super) world: World,
     pub(super) sidecars: Sidecars,
+    chronicle: Chronicle,
     scenarios: Vec<Scenario>,
     /// Every image so far.
     builds: BTreeMap<String, Build>,
@@ -45,7 +47,8 @@ struct Due {
 impl Stage {
     pub(super) fn open(scenarios: Vec<Scenario>, now: Timestamp) -> Result<Stage> {
         let world = World::new(now.checked_sub(AGE)?, hold::admit);
-        let mut stage = Stage { world, sidecars: Sidecars::new(now), scenarios, builds: BTreeMap::new() };
+        let (sidecars, chronicle) = (Sidecars::new(now), Chronicle::new(now));
+        let mut stage = Stage { world, sidecars, chronicle, scenarios, builds: BTreeMap::new() };
         let (mut deeds, mut due) = (Vec::new(), BTreeMap::new());
         for index in 0..stage.scenarios.len() {
             stage.next_build(index);
@@ -75,6 +78,16 @@ impl Stage {
         self.sidecars.count(&self.world, &self.scenarios, &self.builds, now);
         self.world.set_time(now);
         self.world.settle();
+    }
+
+    /// Lets Kubernetes' controllers react, and records their Events.
+    pub(super) fn settle(&mut self) {
+        self.world.settle();
+        self.chronicle.catch_up(&mut self.world);
+    }
+
+    pub(super) fn build(&self, image: &str) -> Build {
+        self.builds.get(image).copied().unwrap_or_default()
     }
 
     /// Gives a workload its next image.
@@ -111,7 +124,7 @@ impl Stage {
     /// Jumps from one moment at which something happens to the next.
     fn play_until(&mut self, end: Timestamp, due: &mut BTreeMap<String, Due>) -> Result<()> {
         loop {
-            self.world.settle();
+            self.settle();
             for (name, due) in &mut *due {
                 if due.at.is_some_and(|at| at <= self.world.now()) || self.has_changed(name, due.seen) {
                     due.at = self.reconcile(name)?;
@@ -138,9 +151,14 @@ impl Stage {
         for _ in 0..MOST_WRITES {
             match decide(&self.snapshot(name)?, now) {
                 Decision::Wait(wait) => return Ok(wait.map(|wait| now.checked_add(wait)).transpose()?),
-                Decision::Write(write, _) => self.world.write(write)?,
-            };
-            self.world.settle();
+                Decision::Write(write, event) => {
+                    self.world.write(write)?;
+                    if let Some(event) = event {
+                        self.chronicle.record(&mut self.world, &json!({"kind": "Rollout", "name": name}), &event);
+                    }
+                }
+            }
+            self.settle();
         }
         bail!("the controller does not come to rest on {name}")
     }

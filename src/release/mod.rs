@@ -3,7 +3,9 @@
 pub(crate) mod action;
 mod allowed;
 mod describe;
+pub(crate) mod events;
 pub(crate) mod findings;
+pub(crate) mod logs;
 pub(crate) mod milestone;
 pub(crate) mod preview;
 pub(crate) mod report;

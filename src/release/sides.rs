@@ -128,15 +128,21 @@ fn containers(template: &Value) -> impl Iterator<Item = &Value> {
     template["spec"]["containers"].items().iter().chain(template["spec"]["initContainers"].items())
 }
 
+impl Snapshot {
+    /// Stable's pod template and the canary's, where they are known.
+    pub(crate) fn templates(&self) -> [Option<Value>; 2] {
+        let template = |side| {
+            let revision = revision(&self.rollout, side)?;
+            self.history.iter().find(|entry| workload::revision(entry) == revision).map(workload::template)
+        };
+        // In a rollback the workload holds the stable template again.
+        let abandoned = template(Side::Canary).filter(|_| State::of(&self.rollout) == State::RollingBack);
+        [template(Side::Stable), abandoned.or_else(|| self.workload.as_ref().map(workload::template))]
+    }
+}
+
 pub(super) fn images(snapshot: &Snapshot) -> Vec<Image> {
-    let template = |side| {
-        let revision = revision(&snapshot.rollout, side)?;
-        snapshot.history.iter().find(|entry| workload::revision(entry) == revision).map(workload::template)
-    };
-    // In a rollback the workload holds the stable template again.
-    let abandoned = template(Side::Canary).filter(|_| State::of(&snapshot.rollout) == State::RollingBack);
-    let new = abandoned.or_else(|| snapshot.workload.as_ref().map(workload::template)).unwrap_or_default();
-    let old = template(Side::Stable).unwrap_or_default();
+    let [old, new] = snapshot.templates().map(Option::unwrap_or_default);
     let image = |container: &Value| {
         let before = containers(&old).find(|before| before["name"] == container["name"]);
         let from = before.map(|before| &before["image"]).filter(|from| **from != container["image"]);

@@ -1,5 +1,6 @@
 //! A change to Istio's objects as the lines of a diff of their specs.
 
+use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::preview::Change;
@@ -39,31 +40,42 @@ impl LineKind {
 /// Enough to see which rule or subset a change is in.
 const CONTEXT: usize = 5;
 
+fn line(kind: LineKind, text: &str) -> Line {
+    Line { kind, text: text::line(text).into_owned() }
+}
+
 /// Empty if no spec changes. A step changes nothing else but our own annotations.
 pub(crate) fn lines(changes: &[Change]) -> Vec<Line> {
     let mut lines = Vec::new();
-    let mut push = |kind, text: &str| lines.push(Line { kind, text: text::line(text).into_owned() });
     for Change { before, after } in changes.iter().filter(|change| change.before["spec"] != change.after["spec"]) {
-        push(LineKind::Object, &format!("{} {}", after["kind"].text(), after.name()));
-        let [old, new] = [before, after].map(|object| {
-            // The API server sorts keys, and the order in which we added ours is no change.
-            let mut spec = object["spec"].clone();
-            spec.sort_all_objects();
-            serde_saphyr::to_string(&spec).unwrap_or_else(|_| format!("{spec:#}"))
-        });
-        let diff = TextDiff::from_lines(&old, &new);
-        for (index, hunk) in diff.grouped_ops(CONTEXT).iter().enumerate() {
-            if index > 0 || hunk.first().is_some_and(|op| op.old_range().start > 0) {
-                push(LineKind::Gap, "...");
-            }
-            for line in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
-                let kind = match line.tag() {
-                    ChangeTag::Equal => LineKind::Context,
-                    ChangeTag::Delete => LineKind::Removed,
-                    ChangeTag::Insert => LineKind::Added,
-                };
-                push(kind, line.value().trim_end_matches('\n'));
-            }
+        lines.push(line(LineKind::Object, &format!("{} {}", after["kind"].text(), after.name())));
+        lines.extend(between(&before["spec"], &after["spec"]));
+    }
+    lines
+}
+
+/// With its keys sorted, as the API server and kubectl give them.
+pub(crate) fn yaml(value: &Value) -> String {
+    let mut value = value.clone();
+    value.sort_all_objects();
+    serde_saphyr::to_string(&value).unwrap_or_else(|_| format!("{value:#}"))
+}
+
+/// The difference between any two values. The order of keys is none.
+pub(crate) fn between(old: &Value, new: &Value) -> Vec<Line> {
+    let (old, new, mut lines) = (yaml(old), yaml(new), Vec::new());
+    let diff = TextDiff::from_lines(&old, &new);
+    for (index, hunk) in diff.grouped_ops(CONTEXT).iter().enumerate() {
+        if index > 0 || hunk.first().is_some_and(|op| op.old_range().start > 0) {
+            lines.push(line(LineKind::Gap, "..."));
+        }
+        for change in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
+            let kind = match change.tag() {
+                ChangeTag::Equal => LineKind::Context,
+                ChangeTag::Delete => LineKind::Removed,
+                ChangeTag::Insert => LineKind::Added,
+            };
+            lines.push(line(kind, change.value().trim_end_matches('\n')));
         }
     }
     lines

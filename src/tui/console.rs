@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use crossterm::event::{Event as TerminalEvent, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use crossterm::event::{Event as TerminalEvent, KeyEvent, KeyEventKind};
 use jiff::{SignedDuration, Timestamp};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Size;
 
+use super::aside::{Aside, Bell};
 use super::dialogs::{Confirm, Dialog, Editor, Help, Outcome, StepPicker, Tracer, Typed};
 use super::keys::{self, Command, Focus};
 use super::list::List;
+use super::panes::{self, Heard, Pane};
 use super::subject::{Key, Subject};
 use super::tabs::TABS;
 use super::theme::{Role, Theme};
@@ -33,6 +35,7 @@ pub(super) enum Event {
     Listed(Listing),
     Watched(Key, Watched),
     Measured(Key, Box<Traffic>),
+    Heard(Heard),
     /// The API server's answer to [`Effect::Send`].
     Written(Key, Result<Box<Sent>, String>),
     /// The answer to [`Effect::NewRelease`].
@@ -81,6 +84,11 @@ pub(super) struct Console {
     pub(super) open: Option<Key>,
     pub(super) tab: usize,
     pub(super) tab_viewport: Viewport,
+    pub(super) pane: Pane,
+    /// Present if it is switched on.
+    pub(super) bell: Option<Bell>,
+    /// Goes out with the next frame.
+    pub(super) aside: Aside,
     /// The last one has the keyboard.
     pub(super) layers: Vec<Layer>,
     pub(super) message: Option<Message>,
@@ -128,6 +136,9 @@ impl Console {
             open: None,
             tab: 0,
             tab_viewport: Viewport::default(),
+            pane: Pane::default(),
+            bell: None,
+            aside: Aside::default(),
             layers: Vec::new(),
             message: None,
             deferred: None,
@@ -153,6 +164,7 @@ impl Console {
     pub(super) fn focus(&self) -> Focus {
         match self.layers.last() {
             Some(layer) => layer.dialog.focus(),
+            None if self.open.is_some() && self.pane.typing => Focus::Filter,
             None if self.open.is_some() => Focus::Release,
             None if self.list.typing => Focus::Filter,
             None => Focus::List,
@@ -180,7 +192,11 @@ impl Console {
             Event::Terminal(_) => {}
             Event::Tick => drop(self.message.take_if(|m| m.role == Role::Good && now.duration_since(m.at) > GOOD_NEWS)),
             Event::Open(key) => self.open(key),
-            Event::Listed(listing) => self.list.follow(listing),
+            Event::Listed(listing) => {
+                self.aside.ring |= self.bell.as_mut().is_some_and(|bell| bell.rings_for(&listing));
+                self.list.follow(listing);
+            }
+            Event::Heard(heard) => self.pane.latest = heard,
             Event::Watched(key, watched) => self.follow(&key, watched),
             Event::Measured(key, traffic) => {
                 if let Some(subject) = self.subjects.get_mut(&key) {
@@ -195,7 +211,7 @@ impl Console {
         mem::take(&mut self.effects)
     }
 
-    fn say(&mut self, role: Role, text: String) {
+    pub(super) fn say(&mut self, role: Role, text: String) {
         self.message = Some(Message { role, text, at: self.now });
         self.changed = true;
     }
@@ -209,7 +225,7 @@ impl Console {
             _ if !view::fits(self.size) => {}
             Some(Command::Move(motion)) if self.focus() != Focus::Steps => match (self.layers.last_mut(), &self.open) {
                 (Some(layer), _) => layer.viewport.scroll(motion),
-                (None, Some(_)) => self.tab_viewport.scroll(motion),
+                (None, Some(_)) => self.pane.scroll(&mut self.tab_viewport, motion),
                 (None, None) => self.list.select(motion),
             },
             Some(command) if !self.layers.is_empty() => self.consult(|d, setting, s| d.command(command, setting, s)),
@@ -226,19 +242,15 @@ impl Console {
         match typed {
             _ if !self.layers.is_empty() => self.consult(|dialog, _, subject| dialog.typed(typed, subject)),
             _ if self.focus() != Focus::Filter => {}
-            Typed::Paste(text) => self.list.edit_filter(|filter| filter.extend(text.trim().chars().take(253))),
-            Typed::Key(key) => match (key.code, key.modifiers - KeyModifiers::SHIFT) {
-                (KeyCode::Char(c), KeyModifiers::NONE) => self.list.edit_filter(|filter| filter.push(c)),
-                (KeyCode::Char('u'), KeyModifiers::CONTROL) => self.list.edit_filter(String::clear),
-                (KeyCode::Backspace, _) | (KeyCode::Char('h'), KeyModifiers::CONTROL) => {
-                    self.list.edit_filter(|filter| _ = filter.pop());
-                }
-                _ => {}
-            },
+            _ if self.open.is_some() => panes::edit(&mut self.pane.search, typed),
+            _ => self.list.edit_filter(|filter| panes::edit(filter, typed)),
         }
     }
 
     fn command(&mut self, command: Command) {
+        if self.open.is_some() && self.tab_command(command) {
+            return;
+        }
         let target = self.open.clone().or_else(|| self.list.selected_key());
         match (command, target) {
             (Command::Help, _) => self.carry_on(Outcome::Open(Box::new(Help))),
@@ -265,6 +277,7 @@ impl Console {
 
     fn show_tab(&mut self, tab: usize) {
         (self.tab, self.tab_viewport) = (tab % TABS.len(), Viewport::default());
+        self.pane.start_over();
     }
 
     fn open(&mut self, key: Key) {

@@ -10,6 +10,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
 use super::console::{Console, Effect, Event, Setting};
+use super::panes::Feeds;
 use super::subject::Key;
 use super::{NewRelease, Options};
 use crate::cluster::Cluster;
@@ -23,6 +24,7 @@ pub(super) struct Driver {
     window: Duration,
     simulated: Option<NewRelease>,
     list: Feed<Listing>,
+    feeds: Feeds,
     clock: Interval,
     tasks: JoinSet<()>,
     watches: HashMap<Key, AbortHandle>,
@@ -32,7 +34,7 @@ pub(super) struct Driver {
 
 impl Driver {
     pub(super) fn start(cluster: Cluster, options: Options, size: Size) -> Driver {
-        let Options { open, namespace, theme, metrics, window, simulated } = options;
+        let Options { open, namespace, theme, metrics, window, bell, simulated } = options;
         let list = cluster.watch_list(namespace.as_deref());
         let setting = Setting {
             context: cluster.context().to_owned(),
@@ -41,13 +43,14 @@ impl Driver {
             read_only: cluster.is_read_only(),
             simulated: simulated.is_some(),
         };
-        let console = Console::new(setting, theme, size, Timestamp::now());
+        let mut console = Console::new(setting, theme, size, Timestamp::now());
+        console.bell = bell.then(Default::default);
         let mut clock = interval(Duration::from_secs(1));
         clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let (sender, events) = mpsc::channel(16);
-        let (tasks, watches) = Default::default();
+        let (tasks, watches, feeds) = Default::default();
         let mut driver =
-            Driver { console, cluster, metrics, window, simulated, list, clock, tasks, watches, sender, events };
+            Driver { console, cluster, metrics, window, simulated, list, feeds, clock, tasks, watches, sender, events };
         if let Some((namespace, name)) = open {
             driver.apply(Event::Open(Key { namespace, name }));
         }
@@ -59,6 +62,7 @@ impl Driver {
         let event = tokio::select! {
             listing = self.list.next() => Event::Listed(listing),
             Some(event) = self.events.recv() => event,
+            heard = self.feeds.next() => Event::Heard(heard),
             _ = self.clock.tick() => Event::Tick,
             Some(_) = self.tasks.join_next() => return,
         };
@@ -69,6 +73,7 @@ impl Driver {
         for effect in self.console.update(event, Timestamp::now()) {
             self.carry_out(effect);
         }
+        self.feeds.suit(&self.cluster, &mut self.console);
     }
 
     fn carry_out(&mut self, effect: Effect) {

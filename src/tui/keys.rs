@@ -25,6 +25,10 @@ pub(super) enum Command {
     NewRelease,
     Accept,
     Complete,
+    /// To the other side, or the next object.
+    Switch,
+    Copy,
+    Zoom,
 }
 
 impl Command {
@@ -124,7 +128,11 @@ pub(super) const TABLE: &[Group] = {
             bindings: &[
                 bind(&["Tab", "Right", "l"], NextTab, "", "Next tab"),
                 bind(&["Shift-Tab", "Left", "h"], PreviousTab, "", "Previous tab"),
-                bind(&["1", "2", "3", "4"], NumberedTab, "", "That tab"),
+                bind(&["1", "2", "3", "4", "5", "6", "7", "8"], NumberedTab, "", "That tab"),
+                bind(&["s"], Switch, "", "Other side/object"),
+                bind(&["/"], Filter, "", "Search the text"),
+                bind(&["c"], Copy, "", "Copy (OSC 52)"),
+                bind(&["z"], Zoom, "", "Zoom the tab"),
                 bind(&["Esc"], Back, "back", "Back to the list"),
             ],
         },
@@ -175,10 +183,10 @@ pub(super) const TABLE: &[Group] = {
             bindings: &[bind(&["y"], Accept, "yes", "Yes"), bind(&["n", "Esc", "q"], Back, "no", "No")],
         },
         Group {
-            title: "Typing a filter",
+            title: "Typing a filter or a search",
             focus: &[Focus::Filter],
             bindings: &[
-                bind(&["Enter"], Accept, "keep", "Keep the filter"),
+                bind(&["Enter"], Accept, "keep", "Keep it"),
                 bind(&["Esc"], Back, "clear", "Clear it"),
                 bind(&["Down"], Move(Motion::Down), "", "Down"),
                 bind(&["Up"], Move(Motion::Up), "", "Up"),

@@ -5,17 +5,21 @@
 //! | `console` | The state, and `update`: an event in, effects out as plain data |
 //! | `list`, `subject` | The state of the list, and of one watched release |
 //! | `view`, `tabs`, `dialogs` | Drawing, which only reads. A tab or a dialog is one file |
+//! | `panes` | The state, keys and feeds of the tabs of text |
+//! | `aside` | The bell and the clipboard |
 //! | `keys`, `theme`, `glyph` | The one table each of keys, styles and special characters |
 //! | `widgets` | Panels, tables, meters and charts |
 //! | `driver` | Carries effects out on the cluster, and turns what comes back into events |
 //! | `terminal` | Raw mode, input and painting |
 
+mod aside;
 mod console;
 mod dialogs;
 mod driver;
 mod glyph;
 mod keys;
 mod list;
+mod panes;
 mod subject;
 mod tabs;
 mod terminal;
@@ -53,6 +57,8 @@ pub(crate) struct Options {
     pub(crate) metrics: Metrics,
     /// The time over which rates are smoothed.
     pub(crate) window: Duration,
+    /// Ring when a release comes to need a person.
+    pub(crate) bell: bool,
     /// Present if the cluster is simulated, which every screen then says.
     pub(crate) simulated: Option<NewRelease>,
 }
@@ -80,7 +86,7 @@ pub(crate) async fn run(cluster: Cluster, options: Options) -> Result<()> {
             () = driver.advance() => {}
         }
         if driver.console.has_changed() && inputs.is_empty() && Instant::now() >= next_frame {
-            terminal.show(driver.console.frame());
+            terminal.show(driver.console.frame(), std::mem::take(&mut driver.console.aside));
             next_frame = Instant::now() + FRAME;
         }
     }

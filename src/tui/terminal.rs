@@ -22,6 +22,8 @@ use rustix::io::Errno;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
+use super::aside::Aside;
+
 /// How long an exit waits for a terminal that has stopped reading.
 const PATIENCE: Duration = Duration::from_millis(500);
 
@@ -46,6 +48,7 @@ struct Easel {
 #[derive(Default)]
 struct Slot {
     frame: Option<Buffer>,
+    aside: Aside,
     closing: bool,
     closed: bool,
 }
@@ -98,8 +101,11 @@ impl Terminal {
     }
 
     /// Never blocks. A frame that has not been painted yet is replaced.
-    pub(super) fn show(&self, frame: Buffer) {
-        self.0.change(|slot| slot.frame = Some(frame));
+    pub(super) fn show(&self, frame: Buffer, aside: Aside) {
+        self.0.change(|slot| {
+            slot.frame = Some(frame);
+            slot.aside.add(aside);
+        });
     }
 }
 
@@ -161,6 +167,9 @@ fn paint(easel: &Easel, out: File) -> io::Result<()> {
             Write::flush(&mut out)?;
         }
         shown = frame;
+        // Taken first, so that the lock is not held while writing.
+        let aside = std::mem::take(&mut easel.lock().aside);
+        aside.write(&mut out)?;
     }
     execute!(out, DisableBracketedPaste, LeaveAlternateScreen, cursor::Show)
 }

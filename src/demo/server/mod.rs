@@ -1,5 +1,6 @@
 //! The part of the Kubernetes API that rollscope uses, served from the world.
 
+mod log;
 mod read;
 mod selector;
 
@@ -128,6 +129,7 @@ fn route(demo: &Demo, call: &Call) -> Result<Reply, Failure> {
         (&Method::GET, [pod, "proxy", "stats", "prometheus"]) if kind == Kind::Pod => {
             scrape(demo, key(pod.strip_suffix(":15090").ok_or_else(|| Failure::not_served(call))?))
         }
+        (&Method::GET, [pod, "log"]) if kind == Kind::Pod => log::serve(demo, call, key(pod)),
         (&Method::POST, []) => demo.change(|stage| write(&mut stage.world, call, &key(call.body.name()), false)),
         (&Method::PUT | &Method::PATCH, [name] | [name, "status"]) | (&Method::DELETE, [name]) => {
             demo.change(|stage| write(&mut stage.world, call, &key(name), rest.len() == 2))

@@ -5,7 +5,7 @@ use ratatui::text::Line;
 
 use super::{Dialog, Outcome, Sheet};
 use crate::tui::console::{Console, Setting};
-use crate::tui::keys::{Command, Focus, Group, TABLE};
+use crate::tui::keys::{Binding, Command, Focus, Group, TABLE};
 use crate::tui::subject::Subject;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, Viewport, gap, note};
@@ -17,9 +17,13 @@ pub(in crate::tui) struct Help;
 
 fn section(console: &Console, group: &Group) -> Vec<Line<'static>> {
     let theme = &console.theme;
-    let width = group.bindings.iter().map(|binding| binding.keys.join(" ").len()).max().unwrap_or(0).max(7);
+    let keys = |binding: &Binding| match binding.keys {
+        [first, .., last] if binding.command == Command::NumberedTab => format!("{first} to {last}"),
+        keys => keys.join(" "),
+    };
+    let width = group.bindings.iter().map(|binding| keys(binding).len()).max().unwrap_or(0).max(7);
     let rows = group.bindings.iter().filter(|binding| console.setting.offers(binding.command)).map(|binding| {
-        let keys = theme.span(Role::Accent, format!("  {:width$}  ", binding.keys.join(" ")));
+        let keys = theme.span(Role::Accent, format!("  {:width$}  ", keys(binding)));
         Line::from(vec![keys, theme.span(Role::Text, binding.help)])
     });
     [theme.span(Role::Strong, group.title).into()].into_iter().chain(rows).collect()
@@ -37,12 +41,12 @@ impl Dialog for Help {
     fn draw(&self, canvas: &mut Canvas, area: Rect, console: &Console, top: usize) -> Viewport {
         Sheet { title: "Keys", border: Role::Accent, width: 80 }.draw(canvas, area, console, top, |width| {
             // The other focuses show all their keys in the footer.
-            let wanted =
-                |group: &&Group| group.focus.iter().any(|f| matches!(f, Focus::List | Focus::Release | Focus::Editor));
+            let wanted = |group: &&Group| group.focus.iter().any(|f| matches!(f, Focus::List | Focus::Release));
+            let roomy = area.height >= 28;
             let mut columns = vec![Vec::new(); (usize::from(width) / COLUMN).max(1)];
             for group in TABLE.iter().filter(wanted) {
                 if let Some(shortest) = columns.iter_mut().min_by_key(|column| column.len()) {
-                    shortest.extend((!shortest.is_empty()).then(Line::default));
+                    shortest.extend((roomy && !shortest.is_empty()).then(Line::default));
                     shortest.extend(section(console, group));
                 }
             }
@@ -53,7 +57,7 @@ impl Dialog for Help {
                     line.extend(cell.spans);
                 }
             }
-            [note(&console.theme, Role::Warning, PROMOTES, width), vec![Line::default()], lines].concat()
+            [note(&console.theme, Role::Warning, PROMOTES, width), vec![Line::default(); roomy.into()], lines].concat()
         })
     }
 }

@@ -118,7 +118,7 @@ fn frame(canvas: &mut Canvas, area: Rect, console: &Console, border: Role, title
 }
 
 /// The lines of a unified diff, each in the role of its sign. Past `room` lines, context is cut to one line.
-fn diff_lines(theme: &Theme, diff: &[String], room: u16) -> Vec<Line<'static>> {
+pub(super) fn diff_lines(theme: &Theme, diff: &[String], room: u16) -> Vec<Line<'static>> {
     let role = |line: &str| match line.chars().next() {
         Some('+') => Role::Added,
         Some('-') => Role::Removed,

@@ -17,7 +17,7 @@ fn role(finding: &Finding) -> Role {
 pub(super) fn badge(theme: &Theme, view: &View) -> Option<Span<'static>> {
     let findings = view.findings();
     let role = role(findings.first()?);
-    Some(theme.span(role, format!("{} {} ", mark(role), findings.len())))
+    Some(theme.span(role, format!("{}{}", mark(role), findings.len())))
 }
 
 /// The worst error on one line, unless the controller's message, which is shown too, says the same.

@@ -4,7 +4,7 @@ mod session;
 mod svg;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use ratatui::buffer::{Buffer, Cell};
+use ratatui::buffer::Buffer;
 
 pub(crate) use self::session::Session;
 use super::console::Event;
@@ -38,6 +38,5 @@ pub(super) fn keys(script: &str) -> Vec<Event> {
 }
 
 pub(super) fn text(frame: &Buffer) -> String {
-    let row = |cells: &[Cell]| cells.iter().map(Cell::symbol).collect::<String>().trim_end().to_owned() + "\n";
-    frame.content.chunks(frame.area.width.max(1).into()).map(row).collect()
+    super::view::rows(frame).join("\n") + "\n"
 }

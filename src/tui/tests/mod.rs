@@ -2,5 +2,6 @@
 
 mod bench;
 mod editing;
+mod panes;
 mod screens;
 mod writing;

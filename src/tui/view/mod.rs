@@ -11,7 +11,7 @@ mod chrome;
 mod list;
 mod release;
 
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect, Size};
 use ratatui::text::{Line, Span};
@@ -74,6 +74,12 @@ pub(super) fn draw(console: &Console) -> (Buffer, Sight) {
     canvas.lines(indented(message), messages);
     canvas.lines(indented(footer), [hints(console, footer.width - 2)]);
     (buffer, sight)
+}
+
+/// A frame as text.
+pub(super) fn rows(frame: &Buffer) -> Vec<String> {
+    let row = |cells: &[Cell]| cells.iter().map(Cell::symbol).collect::<String>().trim_end().to_owned();
+    frame.content.chunks(frame.area.width.max(1).into()).map(row).collect()
 }
 
 /// A state's words behind its mark.

@@ -1,7 +1,7 @@
 //! One release: its steps and the canary's share, which every tab has above it.
 
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use crate::cluster::feed::{Health, Release};
@@ -33,6 +33,14 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, key: &Key
         }
         return Viewport::default();
     };
+    // A question is always asked with the traffic in sight.
+    if console.pane.zoomed && console.layers.is_empty() {
+        let [name, tab] = area.layout(&Layout::vertical([Length(1), Fill(1)]));
+        let paused = snapshot.rollout.spec.strategy.paused;
+        let name = name.inner(Margin::new(1, 0));
+        canvas.ends(name, theme.span(Role::Accent, &view.name).into(), state(console, view, paused));
+        return tabs::draw(canvas, tab, console, view);
+    }
     let (wide, tall) = (area.width >= 150, area.height >= 30);
     let width = if wide { area.width / 2 } else { area.width };
     let mut lines = vec![workload(theme, view)];

@@ -1,0 +1,72 @@
+//! A pod's log. Each line follows from the pod's name and the time, so none is stored.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use fastrand::Rng;
+use futures::{StreamExt, stream};
+use http::Response;
+use http_body::Frame;
+use http_body_util::{BodyExt, StreamBody};
+use jiff::Timestamp;
+
+use super::{Call, Failure, Reply, reply};
+use crate::demo::Demo;
+use crate::demo::scenario::Build;
+use crate::demo::world::hash;
+use crate::demo::world::store::{Key, Refusal};
+
+/// A pod logs one of its requests in each period of this many milliseconds.
+const PERIOD: i64 = 1500;
+
+fn stamped(millisecond: i64, text: &str) -> String {
+    format!("{} {text}\n", Timestamp::from_millisecond(millisecond).unwrap_or_default())
+}
+
+/// The lines after `from`, up to `to`.
+fn requests(pod: &str, build: Build, from: i64, to: i64) -> String {
+    let line = |period: i64| {
+        let mut random = Rng::with_seed(hash(&format!("{pod} {period}")));
+        let at = period * PERIOD + random.i64(0..PERIOD);
+        let request = random.choice(["GET /v1/items", "GET /v1/items", "GET /v1/session", "POST /v1/query"])?;
+        let took = build.p95_ms * (0.25 + 0.8 * random.f64().powi(2));
+        let text = if random.f64() * 100.0 < build.error_percent {
+            format!("ERROR {request} 503 {took:.0}ms: no free database connection")
+        } else {
+            format!("INFO  {request} 200 {took:.0}ms trace={:08x}", random.u32(..))
+        };
+        (from < at && at <= to).then(|| stamped(at, &text))
+    };
+    (from / PERIOD..=to / PERIOD).filter_map(line).collect()
+}
+
+pub(super) fn serve(demo: &Demo, call: &Call, key: Key) -> Result<Reply, Failure> {
+    let stage = demo.lock();
+    let pod = stage.world.pods(&key.namespace).find(|pod| pod.metadata.name == key.name);
+    let pod = pod.ok_or_else(|| Refusal::NotFound(key.clone()))?;
+    let container = pod.spec.containers.first().cloned().unwrap_or_default();
+    if pod.status.phase != "Running" {
+        return Err(Failure::bad_request(format!("container {:?} is waiting to start", container.name)));
+    }
+    let build = stage.build(&container.image);
+    let started =
+        pod.metadata.creation_timestamp.unwrap_or_default().as_millisecond() + build.pods.start_seconds * 1000;
+    let greeting = stamped(started, &format!("INFO  starting {}", container.image));
+    if build.pods.crashes {
+        let cause = stamped(started + 40, "FATAL cannot load the configuration: DATABASE_URL is not set");
+        return Ok(reply(greeting + &cause));
+    }
+    let now = Timestamp::now().as_millisecond();
+    let from =
+        now.saturating_sub(i64::from(call.option("tailLines").parse().unwrap_or(u16::MAX)) * PERIOD).max(started);
+    let past = if from == started { greeting } else { String::new() } + &requests(&key.name, build, from, now);
+    let later = stream::unfold((demo.clone(), key, now), move |(demo, key, from)| async move {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        demo.lock().world.get(key.kind, &key.namespace, &key.name)?;
+        let now = Timestamp::now().as_millisecond();
+        Some((requests(&key.name, build, from, now), (demo, key, now)))
+    });
+    let parts = if call.option("follow") == "true" { usize::MAX } else { 1 };
+    let frames = stream::iter([past]).chain(later).take(parts).map(|text| Ok(Frame::data(Bytes::from(text))));
+    Ok(Response::new(StreamBody::new(frames).boxed_unsync()))
+}

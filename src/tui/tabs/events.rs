@@ -1,0 +1,54 @@
+//! The Events of the Rollout, its workload and its pods on one timeline.
+
+use ratatui::text::Line;
+
+use super::page::Page;
+use crate::cluster::feed::Health;
+use crate::release::events::Event;
+use crate::release::snapshot::Snapshot;
+use crate::release::view::View;
+use crate::tui::console::Console;
+use crate::tui::panes::Heard;
+use crate::tui::theme::Role;
+use crate::tui::widgets::{gap, mark, number};
+
+fn entry(console: &Console, view: &View, event: &Event) -> Line<'static> {
+    let theme = &console.theme;
+    let age = number::age(console.now.duration_since(event.at));
+    let (sign, role) = if event.warning { (mark(Role::Warning), Role::Warning) } else { (" ", Role::Strong) };
+    // The names all begin with the workload's.
+    let own = event.name.strip_prefix(&view.workload.name).and_then(|rest| rest.strip_prefix('-'));
+    let object = match own {
+        _ if event.kind == "Rollout" || event.name == view.workload.name => event.kind.clone(),
+        own => format!("{} {}", event.kind, own.unwrap_or(&event.name)),
+    };
+    let repeats = if event.count > 1 { format!(" ({} times)", event.count) } else { String::new() };
+    Line::from(vec![
+        theme.span(Role::Muted, format!("{age:<4}")),
+        theme.span(role, format!("{sign} ")),
+        theme.span(if event.kind == "Rollout" { Role::Accent } else { Role::Muted }, object),
+        gap(2),
+        theme.span(role, format!("{}{repeats}", event.reason)),
+        gap(2),
+        theme.span(Role::Text, &event.message),
+    ])
+}
+
+pub(super) fn page(console: &Console, _: &Snapshot, view: &View) -> Page {
+    let heading = console.theme.span(Role::Muted, "age   object, reason and message").into();
+    let mut page = Page { heading, indent: 8, stream: true, ..Page::default() };
+    let (Heard::Events(shown), Heard::Events(latest)) = (console.pane.shown(), &console.pane.latest) else {
+        return page.or_else(Role::Muted, "Reading the Events", "");
+    };
+    if let Health::Forbidden(why) = &latest.health {
+        return page.or_else(Role::Bad, "This needs list and watch on events", why);
+    }
+    page.entries = shown.events.iter().map(|event| entry(console, view, event)).collect();
+    match &latest.health {
+        Health::Live => page.or_else(Role::Text, "No Events", "Kubernetes keeps them for an hour by default."),
+        Health::Stale { reason, .. } | Health::Absent(reason) => {
+            Page { problem: Some(format!("Newer Events may be missing: {reason}")), ..page }
+        }
+        _ => page.or_else(Role::Muted, "Reading the Events", ""),
+    }
+}
