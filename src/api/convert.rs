@@ -12,7 +12,7 @@ pub(crate) const V1ALPHA1: &str = "rollouts.kruise.io/v1alpha1";
 pub(crate) const V1BETA1: &str = "rollouts.kruise.io/v1beta1";
 
 pub(super) const STYLE: &str = "rollouts.kruise.io/rolling-style";
-pub(super) const TRAFFIC_ROUTING: &str = "rollouts.kruise.io/trafficrouting";
+pub(crate) const TRAFFIC_ROUTING: &str = "rollouts.kruise.io/trafficrouting";
 const CANARY: &str = "/spec/strategy/canary";
 const STEPS: &str = "/spec/strategy/canary/steps";
 pub(super) const EXTRA_WORKLOAD: &str = "enableExtraWorkloadForCanary";

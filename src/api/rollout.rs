@@ -169,6 +169,15 @@ impl fmt::Display for Amount {
 }
 
 impl ObjectRef {
+    /// The kind, with Kruise's own StatefulSet and DaemonSet told from the native ones.
+    pub(crate) fn kind_label(&self) -> &str {
+        match self.known_kind() {
+            Some(Kind::AdvancedStatefulSet) => "Advanced StatefulSet",
+            Some(Kind::AdvancedDaemonSet) => "Advanced DaemonSet",
+            _ => &self.kind,
+        }
+    }
+
     pub(crate) fn known_kind(&self) -> Option<Kind> {
         Kind::find(&self.api_version, &self.kind)
     }
@@ -254,6 +263,11 @@ impl Rollout {
             && self.strategy().is_some_and(|strategy| strategy.enable_extra_workload_for_canary)
     }
 
+    /// Whether new pods come on top of the stable ones until the end, and do not replace them step by step.
+    pub(crate) fn keeps_stable_pods(&self) -> bool {
+        self.uses_extra_workload() || self.spec.strategy.blue_green.is_some()
+    }
+
     /// The label that tells a pod's revision.
     pub(crate) fn revision_label(&self) -> &'static str {
         match self.spec.workload_ref.kind.as_str() {
@@ -264,9 +278,13 @@ impl Rollout {
 
     /// Whether a release is under way. At other times the status holds leftovers.
     pub(crate) fn is_releasing(&self) -> bool {
+        // Stock Kruise leaves `Progressing` true when a disable has ended the release.
+        let was_disabled = || {
+            self.status.rollscope.is_none() && self.status.sub_status().is_some_and(|sub| sub.finalising_step == "END")
+        };
         match self.status.phase {
             Phase::Progressing => true,
-            Phase::Disabling | Phase::Terminating => self.status.progress().is_some(),
+            Phase::Disabling | Phase::Terminating => self.status.progress().is_some() && !was_disabled(),
             _ => false,
         }
     }

@@ -97,11 +97,14 @@ fn or_dash(value: Option<impl ToString>) -> String {
 fn release(view: &View) -> Vec<String> {
     let mut facts = vec![
         vec!["rollout".into(), format!("{}/{}", view.namespace, view.name)],
-        vec!["workload".into(), format!("{} {}", view.workload.kind, view.workload.name)],
+        vec!["workload".into(), format!("{} {}", view.workload.kind_label(), view.workload.name)],
     ];
     let mut fact = |name: &str, value: String| facts.push(vec![name.to_owned(), value]);
     for image in &view.images {
         fact("image", image.from.iter().chain([&image.to]).cloned().collect::<Vec<_>>().join(" -> "));
+    }
+    if view.blue_green {
+        fact("strategy", "blue-green".into());
     }
     fact("state", view.state.to_string());
     if !view.message.is_empty() {
@@ -112,6 +115,9 @@ fn release(view: &View) -> Vec<String> {
         Stage::Done | Stage::Ahead => format!("{}: {}", step.index, step.label),
     });
     fact("steps", steps.collect::<Vec<_>>().join("   "));
+    for (index, batch) in view.steps.iter().filter_map(|step| Some((step.index, step.batch?))) {
+        fact(&format!("batch {index}"), batch.to_string());
+    }
     let traffic = &view.traffic;
     let basis = traffic.no_data.as_ref().map_or_else(|| traffic.basis(), ToString::to_string);
     let measured = Share { percent: traffic.canary_percent, note: Some(basis) };

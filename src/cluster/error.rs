@@ -56,12 +56,13 @@ impl Error {
 
     /// What a 404 on a whole collection means.
     pub(super) fn not_served(kind: Kind) -> Error {
-        let remedy = match kind {
-            Kind::Rollout => "; install Kruise Rollouts, or apply the output of `rollscope install`",
-            Kind::VirtualService | Kind::DestinationRule => "; is Istio installed?",
-            _ => "",
+        let (what, remedy) = match kind {
+            Kind::Rollout => ("Rollouts", "install Kruise Rollouts, or apply the output of `rollscope install`"),
+            Kind::VirtualService | Kind::DestinationRule => ("Istio's API", "install Istio"),
+            _ => (kind.names().plural, "install their CRD"),
         };
-        Error::NotFound(format!("this cluster does not serve {kind} in {}{remedy}", kind.api_version()))
+        let group = kind.names().group;
+        Error::NotFound(format!("this cluster does not serve {what} ({group}); check the context, or {remedy}"))
     }
 }
 

@@ -1,27 +1,27 @@
-//! Rollouts joined with VirtualServices into sorted rows. A change costs only the rows that it touches.
+//! Rollouts joined with the objects that route them into sorted rows. A change costs only the rows that it touches.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::discovery;
 use super::feed::{Health, Listing};
 use super::watch::{Change, Key};
 use crate::api::kind::Kind;
 use crate::api::object::{Labels, nullable};
-use crate::api::rollout::Rollout;
 use crate::release::row::{Row, Summary};
 
 /// All that the list keeps of an object.
 pub(super) enum Slim {
     Rollout(Box<Summary>),
-    /// A VirtualService's [`Routing`] as text, which is much smaller than a tree.
+    /// A route object's [`Routing`] as text, which is much smaller than a tree.
     Spec(Box<str>),
 }
 
-/// The part of a VirtualService that tells where it routes.
+/// The part of a VirtualService, an Ingress or an HTTPRoute that tells where it routes.
 #[derive(Serialize, Deserialize)]
 struct Routing<'a> {
     metadata: RoutingMeta,
@@ -33,6 +33,7 @@ struct Routing<'a> {
 #[serde(default)]
 struct RoutingMeta {
     name: String,
+    namespace: String,
     #[serde(deserialize_with = "nullable")]
     annotations: Labels,
 }
@@ -42,7 +43,7 @@ fn routing_text(json: &str) -> serde_json::Result<String> {
     routing
         .metadata
         .annotations
-        .retain(|key, _| key.starts_with("rollscope.io/") || key.starts_with("rollouts.kruise.io/"));
+        .retain(|key, _| ["rollscope.io/", "rollouts.kruise.io/", "/canary"].iter().any(|part| key.contains(part)));
     serde_json::to_string(&routing)
 }
 
@@ -50,8 +51,8 @@ pub(super) fn keep(kind: Kind, key: &Key, json: &str) -> Slim {
     if kind != Kind::Rollout {
         return Slim::Spec(routing_text(json).unwrap_or_default().into());
     }
-    Slim::Rollout(Box::new(match serde_json::from_str::<Rollout>(json) {
-        Ok(rollout) => Summary::of(&rollout.in_effect()),
+    Slim::Rollout(Box::new(match discovery::rollout_of_text(json) {
+        Ok(rollout) => Summary::of(&rollout),
         Err(error) => Summary::unreadable(&key.namespace, &key.name, &error.to_string()),
     }))
 }
@@ -59,14 +60,17 @@ pub(super) fn keep(kind: Kind, key: &Key, json: &str) -> Slim {
 #[derive(Default)]
 pub(super) struct Index {
     summaries: HashMap<Key, Box<Summary>>,
-    specs: HashMap<Key, Box<str>>,
-    specs_listed: bool,
-    /// For each VirtualService, the Rollouts that name it.
-    users: HashMap<Key, HashSet<Key>>,
+    specs: HashMap<(Kind, Key), Box<str>>,
+    listed: HashSet<Kind>,
+    /// For each route object, the Rollouts that name it.
+    users: HashMap<(Kind, Key), HashSet<Key>>,
+    /// Every kind that has routed a Rollout here.
+    route_kinds: BTreeSet<Kind>,
 }
 
-fn virtual_services<'a>(key: &'a Key, summary: &'a Summary) -> impl Iterator<Item = Key> + 'a {
-    summary.virtual_services().iter().map(|name| Key { namespace: key.namespace.clone(), name: name.clone() })
+fn route_objects<'a>(key: &'a Key, summary: &'a Summary) -> impl Iterator<Item = (Kind, Key)> + 'a {
+    let (kind, names) = summary.route_objects();
+    names.iter().map(move |name| (kind, Key { namespace: key.namespace.clone(), name: name.clone() }))
 }
 
 fn position(rows: &[Arc<Row>], row: &Row) -> Result<usize, usize> {
@@ -74,6 +78,10 @@ fn position(rows: &[Arc<Row>], row: &Row) -> Result<usize, usize> {
 }
 
 impl Index {
+    pub(super) fn route_kinds(&self) -> impl Iterator<Item = Kind> {
+        self.route_kinds.iter().copied()
+    }
+
     /// Brings `listing` up to date. True if that changed it.
     pub(super) fn apply(&mut self, kind: Kind, change: Change<Slim>, listing: &mut Listing) -> bool {
         match change {
@@ -82,10 +90,10 @@ impl Index {
                     self.summaries.clear();
                     self.users.clear();
                 } else {
-                    self.specs.clear();
-                    self.specs_listed = true;
+                    self.specs.retain(|(of, _), _| *of != kind);
+                    self.listed.insert(kind);
                 }
-                objects.into_iter().for_each(|(key, object)| self.insert(key, object));
+                objects.into_iter().for_each(|(key, object)| self.insert(kind, key, object));
                 self.rebuild(listing);
                 true
             }
@@ -95,7 +103,7 @@ impl Index {
                 let denied = |health: &Health| matches!(health, Health::Forbidden(_) | Health::Absent(_));
                 let is_denied = denied(&health);
                 let was_denied = listing.health.0.insert(kind, health).as_ref().is_some_and(denied);
-                if kind == Kind::VirtualService && is_denied != was_denied {
+                if kind != Kind::Rollout && is_denied != was_denied {
                     self.rebuild(listing);
                 }
                 true
@@ -103,11 +111,12 @@ impl Index {
         }
     }
 
-    fn insert(&mut self, key: Key, object: Slim) {
+    fn insert(&mut self, kind: Kind, key: Key, object: Slim) {
         match object {
-            Slim::Spec(spec) => drop(self.specs.insert(key, spec)),
+            Slim::Spec(spec) => drop(self.specs.insert((kind, key), spec)),
             Slim::Rollout(summary) => {
-                for used in virtual_services(&key, &summary) {
+                for used in route_objects(&key, &summary) {
+                    self.route_kinds.insert(used.0);
                     self.users.entry(used).or_default().insert(key.clone());
                 }
                 self.summaries.insert(key, summary);
@@ -116,7 +125,7 @@ impl Index {
     }
 
     fn forget(&mut self, key: &Key, summary: &Summary) {
-        for used in virtual_services(key, summary) {
+        for used in route_objects(key, summary) {
             if self.users.get_mut(&used).is_some_and(|users| users.remove(key) && users.is_empty()) {
                 self.users.remove(&used);
             }
@@ -126,14 +135,15 @@ impl Index {
     fn replace(&mut self, kind: Kind, key: Key, object: Option<Slim>, listing: &mut Listing) -> bool {
         let (mut touched, mut old_position) = (vec![key.clone()], None);
         if kind != Kind::Rollout {
-            self.specs.remove(&key);
-            touched = self.users.get(&key).into_iter().flatten().cloned().collect();
+            let used = (kind, key.clone());
+            self.specs.remove(&used);
+            touched = self.users.get(&used).into_iter().flatten().cloned().collect();
         } else if let Some(old) = self.summaries.remove(&key) {
             self.forget(&key, &old);
             old_position = position(&listing.rows, old.unrouted()).ok();
         }
         if let Some(object) = object {
-            self.insert(key, object);
+            self.insert(kind, key, object);
         }
 
         let mut removed = old_position.map(|at| listing.rows.remove(at));
@@ -158,11 +168,12 @@ impl Index {
     }
 
     fn row(&self, key: &Key, summary: &Summary, listing: &Listing) -> Row {
-        let read = |key: Key| serde_json::from_str::<Value>(self.specs.get(&key)?).ok();
-        match listing.health.0.get(&Kind::VirtualService) {
+        let read = |used: (Kind, Key)| serde_json::from_str::<Value>(self.specs.get(&used)?).ok();
+        let (kind, _) = summary.route_objects();
+        match listing.health.0.get(&kind) {
             Some(Health::Forbidden(reason) | Health::Absent(reason)) => summary.row(Err(reason)),
-            _ if !self.specs_listed => summary.row(Err("still loading")),
-            _ => summary.row(Ok(&virtual_services(key, summary).filter_map(read).collect::<Vec<_>>())),
+            _ if !self.listed.contains(&kind) => summary.row(Err("still loading")),
+            _ => summary.row(Ok(&route_objects(key, summary).filter_map(read).collect::<Vec<_>>())),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The list of releases, watched or read once. It never waits for pods or workloads.
 
+use std::collections::BTreeMap;
+
 use futures::future::join;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Duration, timeout};
@@ -24,13 +26,17 @@ async fn run(cluster: Cluster, namespace: String, latest: watch::Sender<Listing>
         latest.send_if_modified(|listing| index.apply(Kind::Rollout, Change::All(first), listing));
     }
     let (changes, mut changed) = mpsc::channel(BACKLOG);
-    let _tasks = [Kind::Rollout, Kind::VirtualService]
-        .map(|kind| Task::spawn(cluster.slim(kind, &namespace).run(kind, changes.clone())));
+    let watch = |kind| Task::spawn(cluster.slim(kind, &namespace).run(kind, changes.clone()));
+    let mut tasks = BTreeMap::from([Kind::Rollout, Kind::VirtualService].map(|kind| (kind, watch(kind))));
     let mut burst = Vec::new();
     while changed.recv_many(&mut burst, BACKLOG).await > 0 {
         latest.send_if_modified(|listing| {
             burst.drain(..).fold(false, |any, (kind, change)| index.apply(kind, change, listing) | any)
         });
+        // Ingresses and HTTPRoutes are watched only once a Rollout names one.
+        for kind in index.route_kinds() {
+            tasks.entry(kind).or_insert_with(|| watch(kind));
+        }
     }
 }
 
@@ -44,19 +50,22 @@ impl Cluster {
         Feed::spawn(|latest| run(self.clone(), namespace.unwrap_or_default().to_owned(), latest))
     }
 
-    /// The same list, read once and not from the cache. Without the VirtualServices, only routed shares are missing.
+    /// The same list, read once and not from the cache. Without the route objects, only routed shares are missing.
     pub(crate) async fn listing(&self, namespace: Option<&str>) -> Result<Listing, Error> {
         let read = |kind| async move { self.slim(kind, namespace.unwrap_or_default()).once().await };
         let (rollouts, specs) = join(read(Kind::Rollout), read(Kind::VirtualService)).await;
-        let specs = match specs {
-            Ok(specs) => Change::All(specs),
-            Err(Error::Forbidden(reason)) => Change::Health(Health::Forbidden(reason)),
-            Err(Error::NotFound(reason)) => Change::Health(Health::Absent(reason)),
-            Err(error) => return Err(error),
+        let change = |specs| match specs {
+            Ok(specs) => Ok(Change::All(specs)),
+            Err(Error::Forbidden(reason)) => Ok(Change::Health(Health::Forbidden(reason))),
+            Err(Error::NotFound(reason)) => Ok(Change::Health(Health::Absent(reason))),
+            Err(error) => Err(error),
         };
         let (mut index, mut listing) = (Index::default(), Listing::default());
-        index.apply(Kind::VirtualService, specs, &mut listing);
+        index.apply(Kind::VirtualService, change(specs)?, &mut listing);
         index.apply(Kind::Rollout, Change::All(rollouts?), &mut listing);
+        for kind in index.route_kinds().filter(|kind| *kind != Kind::VirtualService).collect::<Vec<_>>() {
+            index.apply(kind, change(read(kind).await)?, &mut listing);
+        }
         Ok(listing)
     }
 }

@@ -1,6 +1,7 @@
 //! Connecting to a cluster, watching it, and the operator's writes.
 
 mod connect;
+mod discovery;
 mod error;
 pub(crate) mod events;
 pub(crate) mod feed;

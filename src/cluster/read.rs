@@ -65,7 +65,9 @@ impl Cluster {
     /// A snapshot of the Rollout alone.
     pub(super) async fn rollout(&self, namespace: &str, name: &str) -> Result<Snapshot, Error> {
         match self.get(Kind::Rollout, namespace, name).await {
-            Err(Error::NotFound(_)) => Err(Error::no_rollout(namespace, name)),
+            Err(error @ Error::NotFound(_)) if error != Error::not_served(Kind::Rollout) => {
+                Err(Error::no_rollout(namespace, name))
+            }
             stored => sources::begin(stored?),
         }
     }

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::discovery::Served;
 use super::error::Error;
 use crate::api::kind::Kind;
 use crate::api::object::{Object, nullable};
@@ -26,6 +27,7 @@ const WRITE_OPTIONS: &str = "fieldManager=rollscope";
 pub(crate) struct Cluster {
     client: kube::Client,
     context: Arc<str>,
+    pub(super) served: Served,
     read_only: bool,
 }
 
@@ -96,13 +98,15 @@ pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result
 
 /// The items of a built-in kind's list come without these, and a write needs them.
 pub(super) fn name_kind(object: &mut Value, kind: Kind) {
-    object.set(&["apiVersion"], kind.api_version());
+    if object["apiVersion"].is_null() {
+        object.set(&["apiVersion"], kind.api_version());
+    }
     object.set(&["kind"], kind.names().kind);
 }
 
 impl Cluster {
     pub(crate) fn new(client: kube::Client, context: &str) -> Cluster {
-        Cluster { client, context: context.into(), read_only: false }
+        Cluster { client, context: context.into(), served: Served::default(), read_only: false }
     }
 
     /// Once set, every request but a GET is refused before it is sent.
@@ -137,7 +141,7 @@ impl Cluster {
     }
 
     /// Every request goes through here. Returns the body of a successful reply, still to be read.
-    pub(super) async fn open(&self, method: Method, uri: &str, body: Option<&Value>) -> Result<Body, Error> {
+    pub(super) async fn open_exactly(&self, method: Method, uri: &str, body: Option<&Value>) -> Result<Body, Error> {
         if method != Method::GET {
             self.check_writable()?;
         }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::Value;
 
+use super::discovery;
 use super::error::Error;
 use super::request::Query;
 use crate::api::keys;
@@ -14,6 +14,7 @@ use crate::api::object::Object;
 use crate::api::pod::Pod;
 use crate::api::rollout::Rollout;
 use crate::api::workload;
+use crate::release::edge::Edge;
 use crate::release::findings::neighbours::Neighbours;
 use crate::release::snapshot::Snapshot;
 
@@ -26,7 +27,7 @@ pub(super) type Found<T> = Result<Vec<T>, Error>;
 /// A snapshot of the Rollout alone.
 pub(super) fn begin(stored: Value) -> Result<Snapshot, Error> {
     let unreadable = |error| Error::Unreadable(format!("cannot read Rollout {}: {error}", stored.name()));
-    let rollout = Rollout::deserialize(&stored).map_err(unreadable)?.in_effect();
+    let rollout = discovery::rollout(&stored).map_err(unreadable)?;
     Ok(Snapshot { rollout, stored, ..Snapshot::default() })
 }
 
@@ -49,6 +50,9 @@ pub(super) fn named(rollout: &Rollout) -> Vec<Source> {
     }
     if rollout.status.rollscope.is_none() && rollout.is_releasing() {
         sources.push((Kind::BatchRelease, Query::Name(rollout.metadata.name.clone())));
+    }
+    if let Some(Edge { kind, names, .. }) = Edge::of(rollout) {
+        sources.extend(names.into_iter().map(|name| (kind, Query::Name(name))));
     }
     if let Some(routing) = rollout.traffic_routing() {
         sources.push((Kind::Service, Query::Name(routing.service.clone())));
@@ -90,10 +94,14 @@ pub(super) fn neighbours(lists: impl IntoIterator<Item = Found<Arc<Value>>>) -> 
 
 /// Adds one source's objects. Those of [`named`] go in before those of [`selected`].
 pub(super) fn add(snapshot: &mut Snapshot, (kind, query): &Source, found: Found<Value>) {
+    if let Some(error) = found.as_ref().err().filter(|error| **error == Error::not_served(*kind)) {
+        snapshot.unserved.insert(*kind, error.to_string());
+    }
     for object in known(&mut snapshot.unread, *kind, found) {
         let is_stable_service = || snapshot.rollout.traffic_routing().is_some_and(|r| r.service == object.name());
         match (kind, query) {
             (_, Query::Name(_)) if kind.history().is_some() => snapshot.workload = Some(object),
+            (Kind::Ingress | Kind::HttpRoute, _) => snapshot.edge_routes.push(object),
             (Kind::BatchRelease, _) => snapshot.batch_release = Some(object),
             (Kind::Deployment, _) => snapshot.canary_workloads.push(object),
             (Kind::Service, _) if is_stable_service() => snapshot.service = Some(object),

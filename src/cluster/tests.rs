@@ -77,6 +77,29 @@ async fn an_odd_rollout_and_a_forbidden_kind_spoil_only_their_part() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_list_finds_the_served_versions_and_watches_only_the_routes_in_use() {
+    let routings = json!([{"service": "web", "gateway": {"httpRouteName": "web"}}]);
+    let release = rollout(json!({"spec": {"strategy": {"canary": {"trafficRoutings": routings}}}}));
+    let alpha = crate::api::convert::to(&release, crate::api::convert::V1ALPHA1).unwrap();
+    let rules = json!([{"backendRefs": [{"name": "web", "weight": 4}, {"name": "web-canary"}]}]);
+    let route = json!({"metadata": {"namespace": "shop", "name": "web"}, "spec": {"rules": rules}});
+    let (cluster, log) = serve(move |line, _| match line {
+        _ if !line.contains("kruise.io/v1alpha1/") && !line.contains("gateway.networking.k8s.io/v1/") => {
+            (404, Vec::new())
+        }
+        _ if line.contains("watch=true") => (200, Vec::new()),
+        _ => list(std::slice::from_ref(if line.contains("httproutes") { &route } else { &alpha })),
+    });
+    let is_routed = |listing: &Listing| listing.rows.iter().any(|row| row.routed.percent.is_some());
+    let row = until(&mut cluster.watch_list(Some("shop")), is_routed).await.rows.remove(0);
+    assert_eq!(
+        (row.workload.as_str(), row.planned.percent, row.routed.percent),
+        ("Deployment/web", Some(20.0), Some(20.0))
+    );
+    assert!(log.lock().unwrap().iter().all(|line| !line.contains("ingresses")));
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_outage_and_an_expired_watch_are_shown_and_overcome() {
     let (cluster, _) = serve(|line, before| match (line.contains("watch=true"), before) {
         (true, _) if line.contains("virtualservices") => (200, Vec::new()),

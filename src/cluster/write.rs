@@ -42,7 +42,7 @@ impl Cluster {
             kind: Kind::Rollout,
             namespace: sent.proposal.namespace.clone(),
             query: Query::Name(sent.proposal.name.clone()),
-            keep: |_, _, json| serde_json::from_str(json).map(Rollout::in_effect).ok(),
+            keep: |_, _, json| super::discovery::rollout_of_text(json).ok(),
         };
         let (changes, mut changed) = mpsc::channel(1);
         let _task = Task::spawn(watch.run((), changes));

@@ -2,7 +2,9 @@
 
 pub(crate) mod action;
 mod allowed;
+pub(crate) mod batch;
 mod describe;
+pub(crate) mod edge;
 pub(crate) mod events;
 pub(crate) mod findings;
 pub(crate) mod logs;
@@ -26,5 +28,7 @@ pub(crate) mod view;
 pub(crate) mod fixture;
 #[cfg(test)]
 mod steering_tests;
+#[cfg(test)]
+mod stock_view_tests;
 #[cfg(test)]
 mod tests;

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::batch::Batch;
 use super::findings::Finding;
 use super::row::Row;
 use super::state::State;
@@ -66,6 +67,12 @@ pub(crate) fn of_view(view: &View, now: Timestamp) -> Value {
     report["stable"] = side(&view.stable, &view.traffic.stable.rates);
     report["canary"] = json!(view.canary.as_ref().map(|canary| side(canary, &view.traffic.canary.rates)));
     report["findings"] = view.findings().iter().map(of_finding).collect();
+    report["strategy"] = json!(if view.blue_green { "blueGreen" } else { "canary" });
+    let batches = view.steps.iter().filter_map(|step| {
+        let Batch { state, ready, wanted } = step.batch?;
+        Some(json!({"step": step.index, "state": state, "readyPods": ready, "wantedPods": wanted}))
+    });
+    report["batches"] = json!(Some(batches.collect::<Vec<_>>()).filter(|batches| !batches.is_empty()));
     report["additionalParams"] = json!(view.params);
     report
 }

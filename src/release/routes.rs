@@ -1,60 +1,101 @@
-//! What Istio's objects say about a release: the routed share, the rules, and what new parameters would change.
+//! What the objects that route a release say about it: the routed share and, for Istio, the rules.
 
 use std::borrow::Cow;
 
 use serde_json::Value;
 
+use super::edge::Edge;
 use super::share::{Share, percent_text};
 use super::snapshot::Snapshot;
-use super::state::State;
+use super::state::{self, State};
+use super::step;
 use super::view::{DestinationView, RuleView};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::Rollout;
-use crate::routing::{Target, read, routes};
+use crate::routing::read::{self, Routed};
+use crate::routing::{Names, Target, routes, stock};
 
 /// All that reading a release's routes needs of its Rollout.
 pub(super) struct Routes {
     target: Result<Target, Cow<'static, str>>,
     virtual_services: Vec<String>,
-    /// Stable's own routes now lead to new pods, so no weight for the canary does not mean no traffic.
-    ending: bool,
+    edge: Option<Box<Edge>>,
+    /// Why stable's own routes lead to new pods too, so that no weight for the canary does not mean no traffic.
+    undivided: Option<&'static str>,
+    /// Stock Kruise is releasing, and goes by its own subset names.
+    stock: bool,
+}
+
+fn undivided(rollout: &Rollout) -> Option<&'static str> {
+    if matches!(State::of(rollout), State::Finishing | State::Promoting) {
+        return Some("the routes no longer tell the two sides apart");
+    }
+    let step = rollout.step(state::current(rollout)?.current_step_index)?;
+    let is_routed = stock::routes(step) && (rollout.keeps_stable_pods() || !step.is_all_pods());
+    (rollout.status.rollscope.is_none() && !is_routed)
+        .then_some("stock Kruise does not route this step: traffic follows the pod count")
+}
+
+/// Kruise's name for the canary is fixed, and it takes any other subset for stable.
+pub(super) fn name_as_stock(target: &mut Target, virtual_services: &[Value]) {
+    let rules = virtual_services.iter().flat_map(|object| read::destinations(object, target));
+    let stable = rules.filter_map(|(_, subset)| subset).find(|subset| subset != "canary");
+    target.names = Names { stable: stable.unwrap_or_else(|| "stable".into()), canary: "canary".into() };
+    target.home = target.names.clone();
 }
 
 impl Routes {
     pub(super) fn of(rollout: &Rollout) -> Routes {
         let Some(routing) = rollout.traffic_routing() else {
-            return Routes::unknown("no trafficRoutings: traffic follows the pod count");
+            return match step::shared_routing(rollout) {
+                Some(name) => {
+                    Routes::unknown(format!("TrafficRouting {name} routes it, and rollscope does not read that"))
+                }
+                None => Routes::unknown("no trafficRoutings: traffic follows the pod count"),
+            };
         };
         let mut virtual_services: Vec<_> = routing.names(Kind::VirtualService).map(str::to_owned).collect();
         virtual_services.sort();
         virtual_services.dedup();
+        let undivided = undivided(rollout);
         if virtual_services.is_empty() {
-            return Routes::unknown("it is not routed by an Istio VirtualService");
+            let edge = Edge::of(rollout).map(Box::new);
+            return Routes { edge, undivided, ..Routes::unknown("it is not routed by an Istio VirtualService") };
         }
-        let target = Target::of(rollout).map_err(|refusal| format!("{}; {}", refusal.cause, refusal.remedy).into());
-        Routes { target, virtual_services, ending: matches!(State::of(rollout), State::Finishing | State::Promoting) }
+        let stock =
+            rollout.status.rollscope.is_none() && rollout.is_releasing() && routing.additional_params.is_empty();
+        let target = if stock { Target::as_written(rollout) } else { Target::of(rollout) };
+        let target = target.map_err(|refusal| format!("{}; {}", refusal.cause, refusal.remedy).into());
+        Routes { target, virtual_services, edge: None, undivided, stock }
     }
 
-    pub(super) fn unknown(reason: &'static str) -> Routes {
-        Routes { target: Err(reason.into()), virtual_services: Vec::new(), ending: false }
+    pub(super) fn unknown(reason: impl Into<Cow<'static, str>>) -> Routes {
+        Routes { target: Err(reason.into()), virtual_services: Vec::new(), edge: None, undivided: None, stock: false }
     }
 
-    pub(super) fn virtual_services(&self) -> &[String] {
-        &self.virtual_services
+    /// The kind and the names of the objects that tell the routed share.
+    pub(super) fn objects(&self) -> (Kind, &[String]) {
+        self.edge.as_ref().map_or((Kind::VirtualService, &self.virtual_services), |edge| (edge.kind, &edge.names))
     }
 
     /// With the subset names that the routes were last written with: a rename takes a while to reach them.
     pub(super) fn target(&self, found: &[Value]) -> Result<Target, &str> {
         let mut target = self.target.as_ref().map_err(AsRef::as_ref)?.clone();
-        if let Some(written) = found.iter().find_map(routes::written) {
-            target.names = written.names;
+        match found.iter().find_map(routes::written) {
+            Some(written) => target.names = written.names,
+            None if self.stock => name_as_stock(&mut target, found),
+            None => {}
         }
         Ok(target)
     }
 
-    /// Takes the VirtualServices that exist, or why they are not known.
+    /// Takes those of its [`Routes::objects`] that exist, or why they are not known.
     pub(super) fn share(&self, found: Result<&[Value], &str>) -> Share {
+        if let Some(edge) = &self.edge {
+            let routed = found.map_err(str::to_owned).and_then(|found| edge.routed(found));
+            return routed.map_or_else(Share::unknown, |routed| self.noted(&routed, None));
+        }
         let (target, found) = match (self.target(found.unwrap_or_default()), found) {
             (Ok(target), Ok(found)) => (target, found),
             (Err(reason), _) | (_, Err(reason)) => return Share::unknown(reason),
@@ -65,8 +106,18 @@ impl Routes {
             let unrouted = || format!("no rule leads to {} or its subset {}", target.service, target.names.stable);
             return Share::unknown(missing.unwrap_or_else(unrouted));
         };
-        if self.ending && routed.percent == 0.0 {
-            return Share::unknown("the routes no longer tell the two sides apart");
+        self.noted(&routed, missing)
+    }
+
+    pub(super) fn share_in(&self, snapshot: &Snapshot) -> Share {
+        let (kind, _) = self.objects();
+        let found = if self.edge.is_some() { &snapshot.edge_routes } else { &snapshot.virtual_services };
+        self.share(snapshot.unread.get(&kind).or(snapshot.unserved.get(&kind)).map_or(Ok(found), |why| Err(why)))
+    }
+
+    fn noted(&self, routed: &Routed, missing: Option<String>) -> Share {
+        if let Some(reason) = self.undivided.filter(|_| routed.percent == 0.0 && routed.matches.is_empty()) {
+            return Share::unknown(reason);
         }
         let disagreement = routed.rules_disagree().then(|| format!("some rules give {}", percent_text(routed.lowest)));
         let matches =

@@ -1,4 +1,4 @@
-//! One line of the list. It needs only the Rollout and its VirtualServices.
+//! One line of the list. It needs only the Rollout and the objects that route it.
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -7,6 +7,7 @@ use super::routes::Routes;
 use super::share::Share;
 use super::state::{self, State};
 use super::step;
+use crate::api::kind::Kind;
 use crate::api::rollout::Rollout;
 use crate::api::status::Phase;
 
@@ -36,7 +37,7 @@ impl Row {
     }
 }
 
-/// All that the list keeps of a Rollout: enough to make its row again when a VirtualService changes.
+/// All that the list keeps of a Rollout: enough to make its row again when its routes change.
 pub(crate) struct Summary {
     row: Row,
     routes: Routes,
@@ -48,7 +49,7 @@ impl Summary {
         let row = Row {
             namespace: rollout.metadata.namespace.clone(),
             name: rollout.metadata.name.clone(),
-            workload: format!("{}/{}", workload.kind, workload.name),
+            workload: format!("{}/{}", workload.kind_label(), workload.name),
             phase: rollout.status.phase,
             state,
             since: state.since(rollout),
@@ -67,8 +68,9 @@ impl Summary {
         Summary { row, routes: Routes::unknown("the Rollout cannot be read") }
     }
 
-    pub(crate) fn virtual_services(&self) -> &[String] {
-        self.routes.virtual_services()
+    /// The kind and the names of the objects that route it.
+    pub(crate) fn route_objects(&self) -> (Kind, &[String]) {
+        self.routes.objects()
     }
 
     /// The row, less its routed share.
@@ -76,8 +78,8 @@ impl Summary {
         &self.row
     }
 
-    /// Takes those of its VirtualServices that exist, or why they are not known.
-    pub(crate) fn row(&self, virtual_services: Result<&[Value], &str>) -> Row {
-        Row { routed: self.routes.share(virtual_services), ..self.row.clone() }
+    /// Takes those of its route objects that exist, or why they are not known.
+    pub(crate) fn row(&self, found: Result<&[Value], &str>) -> Row {
+        Row { routed: self.routes.share(found), ..self.row.clone() }
     }
 }

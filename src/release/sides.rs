@@ -23,11 +23,14 @@ fn revision(rollout: &Rollout, side: Side) -> Option<&str> {
 }
 
 pub(super) fn side_of(rollout: &Rollout, pod: &Pod) -> Option<Side> {
-    if !rollout.is_releasing() {
+    if state::current(rollout).is_none() {
         return Some(Side::Stable);
     }
     let label = pod.label(rollout.revision_label())?;
-    [Side::Stable, Side::Canary].into_iter().find(|side| revision(rollout, *side) == Some(label))
+    let named = [Side::Stable, Side::Canary].into_iter().find(|side| revision(rollout, *side) == Some(label));
+    // Kruise records no stable revision for an Advanced DaemonSet.
+    let rest = rollout.spec.workload_ref.known_kind() == Some(Kind::AdvancedDaemonSet);
+    named.or(rest.then_some(Side::Stable))
 }
 
 fn ready_pods(snapshot: &Snapshot, side: Side) -> impl Iterator<Item = &Pod> {
@@ -61,7 +64,7 @@ fn wanted(snapshot: &Snapshot, side: Side) -> Option<u32> {
         State::Finishing | State::Promoting => (total, false),
         State::RollingBack => (0, false),
         _ if state::awaits_start(rollout) => (0, false),
-        _ => (step.map_or(0, |step| step.canary_pods(total)), rollout.uses_extra_workload()),
+        _ => (step.map_or(0, |step| super::step::pods(rollout, step, total)), rollout.keeps_stable_pods()),
     };
     Some(match side {
         Side::Canary => canary,
@@ -132,7 +135,8 @@ impl Snapshot {
     /// Stable's pod template and the canary's, where they are known.
     pub(crate) fn templates(&self) -> [Option<Value>; 2] {
         let template = |side| {
-            let revision = revision(&self.rollout, side)?;
+            let of_pods = || ready_pods(self, side).next()?.label(self.rollout.revision_label());
+            let revision = state::current(&self.rollout).and(revision(&self.rollout, side).or_else(of_pods))?;
             self.history.iter().find(|entry| workload::revision(entry) == revision).map(workload::template)
         };
         // In a rollback the workload holds the stable template again.

@@ -30,12 +30,16 @@ pub(crate) struct Snapshot {
     /// Those that `customNetworkRefs` name, in their order.
     pub(crate) virtual_services: Vec<Value>,
     pub(crate) destination_rules: Vec<Value>,
+    /// The Ingresses or the HTTPRoute of a release that Istio does not route.
+    pub(crate) edge_routes: Vec<Value>,
     /// The stock controller's plan for the pods. It exists only during a release.
     pub(crate) batch_release: Option<Value>,
     /// Objects that the Rollout does not name, but that bear on it; `None` if not read. The controller never reads them.
     pub(crate) neighbours: Option<Vec<Arc<Value>>>,
     /// Kinds that could not be read, and why. Their objects are unknown, not absent. The controller never sees any.
     pub(crate) unread: BTreeMap<Kind, String>,
+    /// Kinds that the cluster does not have at all, each with a sentence on what to install.
+    pub(crate) unserved: BTreeMap<Kind, String>,
     /// On the step as it is routed now. Only the controller's runtime sets it, for a release that it measures.
     pub(crate) verdict: Option<Verdict>,
 }

@@ -39,7 +39,14 @@ pub(crate) enum State {
 
 /// The sub-status of the release under way. At any other time it is a leftover.
 pub(crate) fn current(rollout: &Rollout) -> Option<&SubStatus> {
-    rollout.status.sub_status().filter(|_| rollout.is_releasing())
+    // Stock Kruise keeps the last release's until it has initialized the next, which a missing Service holds up.
+    let is_initializing =
+        rollout.status.rollscope.is_none() && rollout.status.progress() == Some(Progress::Initializing);
+    let is_fresh = |sub: &SubStatus| {
+        sub.current_step_index == 1
+            && matches!(sub.current_step_state, StepState::BeforeStepUpgrade | StepState::StepUpgrade)
+    };
+    rollout.status.sub_status().filter(|sub| rollout.is_releasing() && (!is_initializing || is_fresh(sub)))
 }
 
 /// The step under way, from 1.

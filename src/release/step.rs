@@ -3,8 +3,11 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
+use super::batch::Batch;
 use super::share::Share;
 use super::state::{self, State};
+use crate::api::convert;
+use crate::api::kind::Kind;
 use crate::api::rollout::{Condition, Match, Rollout, Step};
 use crate::text;
 
@@ -19,6 +22,8 @@ pub(crate) struct StepView {
     pub(crate) pods: Option<u32>,
     pub(crate) planned: Share,
     pub(crate) gate: Gate,
+    /// Only while stock Kruise has a BatchRelease for the release.
+    pub(crate) batch: Option<Batch>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +53,8 @@ pub(crate) fn all(rollout: &Rollout, replicas: Option<u32>) -> Vec<StepView> {
             _ => Stage::Ahead,
         },
         label: label(step),
-        pods: replicas.map(|total| step.canary_pods(total)),
+        pods: replicas.map(|total| pods(rollout, step, total)),
+        batch: None,
         planned: planned(rollout, step, replicas),
         gate: match step.pause.duration.map(|seconds| u64::try_from(seconds).unwrap_or(0)) {
             _ if state::ends_by_itself(rollout, index) => Gate::Nothing,
@@ -60,10 +66,21 @@ pub(crate) fn all(rollout: &Rollout, replicas: Option<u32>) -> Vec<StepView> {
     rollout.steps().iter().zip(1..).map(view).collect()
 }
 
+/// New pods at a step, of `total`. Stock Kruise spares a last stable pod only in a Deployment that it updates in place.
+pub(super) fn pods(rollout: &Rollout, step: &Step, total: u32) -> u32 {
+    let in_place = rollout.spec.workload_ref.known_kind() == Some(Kind::Deployment) && !rollout.uses_extra_workload();
+    if in_place || rollout.status.rollscope.is_some() {
+        return step.canary_pods(total);
+    }
+    step.replicas.as_ref().map_or(0, |replicas| replicas.of(total)).min(total)
+}
+
 /// The share that the release plans now.
 pub(crate) fn planned_now(rollout: &Rollout, replicas: Option<u32>) -> Share {
-    let Some(sub) = state::current(rollout) else { return Share::unknown("no release is under way") };
-    match (State::of(rollout), rollout.step(sub.current_step_index)) {
+    if !rollout.is_releasing() {
+        return Share::unknown("no release is under way");
+    }
+    match (State::of(rollout), state::current(rollout).and_then(|sub| rollout.step(sub.current_step_index))) {
         (State::RollingBack, _) => Share::of(0.0).noting("rolling back"),
         (State::Finishing | State::Promoting, _) => Share::of(100.0).noting("the release is ending"),
         (_, Some(step)) if !state::awaits_start(rollout) => planned(rollout, step, replicas),
@@ -82,6 +99,9 @@ fn label(step: &Step) -> String {
 }
 
 fn planned(rollout: &Rollout, step: &Step, replicas: Option<u32>) -> Share {
+    if let Some(name) = shared_routing(rollout) {
+        return Share::unknown(format!("TrafficRouting {name} sets it, not the steps"));
+    }
     let routes = rollout.traffic_routing().is_some();
     if routes && !step.matches.is_empty() {
         return Share::of(0.0).noting(format!("plus requests with {}", matches_text(&step.matches)));
@@ -89,23 +109,35 @@ fn planned(rollout: &Rollout, step: &Step, replicas: Option<u32>) -> Share {
     if let Some(weight) = step.weight().filter(|_| routes) {
         return Share::of(weight.into());
     }
-    if step.is_all_pods() && !rollout.uses_extra_workload() {
+    if step.is_all_pods() && !rollout.keeps_stable_pods() {
         return Share::of(100.0);
     }
     let Some(total) = replicas.filter(|total| *total > 0) else {
         return Share::unknown("it follows the pod count, which is not known");
     };
-    let canary = f64::from(step.canary_pods(total));
-    let all = f64::from(total) + if rollout.uses_extra_workload() { canary } else { 0.0 };
+    let canary = f64::from(pods(rollout, step, total));
+    let all = f64::from(total) + if rollout.keeps_stable_pods() { canary } else { 0.0 };
     Share::of(100.0 * canary / all).noting("by pod count")
 }
 
+/// The TrafficRouting that routes for this Rollout and others, if it has no routing of its own.
+pub(super) fn shared_routing(rollout: &Rollout) -> Option<&str> {
+    let field = rollout.strategy().map(|strategy| &strategy.traffic_routing_ref).filter(|name| !name.is_empty());
+    let name = rollout.metadata.annotations.get(convert::TRAFFIC_ROUTING).or(field)?;
+    rollout.traffic_routing().is_none().then_some(name)
+}
+
+/// One condition of a match. Kruise has its types from the Gateway API.
+pub(super) fn test_text(subject: &str, r#type: &str, value: &str) -> String {
+    match r#type {
+        "RegularExpression" => format!("{subject}~{value}"),
+        "PathPrefix" => format!("{subject}={value}*"),
+        _ => format!("{subject}={value}"),
+    }
+}
+
 fn matches_text(matches: &[Match]) -> String {
-    let condition = |subject: String, condition: &Condition| match condition.r#type.as_str() {
-        "RegularExpression" => format!("{subject}~{}", condition.value),
-        "PathPrefix" => format!("{subject}={}*", condition.value),
-        _ => format!("{subject}={}", condition.value),
-    };
+    let condition = |subject: String, condition: &Condition| test_text(&subject, &condition.r#type, &condition.value);
     let entry = |entry: &Match| {
         let path = entry.path.iter().map(|path| condition("path".into(), path));
         let headers = entry.headers.iter().map(|header| condition(header.name.clone(), header));

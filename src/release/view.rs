@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::batch;
 use super::findings::{Finding, Findings};
 use super::routes::Routes;
 use super::row::Row;
@@ -26,6 +27,8 @@ pub(crate) struct View {
     pub(crate) namespace: String,
     pub(crate) name: String,
     pub(crate) workload: ObjectRef,
+    /// The strategy is blue-green, not canary.
+    pub(crate) blue_green: bool,
     pub(crate) phase: Phase,
     pub(crate) state: State,
     /// When `state` began.
@@ -132,10 +135,8 @@ impl View {
         let replicas = snapshot.workload.as_ref().map(workload::replicas);
         let routes = Routes::of(rollout);
         let stable = sides::side(snapshot, &routes, Side::Stable);
-        let mut routed = routes.share(match snapshot.unread.get(&Kind::VirtualService) {
-            Some(reason) => Err(reason),
-            None => Ok(&snapshot.virtual_services),
-        });
+        let mut routed = routes.share_in(snapshot);
+        let with_batch = |step: StepView| StepView { batch: batch::of_step(snapshot, step.index), ..step };
         if let (Some(_), Some(name), pods @ 1..) =
             (routed.percent, &stable.subset, sides::canary_pods_in(snapshot, &stable))
         {
@@ -145,6 +146,7 @@ impl View {
             namespace: rollout.metadata.namespace.clone(),
             name: rollout.metadata.name.clone(),
             workload: rollout.spec.workload_ref.clone(),
+            blue_green: rollout.spec.strategy.blue_green.is_some(),
             phase: rollout.status.phase,
             state,
             since: state.since(rollout),
@@ -152,7 +154,7 @@ impl View {
             notices: notices(snapshot),
             images: sides::images(snapshot),
             step: state::step_index(rollout),
-            steps: step::all(rollout, replicas),
+            steps: step::all(rollout, replicas).into_iter().map(with_batch).collect(),
             planned: step::planned_now(rollout, replicas),
             routed,
             stable,
@@ -182,7 +184,7 @@ impl View {
         Row {
             namespace: self.namespace.clone(),
             name: self.name.clone(),
-            workload: format!("{}/{}", self.workload.kind, self.workload.name),
+            workload: format!("{}/{}", self.workload.kind_label(), self.workload.name),
             phase: self.phase,
             state: self.state,
             since: self.since,
@@ -197,8 +199,10 @@ impl View {
 
 fn notices(snapshot: &Snapshot) -> Vec<String> {
     let Snapshot { rollout, unread, .. } = snapshot;
-    let mut notices: Vec<_> = unread.iter().map(|(kind, reason)| format!("{kind}s are not shown: {reason}")).collect();
-    if rollout.spec.workload_ref.known_kind().is_none() {
+    let plural = |kind: &Kind| if *kind == Kind::Ingress { "Ingresses".into() } else { format!("{kind}s") };
+    let mut notices: Vec<_> =
+        unread.iter().map(|(kind, why)| format!("{} are not shown: {why}", plural(kind))).collect();
+    if rollout.spec.workload_ref.known_kind().and_then(Kind::history).is_none() {
         notices.push(format!("the pods of a {} are not shown", rollout.spec.workload_ref.kind));
     }
     if State::of(rollout) == State::Promoting {

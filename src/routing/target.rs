@@ -76,6 +76,21 @@ const CANARY_SUFFIX: &str = "-canary";
 
 impl Target {
     pub(crate) fn of(rollout: &Rollout) -> Result<Target, Refusal> {
+        let target = Target::as_written(rollout)?;
+        let mut rules = rollout.traffic_routing().into_iter().flat_map(|routing| routing.names(Kind::DestinationRule));
+        if target.subsets && rules.next().is_none() {
+            return Err(Refusal::new(
+                Kind::Rollout,
+                &rollout.metadata.name,
+                "disableGenerateCanaryService is set, but customNetworkRefs names no DestinationRule for the subsets",
+                "add one, or remove the flag",
+            ));
+        }
+        Ok(target)
+    }
+
+    /// Enough to read routes by. Stock Kruise also routes to subsets of a DestinationRule that it is not told of.
+    pub(crate) fn as_written(rollout: &Rollout) -> Result<Target, Refusal> {
         let refuse = |cause: &str, remedy: &str| Refusal::new(Kind::Rollout, &rollout.metadata.name, cause, remedy);
         let routing = rollout.traffic_routing().ok_or_else(|| {
             refuse("it has no trafficRoutings", "add one that names the Service and its VirtualService")
@@ -85,12 +100,6 @@ impl Target {
         }
         let params = Params::parse(&routing.additional_params)
             .map_err(|problem| refuse(&format!("bad additionalParams key {}", problem.key), &problem.message))?;
-        if rollout.uses_subsets() && routing.names(Kind::DestinationRule).next().is_none() {
-            return Err(refuse(
-                "disableGenerateCanaryService is set, but customNetworkRefs names no DestinationRule for the subsets",
-                "add one, or remove the flag",
-            ));
-        }
         let memory = rollout.status.rollscope.as_ref().filter(|_| rollout.is_releasing());
         let began = memory.and_then(|memory| memory.began.as_ref()?.traffic_routing.as_ref());
         let (retries, names) = (params.retries, Names::from_params(params));

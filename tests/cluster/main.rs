@@ -20,4 +20,5 @@ mod scripts;
 mod sidecars;
 mod steering;
 mod trace;
+mod versions;
 mod workloads;

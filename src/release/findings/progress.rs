@@ -65,7 +65,7 @@ fn drift(scene: &Scene) -> Option<Finding> {
     let planned = if is_cut { 0.0 } else { step::planned_now(rollout, total).percent? };
     let wants_matches = !step.matches.is_empty() && !is_cut;
     let takes_every_pod = step.is_all_pods() || total.is_some_and(|total| step.canary_pods(total) == total);
-    if scene.stock && (step.weight().is_none() && !wants_matches || takes_every_pod && !rollout.uses_extra_workload()) {
+    if scene.stock && (step.weight().is_none() && !wants_matches || takes_every_pod && !rollout.keeps_stable_pods()) {
         return None;
     }
     // While our own edits stand, a difference is a move that the controller is making.

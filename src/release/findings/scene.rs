@@ -6,10 +6,10 @@ use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object};
 use crate::api::rollout::Rollout;
 use crate::api::workload;
-use crate::release::routes::Routes;
+use crate::release::routes::{Routes, name_as_stock};
 use crate::release::snapshot::Snapshot;
 use crate::routing::read::{self, Destination, Rule};
-use crate::routing::{Names, Target, service_named};
+use crate::routing::{Target, service_named};
 
 pub(super) struct Scene<'a> {
     pub(super) snapshot: &'a Snapshot,
@@ -93,11 +93,7 @@ impl<'a> Scene<'a> {
         let rollout = &snapshot.rollout;
         let mut target = Routes::of(rollout).target(&snapshot.virtual_services).ok();
         if let Some(target) = target.as_mut().filter(|_| stock) {
-            // Kruise's name for the canary is fixed, and it takes any other subset for stable.
-            let rules = snapshot.virtual_services.iter().flat_map(|object| read::destinations(object, target));
-            let stable = rules.filter_map(|(_, subset)| subset).find(|subset| subset != "canary");
-            target.names = Names { stable: stable.unwrap_or_else(|| "stable".into()), canary: "canary".into() };
-            target.home = target.names.clone();
+            name_as_stock(target, &snapshot.virtual_services);
         }
         let mut scene = Scene { snapshot, rollout, stock, live, target, own: Vec::new(), foreign: Vec::new() };
         scene.own = placed(snapshot.virtual_services.iter(), scene.target.as_ref());

@@ -19,7 +19,15 @@ pub(super) fn check(scene: &Scene, found: &mut Vec<Finding>) {
         ));
     }
     validation(scene, is_istio_class, found);
+    let mut unserved = Vec::new();
     for (kind, name) in scene.snapshot.lacking().into_iter().filter(|(kind, _)| scene.knows(*kind)) {
+        if let Some(why) = scene.snapshot.unserved.get(&kind) {
+            if !unserved.contains(&why) {
+                found.push(Finding::from_sentence(Id::MissingReference, format!("{kind} {name}"), why, "install it"));
+            }
+            unserved.push(why);
+            continue;
+        }
         let fix =
             format!("create it in namespace {}, or correct its name in the Rollout", scene.rollout.metadata.namespace);
         found.push(Finding::new(Id::MissingReference, format!("{kind} {name}"), "it does not exist", fix));
@@ -79,7 +87,7 @@ fn steps(scene: &Scene, found: &mut Vec<Finding>) {
         if let (Some(Amount::Count(count)), Some(total @ 1..)) = (&step.replicas, total)
             && *count >= total
             && routes
-            && !rollout.uses_extra_workload()
+            && !rollout.keeps_stable_pods()
             && (matches || step.weight().is_some_and(|weight| weight < 100))
         {
             found.push(Finding::new(

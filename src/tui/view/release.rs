@@ -87,7 +87,10 @@ fn workload(theme: &Theme, view: &View) -> Line<'static> {
         image.rsplit('/').next().unwrap_or(image)
     }
     let mut spans =
-        vec![theme.span(Role::Muted, &view.workload.kind), gap(1), theme.span(Role::Text, &view.workload.name)];
+        vec![theme.span(Role::Muted, view.workload.kind_label()), gap(1), theme.span(Role::Text, &view.workload.name)];
+    if view.blue_green {
+        spans.extend([gap(3), theme.span(Role::Accent, "blue-green")]);
+    }
     for image in &view.images {
         spans.push(gap(3));
         let Some(from) = &image.from else {
@@ -109,14 +112,18 @@ fn step(theme: &Theme, step: &StepView, detailed: bool) -> Vec<Line<'static>> {
         Stage::Ahead => (glyph::AHEAD, Role::Muted, Role::Text),
     };
     let name = vec![theme.span(mark_role, format!("{mark} {}", step.index)), gap(1), theme.span(role, &step.label)];
-    let mut lines = vec![clip(name.into(), 30)];
+    let mut name = clip(name.into(), 30);
+    let under_way = step.batch.filter(|batch| batch.ready.is_some() && !detailed);
+    name.extend(under_way.map(|batch| theme.span(Role::Muted, format!(" ({batch})"))));
+    let mut lines = vec![name];
     if detailed {
         let gate = match step.gate {
             Gate::Approval => "approval".into(),
             Gate::Timer(wait) => format!("wait {}", number::age(wait.try_into().unwrap_or(jiff::SignedDuration::MAX))),
             Gate::Nothing => String::new(),
         };
-        let details = [step.pods.map(|pods| text::count(pods, "pod")).unwrap_or_default(), gate];
+        let pods = step.batch.map(|batch| batch.to_string()).or(step.pods.map(|pods| text::count(pods, "pod")));
+        let details = [pods.unwrap_or_default(), gate];
         lines.extend(details.map(|detail| vec![gap(2), theme.span(Role::Muted, detail)].into()));
     }
     lines
