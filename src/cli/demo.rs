@@ -34,6 +34,7 @@ pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCod
         window: global.window,
         bell: global.bell,
         simulated: Some(new_release),
+        contexts: None,
     };
     tui::run(cluster, options).await?;
     Ok(ExitCode::SUCCESS)

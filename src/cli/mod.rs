@@ -175,7 +175,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Wait(args)) => wait::run(&cli.global, args).await,
         Some(Command::Completions { shell }) => completions(shell),
         None if !io::stdout().is_terminal() => get::run(&cli.global, get::Args::plain(cli.name)).await,
-        None => console::run(&cli.global, cli.name).await,
+        None => console::run(cli.global, cli.name).await,
     }
 }
 

@@ -30,6 +30,7 @@ async fn draw() {
         window: Duration::from_secs(60),
         bell: false,
         simulated: Some(Box::new(|_, _| std::future::pending().boxed())),
+        contexts: None,
     };
     let mut console = Session::start(Cluster::new(demo.client(), "demo"), options);
 

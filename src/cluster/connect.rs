@@ -1,21 +1,31 @@
 //! From a kubeconfig to a client.
 
 use std::path::Path;
+use std::time::Duration;
 
 use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, bail, eyre};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
+use super::link::Link;
 use super::request::Cluster;
 use crate::config::Config;
 
+/// A lost handshake is given up this soon, so that the next attempt finds a network that has come back.
+const HANDSHAKE: Duration = Duration::from_secs(6);
+
+fn read(kubeconfig: Option<&Path>) -> Result<Kubeconfig, KubeconfigError> {
+    kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from)
+}
+
+/// The names of the kubeconfig's contexts. Inside a pod there may be none.
+pub(crate) fn contexts(kubeconfig: Option<&Path>) -> Vec<String> {
+    read(kubeconfig).into_iter().flat_map(|file| file.contexts).map(|context| context.name).collect()
+}
+
 /// The client's settings and the name of their context, found as kubectl finds them.
 pub(crate) async fn config(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<(kube::Config, String)> {
-    let file = match kubeconfig {
-        Some(path) => Kubeconfig::read_from(path),
-        None => Kubeconfig::read(),
-    };
-    let (mut config, context) = match file {
+    let (mut config, context) = match read(kubeconfig) {
         Ok(file) => of_context(file, context).await?,
         Err(error) => match kube::Config::incluster() {
             Ok(config) if kubeconfig.is_none() && context.is_none() => (config, "in-cluster".to_owned()),
@@ -24,6 +34,11 @@ pub(crate) async fn config(kubeconfig: Option<&Path>, context: Option<&str>) -> 
     };
     // kube would repeat a failed write for minutes, long after the release has moved on.
     config.default_retry = false;
+    config.connect_timeout = Some(HANDSHAKE);
+    // `HTTPS_PROXY=proxy:3128` is common, and kubectl takes it for HTTP.
+    if let Some(proxy) = config.proxy_url.take_if(|proxy| proxy.scheme().is_none()) {
+        config.proxy_url = Some(format!("http://{proxy}").parse()?);
+    }
     Ok((config, context))
 }
 
@@ -43,9 +58,13 @@ async fn of_context(file: Kubeconfig, context: Option<&str>) -> Result<(kube::Co
     Ok((config.wrap_err_with(|| format!("cannot use context {name:?}"))?, name))
 }
 
-/// Sends nothing yet, but a credential plugin may prompt: call it before the terminal goes raw.
+/// Sends nothing yet, but a credential plugin may prompt. The kubeconfig is not read again, so the context is pinned.
 pub(crate) async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Cluster> {
     let (config, context) = config(kubeconfig, context).await?;
-    let client = kube::Client::try_from(config).map_err(|error| eyre!("cannot use context {context:?}: {error}"))?;
-    Ok(Cluster::new(client, &context).read_only(Config::load()?.is_read_only(&context)))
+    let read_only = Config::load()?.is_read_only(&context);
+    let namespace = config.default_namespace.clone();
+    let link = Link::open(config, &context).await.map_err(|why| eyre!("cannot use context {context:?}: {why}"))?;
+    let mut cluster = Cluster::new(link.clone().client(namespace), &context);
+    cluster.link = Some(link);
+    Ok(cluster.read_only(read_only))
 }

@@ -1,13 +1,16 @@
 //! Connecting to a cluster, watching it, and the operator's writes.
 
+mod access;
 mod connect;
 mod discovery;
 mod error;
 pub(crate) mod events;
 pub(crate) mod feed;
 mod index;
+mod link;
 mod list_feed;
 pub(crate) mod logs;
+mod plugin;
 mod read;
 mod release_feed;
 mod request;
@@ -16,8 +19,10 @@ mod sources;
 mod watch;
 mod write;
 
-pub(crate) use connect::{config, connect};
+pub(crate) use access::Rights;
+pub(crate) use connect::{config, connect, contexts};
 pub(crate) use error::Error;
+pub(crate) use plugin::terminal_loans;
 pub(crate) use request::{Cluster, Query, path};
 
 #[cfg(test)]

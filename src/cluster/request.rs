@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::discovery::Served;
 use super::error::Error;
+use super::link::Link;
 use crate::api::kind::Kind;
 use crate::api::object::{Object, nullable};
 
@@ -29,6 +30,8 @@ pub(crate) struct Cluster {
     context: Arc<str>,
     pub(super) served: Served,
     read_only: bool,
+    /// Absent where there is no network to lose.
+    pub(super) link: Option<Arc<Link>>,
 }
 
 /// Which objects of a kind.
@@ -106,7 +109,7 @@ pub(super) fn name_kind(object: &mut Value, kind: Kind) {
 
 impl Cluster {
     pub(crate) fn new(client: kube::Client, context: &str) -> Cluster {
-        Cluster { client, context: context.into(), served: Served::default(), read_only: false }
+        Cluster { client, context: context.into(), served: Served::default(), read_only: false, link: None }
     }
 
     /// Once set, every request but a GET is refused before it is sent.

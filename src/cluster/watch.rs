@@ -21,7 +21,7 @@ use crate::api::kind::Kind;
 use crate::api::object::nullable;
 
 /// The server ends each watch after this long. It is the only sign of life that a quiet watch gives.
-const WATCH_SECONDS: u64 = 20;
+const WATCH_SECONDS: u64 = 7;
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 3);
 const FIRST_DELAY: Duration = Duration::from_millis(200);
 /// Short, so that a server's return is seen at once. A refused connection costs it nothing.
@@ -155,13 +155,19 @@ impl<T> Watch<T> {
             changes,
         };
         loop {
-            let soonest = Instant::now() + FIRST_DELAY;
+            let began = Instant::now();
             match self.follow(&mut cursor).await {
                 Ok(()) => {
                     (cursor.denials, cursor.outages) = (0, 0);
-                    sleep_until(soonest).await;
+                    sleep_until(began + FIRST_DELAY).await;
                 }
-                Err(error) => cursor.back_off(error).await,
+                Err(error) => {
+                    // What silenced one connection has silenced the idle ones too.
+                    if let Some(link) = self.cluster.link.as_ref().filter(|_| began.elapsed() >= SILENCE) {
+                        link.hang_up();
+                    }
+                    cursor.back_off(error).await;
+                }
             }
         }
     }
@@ -178,7 +184,9 @@ impl<T> Watch<T> {
 
     async fn open(&self, options: &[(&str, &str)]) -> Result<Body, Error> {
         let uri = format!("{}?{}", collection(self.kind, &self.namespace)?, self.query.encode(options));
-        match within(TIMEOUT, self.cluster.open(Method::GET, &uri, None)).await {
+        // A watch is answered at once, where a list may take its time.
+        let limit = if options.contains(&("watch", "true")) { SILENCE } else { TIMEOUT };
+        match within(limit, self.cluster.open(Method::GET, &uri, None)).await {
             Err(Error::NotFound(_)) => Err(Error::not_served(self.kind)),
             reply => reply,
         }
@@ -225,11 +233,10 @@ impl<T> Watch<T> {
         cursor.confirm().await;
 
         let mut buffer = Vec::new();
-        // After a silence the watch is opened anew, which shows whether the server is there.
         while let Ok(more) = timeout(SILENCE, read_more(&mut body, &mut buffer)).await {
             cursor.confirmed = Timestamp::now();
             if !more? {
-                break;
+                return Ok(());
             }
             let whole = buffer.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
             for line in buffer[..whole].split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
@@ -240,7 +247,8 @@ impl<T> Watch<T> {
             }
             buffer.drain(..whole);
         }
-        Ok(())
+        // Only a network can go silent. A server within the process just has nothing to say.
+        self.cluster.link.as_ref().map_or(Ok(()), |_| Err(Error::Unreachable("the connection has gone silent".into())))
     }
 
     async fn take<Tag: Clone>(&self, line: &[u8], cursor: &mut Cursor<Tag, T>) -> Result<(), Error> {

@@ -9,7 +9,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Size;
 
 use super::aside::{Aside, Bell};
-use super::dialogs::{Confirm, Dialog, Editor, Help, Outcome, StepPicker, Tracer, Typed};
+use super::dialogs::{Confirm, Dialog, Editor, Help, Outcome, Place, PlacePicker, StepPicker, Tracer, Typed};
 use super::keys::{self, Command, Focus};
 use super::list::List;
 use super::panes::{self, Heard, Pane};
@@ -18,6 +18,8 @@ use super::tabs::TABS;
 use super::theme::{Role, Theme};
 use super::view;
 use super::widgets::Viewport;
+use crate::api::kind::Kind;
+use crate::cluster::Rights;
 use crate::cluster::feed::{Listing, Release, Watched};
 use crate::release::action::{Action, Proposal};
 use crate::release::sent::Sent;
@@ -40,6 +42,9 @@ pub(super) enum Event {
     Written(Key, Result<Box<Sent>, String>),
     /// The answer to [`Effect::NewRelease`].
     Told(Result<String, String>),
+    /// The user's rights in a namespace.
+    Reviewed(String, Rights),
+    Namespaces(Result<Vec<String>, String>),
 }
 
 #[derive(Debug, PartialEq)]
@@ -48,6 +53,11 @@ pub(super) enum Effect {
     Unwatch(Key),
     Send(Box<Proposal>),
     NewRelease(Key),
+    /// Ask again what the user may do in a namespace.
+    Review(String),
+    ListNamespaces,
+    Go(Place),
+    Suspend,
 }
 
 /// What the console is connected to.
@@ -59,6 +69,11 @@ pub(super) struct Setting {
     pub(super) namespace: Option<String>,
     pub(super) read_only: bool,
     pub(super) simulated: bool,
+    /// Empty where there is nowhere else to go.
+    pub(super) contexts: Vec<String>,
+    /// Listed only on request, since that is a cluster-wide call.
+    pub(super) namespaces: Option<Result<Vec<String>, String>>,
+    pub(super) rights: BTreeMap<String, Rights>,
 }
 
 pub(super) struct Message {
@@ -102,7 +117,34 @@ pub(super) struct Console {
 impl Setting {
     /// Whether a key exists here at all.
     pub(super) fn offers(&self, command: Command) -> bool {
-        command != Command::NewRelease || self.simulated
+        match command {
+            Command::NewRelease => self.simulated,
+            Command::Context | Command::Namespace => !self.contexts.is_empty(),
+            _ => true,
+        }
+    }
+
+    /// The permission that a key needs on a Rollout, if the user is known to lack it.
+    pub(super) fn lacks(&self, command: Command, key: &Key, snapshot: Option<&Snapshot>) -> Option<String> {
+        let rights = self.rights.get(&key.namespace)?;
+        match command {
+            Command::Approve | Command::Jump => rights.lack_to_patch(Kind::Rollout, true, &key.name),
+            Command::Rollback => {
+                let workload = &snapshot?.rollout.spec.workload_ref;
+                rights.lack_to_patch(workload.known_kind()?, false, &workload.name)
+            }
+            Command::ToggleCut | Command::TogglePause | Command::EditParams => {
+                rights.lack_to_patch(Kind::Rollout, false, &key.name)
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn permit(&self, command: Command, subject: &Subject) -> Result<(), String> {
+        let Some(snapshot) = subject.snapshot() else { return Ok(()) };
+        let key = Key::new(&snapshot.rollout.metadata.namespace, &snapshot.rollout.metadata.name);
+        let lack = self.lacks(command, &key, Some(snapshot));
+        lack.map_or(Ok(()), |lack| Err(format!("you may not {lack} in namespace {}", key.namespace)))
     }
 
     /// The write that a key asks for, if it needs no more input than the key.
@@ -161,6 +203,11 @@ impl Console {
         self.subjects.get(self.open.as_ref()?)
     }
 
+    /// The release that a key would act on.
+    pub(super) fn target(&self) -> Option<Key> {
+        self.open.clone().or_else(|| self.list.selected_key())
+    }
+
     pub(super) fn focus(&self) -> Focus {
         match self.layers.last() {
             Some(layer) => layer.dialog.focus(),
@@ -204,6 +251,8 @@ impl Console {
                 }
             }
             Event::Written(key, result) => self.written(&key, result),
+            Event::Reviewed(namespace, rights) => drop(self.setting.rights.insert(namespace, rights)),
+            Event::Namespaces(listed) => self.setting.namespaces = Some(listed),
             Event::Told(Ok(text)) => self.say(Role::Good, text),
             Event::Told(Err(text)) => self.say(Role::Bad, text),
         }
@@ -221,13 +270,16 @@ impl Console {
         self.deferred = None;
         match keys::command(self.focus(), key).filter(|command| self.setting.offers(*command)) {
             Some(Command::Quit) => self.quit = true,
+            Some(Command::Suspend) => self.effects.push(Effect::Suspend),
             // No question is answered unseen.
             _ if !view::fits(self.size) => {}
-            Some(Command::Move(motion)) if self.focus() != Focus::Steps => match (self.layers.last_mut(), &self.open) {
-                (Some(layer), _) => layer.viewport.scroll(motion),
-                (None, Some(_)) => self.pane.scroll(&mut self.tab_viewport, motion),
-                (None, None) => self.list.select(motion),
-            },
+            Some(Command::Move(motion)) if !matches!(self.focus(), Focus::Steps | Focus::Places) => {
+                match (self.layers.last_mut(), &self.open) {
+                    (Some(layer), _) => layer.viewport.scroll(motion),
+                    (None, Some(_)) => self.pane.scroll(&mut self.tab_viewport, motion),
+                    (None, None) => self.list.select(motion),
+                }
+            }
             Some(command) if !self.layers.is_empty() => self.consult(|d, setting, s| d.command(command, setting, s)),
             Some(Command::NumberedTab) => {
                 let number = key.code.as_char().and_then(|c| c.to_digit(10)).unwrap_or(1);
@@ -251,8 +303,12 @@ impl Console {
         if self.open.is_some() && self.tab_command(command) {
             return;
         }
-        let target = self.open.clone().or_else(|| self.list.selected_key());
-        match (command, target) {
+        match (command, self.target()) {
+            (Command::Context, _) => self.pick(Place::Context(self.setting.context.clone())),
+            (Command::Namespace, _) => {
+                self.effects.push(Effect::ListNamespaces);
+                self.pick(Place::Namespace(self.setting.namespace.clone()));
+            }
             (Command::Help, _) => self.carry_on(Outcome::Open(Box::new(Help))),
             (Command::Filter, _) => self.list.typing = true,
             (Command::Accept, _) => self.list.typing = false,
@@ -275,6 +331,10 @@ impl Console {
         }
     }
 
+    fn pick(&mut self, here: Place) {
+        self.carry_on(Outcome::Open(Box::new(PlacePicker::new(here))));
+    }
+
     fn show_tab(&mut self, tab: usize) {
         (self.tab, self.tab_viewport) = (tab % TABS.len(), Viewport::default());
         self.pane.start_over();
@@ -295,6 +355,11 @@ impl Console {
     fn drive(&mut self) {
         let is_read = self.subject().is_some_and(|subject| !matches!(subject.watched.release, Release::Loading));
         let (Some(command), Some(subject)) = (self.deferred.take_if(|_| is_read), self.subject()) else { return };
+        if let Some(why) = self.setting.permit(command, subject).err().filter(|_| command.is_write()) {
+            // Rights are often granted in the middle of an incident.
+            self.effects.extend(self.target().map(|key| Effect::Review(key.namespace)));
+            return self.say(Role::Warning, format!("Not possible: {why}"));
+        }
         let dialog = || -> Result<Box<dyn Dialog>, String> {
             Ok(match subject.snapshot().and_then(|snapshot| self.setting.action(command, snapshot)) {
                 Some(action) => {
@@ -379,6 +444,10 @@ impl Console {
                 self.say(Role::Warning, format!("Nothing was sent: {why}"));
                 self.carry_on(Outcome::Close);
             }
+            Outcome::Go(_) if self.subjects.values().any(|subject| subject.sending > 0) => {
+                self.say(Role::Warning, "Not yet: a write is still being sent".into());
+            }
+            Outcome::Go(place) => self.effects.push(Effect::Go(place)),
             Outcome::Send(proposal) => {
                 self.subjects.entry(Key::new(&proposal.namespace, &proposal.name)).or_default().sending += 1;
                 self.effects.push(Effect::Send(proposal));

@@ -1,21 +1,26 @@
 //! The console's side of the network. Nothing here waits for the cluster: every request runs in a task.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use futures::future::{BoxFuture, OptionFuture};
 use jiff::Timestamp;
 use ratatui::layout::Size;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
-use tokio::time::{Interval, MissedTickBehavior, interval};
+use tokio::time::{Interval, MissedTickBehavior, interval, sleep};
 
 use super::console::{Console, Effect, Event, Setting};
+use super::dialogs::Place;
+use super::keys::Focus;
 use super::panes::Feeds;
 use super::subject::Key;
-use super::{NewRelease, Options};
-use crate::cluster::Cluster;
+use super::{Connect, Connection, NewRelease, Options};
 use crate::cluster::feed::{Feed, Listing, Release};
+use crate::cluster::{Cluster, Error};
 use crate::telemetry::{self, Metrics};
+
+const REVIEW_AGAIN: Duration = Duration::from_secs(5);
 
 pub(super) struct Driver {
     pub(super) console: Console,
@@ -23,6 +28,12 @@ pub(super) struct Driver {
     metrics: Metrics,
     window: Duration,
     simulated: Option<NewRelease>,
+    connect: Option<Connect>,
+    connecting: Option<BoxFuture<'static, Result<Connection, String>>>,
+    /// The namespaces in which the user's rights have been asked for.
+    reviewed: HashSet<String>,
+    /// Ctrl-Z was pressed, which is for whoever holds the terminal to carry out.
+    pub(super) suspending: bool,
     list: Feed<Listing>,
     feeds: Feeds,
     clock: Interval,
@@ -34,7 +45,8 @@ pub(super) struct Driver {
 
 impl Driver {
     pub(super) fn start(cluster: Cluster, options: Options, size: Size) -> Driver {
-        let Options { open, namespace, theme, metrics, window, bell, simulated } = options;
+        let Options { open, namespace, theme, metrics, window, bell, simulated, contexts } = options;
+        let (contexts, connect) = contexts.unzip();
         let list = cluster.watch_list(namespace.as_deref());
         let setting = Setting {
             context: cluster.context().to_owned(),
@@ -42,15 +54,33 @@ impl Driver {
             namespace,
             read_only: cluster.is_read_only(),
             simulated: simulated.is_some(),
+            contexts: contexts.unwrap_or_default(),
+            ..Setting::default()
         };
         let mut console = Console::new(setting, theme, size, Timestamp::now());
         console.bell = bell.then(Default::default);
         let mut clock = interval(Duration::from_secs(1));
         clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let (sender, events) = mpsc::channel(16);
-        let (tasks, watches, feeds) = Default::default();
-        let mut driver =
-            Driver { console, cluster, metrics, window, simulated, list, feeds, clock, tasks, watches, sender, events };
+        let (tasks, watches, feeds, connecting, reviewed, suspending) = Default::default();
+        let mut driver = Driver {
+            console,
+            cluster,
+            metrics,
+            window,
+            simulated,
+            connect,
+            connecting,
+            reviewed,
+            suspending,
+            list,
+            feeds,
+            clock,
+            tasks,
+            watches,
+            sender,
+            events,
+        };
         if let Some((namespace, name)) = open {
             driver.apply(Event::Open(Key { namespace, name }));
         }
@@ -63,6 +93,13 @@ impl Driver {
             listing = self.list.next() => Event::Listed(listing),
             Some(event) = self.events.recv() => event,
             heard = self.feeds.next() => Event::Heard(heard),
+            Some(connected) = OptionFuture::from(self.connecting.as_mut()) => {
+                self.connecting = None;
+                match connected {
+                    Ok(connection) => return self.switch(connection),
+                    Err(why) => Event::Told(Err(why)),
+                }
+            }
             _ = self.clock.tick() => Event::Tick,
             Some(_) = self.tasks.join_next() => return,
         };
@@ -74,6 +111,47 @@ impl Driver {
             self.carry_out(effect);
         }
         self.feeds.suit(&self.cluster, &mut self.console);
+        // Closing the dialog calls a switch off.
+        self.connecting.take_if(|_| self.console.focus() != Focus::Places);
+        if let Some(key) = self.console.target().filter(|key| !self.reviewed.contains(&key.namespace)) {
+            self.review(key.namespace);
+        }
+    }
+
+    fn review(&mut self, namespace: String) {
+        self.reviewed.insert(namespace.clone());
+        if self.simulated.is_some() || self.cluster.is_read_only() {
+            return;
+        }
+        let cluster = self.cluster.clone();
+        self.report(async move {
+            loop {
+                match cluster.rights(&namespace).await {
+                    Err(Error::Unreachable(_)) => sleep(REVIEW_AGAIN).await,
+                    rights => return Event::Reviewed(namespace, rights.unwrap_or_default()),
+                }
+            }
+        });
+    }
+
+    fn switch(&mut self, (cluster, metrics): Connection) {
+        let namespace = cluster.namespace().to_owned();
+        (self.cluster, self.metrics) = (cluster, metrics);
+        self.start_afresh(Some(namespace));
+    }
+
+    /// Keeps nothing that was read: no task, no event on its way, no screen.
+    fn start_afresh(&mut self, namespace: Option<String>) {
+        (self.tasks, self.watches, self.feeds, self.reviewed) = Default::default();
+        (self.sender, self.events) = mpsc::channel(16);
+        self.list = self.cluster.watch_list(namespace.as_deref());
+        let Console { setting, theme, size, now, .. } = &self.console;
+        let (context, read_only) = (self.cluster.context().to_owned(), self.cluster.is_read_only());
+        let (namespaces, rights) = Default::default();
+        let setting = Setting { context, namespace, read_only, namespaces, rights, ..setting.clone() };
+        let bell = self.console.bell.as_ref().map(|_| Default::default());
+        self.console = Console::new(setting, theme.clone(), *size, *now);
+        self.console.bell = bell;
     }
 
     fn carry_out(&mut self, effect: Effect) {
@@ -89,6 +167,15 @@ impl Driver {
                 ));
                 self.watches.insert(key, task);
             }
+            Effect::Review(namespace) => self.review(namespace),
+            Effect::ListNamespaces => {
+                self.report(
+                    async move { Event::Namespaces(cluster.namespaces().await.map_err(|why| why.to_string())) },
+                );
+            }
+            Effect::Go(Place::Namespace(namespace)) => self.start_afresh(namespace),
+            Effect::Go(Place::Context(name)) => self.connecting = self.connect.as_ref().map(|connect| connect(name)),
+            Effect::Suspend => self.suspending = true,
             Effect::Unwatch(key) => self.watches.remove(&key).iter().for_each(AbortHandle::abort),
             Effect::Send(proposal) => self.report(async move {
                 let key = Key::new(&proposal.namespace, &proposal.name);

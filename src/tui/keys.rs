@@ -5,6 +5,9 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Command {
     Quit,
+    Suspend,
+    Context,
+    Namespace,
     Help,
     Back,
     Open,
@@ -72,6 +75,7 @@ pub(super) enum Focus {
     Editor,
     Trace,
     Steps,
+    Places,
     Question,
     Help,
 }
@@ -178,6 +182,16 @@ pub(super) const TABLE: &[Group] = {
             ],
         },
         Group {
+            title: "Choosing a context or namespace",
+            focus: &[Focus::Places],
+            bindings: &[
+                bind(&["Enter"], Accept, "switch", "Switch to it; typing narrows the list, or names a namespace"),
+                bind(&["Down"], Move(Motion::Down), "", "Down"),
+                bind(&["Up"], Move(Motion::Up), "", "Up"),
+                bind(&["Esc"], Back, "close", "Close"),
+            ],
+        },
+        Group {
             title: "A question",
             focus: &[Question],
             bindings: &[bind(&["y"], Accept, "yes", "Yes"), bind(&["n", "Esc", "q"], Back, "no", "No")],
@@ -200,12 +214,20 @@ pub(super) const TABLE: &[Group] = {
         Group {
             title: "Help and leaving",
             focus: &[List, Release],
-            bindings: &[bind(&["?"], Help, "help", "Show the keys"), bind(&["q"], Quit, "quit", "Quit")],
+            bindings: &[
+                bind(&["N"], Namespace, "namespace", "Switch namespace"),
+                bind(&["C"], Context, "context", "Switch context"),
+                bind(&["?"], Help, "help", "Show the keys"),
+                bind(&["q"], Quit, "quit", "Quit"),
+            ],
         },
         Group {
             title: "Anywhere",
-            focus: &[List, Focus::Filter, Release, Editor, Focus::Trace, Steps, Question, Focus::Help],
-            bindings: &[bind(&["Ctrl-C"], Quit, "", "Quit at once")],
+            focus: &[List, Focus::Filter, Release, Editor, Focus::Trace, Steps, Focus::Places, Question, Focus::Help],
+            bindings: &[
+                bind(&["Ctrl-C"], Quit, "", "Quit at once"),
+                bind(&["Ctrl-Z"], Suspend, "", "Suspend; fg resumes"),
+            ],
         },
     ]
 };

@@ -31,18 +31,19 @@ mod theme;
 mod view;
 mod widgets;
 
+use std::mem;
 use std::time::Duration;
 
 use color_eyre::Result;
 use color_eyre::eyre::bail;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, OptionFuture};
 use tokio::time::{Instant, sleep_until};
 
 use self::driver::Driver;
 pub(crate) use self::terminal::require_terminal;
 use self::terminal::{Input, Terminal};
 pub(crate) use self::theme::Theme;
-use crate::cluster::Cluster;
+use crate::cluster::{self, Cluster};
 use crate::telemetry::Metrics;
 
 /// Changes in the cluster are drawn at most this often. A key is drawn at once.
@@ -61,7 +62,13 @@ pub(crate) struct Options {
     pub(crate) bell: bool,
     /// Present if the cluster is simulated, which every screen then says.
     pub(crate) simulated: Option<NewRelease>,
+    /// The contexts to switch to, and how.
+    pub(crate) contexts: Option<(Vec<String>, Connect)>,
 }
+
+/// Connects to the context of this name, or says why not.
+pub(crate) type Connect = Box<dyn Fn(String) -> BoxFuture<'static, Result<Connection, String>> + Send + Sync>;
+pub(crate) type Connection = (Cluster, Metrics);
 
 /// Starts a release of the Rollout with this namespace and name. Either way the result is a sentence to show.
 pub(crate) type NewRelease = Box<dyn Fn(String, String) -> BoxFuture<'static, Result<String, String>> + Send + Sync>;
@@ -71,6 +78,7 @@ pub(crate) async fn run(cluster: Cluster, options: Options) -> Result<()> {
     let (terminal, mut inputs) = Terminal::open()?;
     let mut driver = Driver::start(cluster, options, crossterm::terminal::size()?.into());
     let mut next_frame = Instant::now();
+    let (mut loans, mut lent) = (cluster::terminal_loans(), None);
     while !driver.console.has_quit() {
         tokio::select! {
             biased;
@@ -79,14 +87,31 @@ pub(crate) async fn run(cluster: Cluster, options: Options) -> Result<()> {
                     driver.apply(console::Event::Terminal(event));
                     next_frame = Instant::now();
                 }
+                Some(Input::Suspend) => driver.suspending = true,
                 Some(Input::Panicked) => bail!("stopped after an internal error"),
                 Some(Input::Closed) | None => break,
             },
+            Some(loan) = loans.recv(), if lent.is_none() => {
+                terminal.step_aside(&format!("rollscope: {}; Ctrl-C quits\n", crate::text::line(&loan.reason)));
+                loan.granted.send(()).ok();
+                lent = Some(loan.returned);
+            }
+            Some(_) = OptionFuture::from(lent.as_mut()) => {
+                lent = None;
+                driver.apply(console::Event::Terminal(terminal.come_back()?));
+            }
             () = sleep_until(next_frame), if driver.console.has_changed() => {}
             () = driver.advance() => {}
         }
+        if mem::take(&mut driver.suspending) {
+            if !terminal.suspend()? {
+                driver.apply(console::Event::Told(Err("There is no shell to suspend to; q quits".into())));
+            } else if lent.is_none() {
+                driver.apply(console::Event::Terminal(terminal.come_back()?));
+            }
+        }
         if driver.console.has_changed() && inputs.is_empty() && Instant::now() >= next_frame {
-            terminal.show(driver.console.frame(), std::mem::take(&mut driver.console.aside));
+            terminal.show(driver.console.frame(), mem::take(&mut driver.console.aside));
             next_frame = Instant::now() + FRAME;
         }
     }

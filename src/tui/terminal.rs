@@ -19,6 +19,8 @@ use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::Buffer;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
+use rustix::process::{self, Signal};
+use rustix::termios::{QueueSelector, tcflush};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
@@ -26,9 +28,13 @@ use super::aside::Aside;
 
 /// How long an exit waits for a terminal that has stopped reading.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// How often the reader of keys looks whether another program wants them.
+const LOOK_UP: Duration = Duration::from_millis(200);
 
 pub(super) enum Input {
     Event(Event),
+    /// SIGTSTP.
+    Suspend,
     /// A signal asked us to stop, or the terminal is gone.
     Closed,
     /// A thread has panicked, and the terminal is already restored.
@@ -51,6 +57,10 @@ struct Slot {
     aside: Aside,
     closing: bool,
     closed: bool,
+    /// While another program is to have the terminal: what to write on the way out.
+    away: Option<String>,
+    painting: bool,
+    reading: bool,
 }
 
 /// Fails unless there is a terminal to draw on.
@@ -73,6 +83,10 @@ impl Terminal {
                 inputs.send(Input::Closed).await
             });
         }
+        let (mut stops, suspends) = (signal(SignalKind::from_raw(Signal::TSTP.as_raw()))?, inputs.clone());
+        tokio::spawn(
+            async move { while stops.recv().await.is_some() && suspends.send(Input::Suspend).await.is_ok() {} },
+        );
         // A handle of our own: a blocked write must not hold the lock of `io::stdout`.
         let out = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         terminal::enable_raw_mode()?;
@@ -90,14 +104,39 @@ impl Terminal {
             let _ = paint(&easel, out);
             easel.change(|slot| slot.closed = true);
         })?;
-        spawn("keys", &inputs, |inputs| {
-            while event::read().is_ok_and(|event| inputs.blocking_send(Input::Event(event)).is_ok()) {}
-        })?;
+        let easel = terminal.0.clone();
+        spawn("keys", &inputs, move |inputs| drop(read_keys(&easel, inputs)))?;
         // With no event asked for, `poll` returns only on a hang-up, which SIGHUP does not always announce.
         spawn("hang-up", &inputs, |_| {
             while poll(&mut [PollFd::new(&io::stdin(), PollFlags::empty())], None) == Err(Errno::INTR) {}
         })?;
         Ok((terminal, received))
+    }
+
+    /// Leaves the screen and the keys to another program, until [`Terminal::come_back`].
+    pub(super) fn step_aside(&self, farewell: &str) {
+        self.0.change(|slot| slot.away = Some(farewell.replace('\n', "\r\n")));
+        drop(self.0.changed.wait_timeout_while(self.0.lock(), 2 * PATIENCE, |slot| slot.painting || slot.reading));
+        let _ = terminal::disable_raw_mode();
+    }
+
+    /// Gives the size, which may have changed meanwhile.
+    pub(super) fn come_back(&self) -> io::Result<Event> {
+        terminal::enable_raw_mode()?;
+        // What was typed for the other program is no command of ours.
+        tcflush(io::stdin(), QueueSelector::IFlush)?;
+        self.0.change(|slot| (slot.away, slot.frame) = (None, None));
+        terminal::size().map(|(width, height)| Event::Resize(width, height))
+    }
+
+    /// Steps aside and stops until the shell resumes us. False under `ssh -t` and the like, where nothing ever would.
+    pub(super) fn suspend(&self) -> io::Result<bool> {
+        let is_job = process::getsid(None)? != process::getpgrp();
+        if is_job {
+            self.step_aside("");
+            process::kill_current_process_group(Signal::STOP)?;
+        }
+        Ok(is_job)
     }
 
     /// Never blocks. A frame that has not been painted yet is replaced.
@@ -139,9 +178,21 @@ impl Easel {
         self.changed.notify_all();
     }
 
+    fn wait_while(&self, waits: impl FnMut(&mut Slot) -> bool) -> MutexGuard<'_, Slot> {
+        self.changed.wait_while(self.lock(), waits).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits until the terminal is ours. False if it never will be again.
+    fn turn(&self, begin: impl FnOnce(&mut Slot)) -> bool {
+        let mut slot = self.wait_while(|slot| slot.away.is_some() && !slot.closing);
+        begin(&mut slot);
+        !slot.closing
+    }
+
     fn next_frame(&self) -> Option<Buffer> {
-        let mut slot = self.changed.wait_while(self.lock(), |slot| slot.frame.is_none() && !slot.closing).ok()?;
-        slot.frame.take().filter(|_| !slot.closing)
+        let is_ours = |slot: &Slot| slot.away.is_none() && !slot.closing;
+        let mut slot = self.wait_while(|slot| slot.frame.is_none() && is_ours(slot));
+        slot.frame.take().filter(|_| is_ours(&slot))
     }
 
     fn close(&self) {
@@ -151,8 +202,29 @@ impl Easel {
     }
 }
 
-/// Writes only the cells that differ from the frame before, and nothing at all if none does.
+fn read_keys(easel: &Easel, inputs: &mpsc::Sender<Input>) -> io::Result<()> {
+    while easel.turn(|slot| slot.reading = true) {
+        let event = event::poll(LOOK_UP)?.then(event::read).transpose()?;
+        easel.change(|slot| slot.reading = false);
+        if event.is_some_and(|event| inputs.blocking_send(Input::Event(event)).is_err()) {
+            break;
+        }
+    }
+    Ok(())
+}
+
 fn paint(easel: &Easel, out: File) -> io::Result<()> {
+    while easel.turn(|slot| slot.painting = true) {
+        paint_frames(easel, &out)?;
+        let farewell = easel.lock().away.clone().unwrap_or_default();
+        (&out).write_all(farewell.as_bytes())?;
+        easel.change(|slot| slot.painting = false);
+    }
+    Ok(())
+}
+
+/// Writes only the cells that differ from the frame before, and nothing at all if none does.
+fn paint_frames(easel: &Easel, out: &File) -> io::Result<()> {
     let mut out = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, out));
     execute!(out, EnterAlternateScreen, EnableBracketedPaste, cursor::Hide)?;
     let mut shown = Buffer::default();

@@ -7,6 +7,7 @@
 mod admission;
 mod analysis;
 mod app;
+mod bastion;
 mod check;
 mod crd;
 mod harness;

@@ -11,10 +11,10 @@ use crate::harness::{Cluster, Namespace, eventually, example};
 
 const CANARY_SUBSET: &str = "istio.destinationRule.canarySubsetName";
 
-static UNCONTROLLED: LazyLock<Cluster> = LazyLock::new(Cluster::private);
+pub(crate) static UNCONTROLLED: LazyLock<Cluster> = LazyLock::new(Cluster::private);
 
 /// The example, waiting for approval at step 1 with 20% routed.
-fn staged(cluster: &Cluster) -> Namespace<'_> {
+pub(crate) fn staged(cluster: &Cluster) -> Namespace<'_> {
     let namespace = cluster.namespace();
     let mut manifests = example();
     let to = |subset, weight| json!({"destination": {"host": "web", "subset": subset}, "weight": weight});

@@ -91,7 +91,7 @@ impl Editor {
             Some(error) => Err(format!("mend line {} first", error.row + 1)),
             None if subject.sending > 0 => Err("the last write has not been answered yet".into()),
             None if self.is_saved(subject) => Err("nothing has changed".into()),
-            None => self.propose(subject, setting.writable(subject)?),
+            None => self.propose(subject, setting.permit(Command::EditParams, subject).and(setting.writable(subject))?),
         }
     }
 

@@ -5,6 +5,7 @@ mod discard;
 mod draft;
 mod editor;
 mod help;
+mod places;
 mod steps;
 mod text_area;
 mod trace;
@@ -16,6 +17,7 @@ use ratatui::text::Line;
 pub(super) use self::confirm::Confirm;
 pub(super) use self::editor::Editor;
 pub(super) use self::help::Help;
+pub(super) use self::places::{Place, PlacePicker};
 pub(super) use self::steps::StepPicker;
 pub(super) use self::trace::Tracer;
 use super::console::{Console, Setting};
@@ -48,6 +50,8 @@ pub(super) enum Outcome {
     Withdraw(String),
     /// Close, and write.
     Send(Box<Proposal>),
+    /// Stay until the console starts afresh there.
+    Go(Place),
 }
 
 /// Only the dialog on top is called. `subject` is the open release, and empty over the list.

@@ -1,5 +1,7 @@
 //! What every screen has: the header, the messages and the footer.
 
+use std::collections::BTreeSet;
+
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
@@ -54,7 +56,17 @@ pub(super) fn messages(console: &Console, width: u16) -> Vec<Line<'static>> {
         let stage = if subject.sending > 0 { "sending" } else { "stored; waiting for the controller" };
         notes.push((Role::Busy, format!("{}: {stage}", key.name)));
     }
+    let lacks: BTreeSet<_> = keys::bindings(console.focus()).filter_map(|key| lack(console, key.command)).collect();
+    if notes.is_empty() && !lacks.is_empty() {
+        notes.push((Role::Muted, format!("Grey keys need: {}", Vec::from_iter(lacks).join(", "))));
+    }
     notes.iter().flat_map(|(role, text)| note(&console.theme, *role, text, width)).collect()
+}
+
+/// The permission for want of which a key is greyed out.
+fn lack(console: &Console, command: Command) -> Option<String> {
+    let snapshot = console.subject().and_then(|subject| subject.snapshot());
+    console.setting.lacks(command, &console.target().filter(|_| command.is_write())?, snapshot)
 }
 
 /// A key's word in the footer, unless the key cannot act now.
@@ -93,8 +105,13 @@ pub(in crate::tui) fn hints(console: &Console, width: u16) -> Line<'static> {
     const GAP: usize = 2;
     let theme = &console.theme;
     let hint = |binding: &Binding| {
-        let word = theme.span(Role::Text, word(console, binding)?);
-        Some(Line::from(vec![theme.span(Role::Accent, binding.keys.first()?), gap(1), word]))
+        let is_grey = lack(console, binding.command).is_some();
+        let word = theme.span(if is_grey { Role::Muted } else { Role::Text }, word(console, binding)?);
+        Some(Line::from(vec![
+            theme.span(if is_grey { Role::Muted } else { Role::Accent }, binding.keys.first()?),
+            gap(1),
+            word,
+        ]))
     };
     let offered = keys::bindings(console.focus()).filter(|b| !b.hint.is_empty() && console.setting.offers(b.command));
     let mut hints: Vec<_> = offered.filter_map(hint).collect();

@@ -84,7 +84,7 @@ fn empty(canvas: &mut Canvas, area: Rect, console: &Console) {
             canvas.empty(area, Role::Bad, "Cannot list Rollouts", why);
         }
         (Health::Live, Some(namespace)) => {
-            let advice = "Start with -n NAMESPACE for another, or with -A for all.";
+            let advice = "N switches to another namespace, or to all.";
             canvas.empty(area, Role::Strong, &format!("No Rollouts in namespace {namespace}"), advice);
         }
         (Health::Live, None) => {

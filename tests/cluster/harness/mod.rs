@@ -10,6 +10,8 @@ mod judge;
 mod kubelet;
 mod namespace;
 mod process;
+mod pty;
+mod relay;
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
@@ -18,6 +20,8 @@ pub(crate) use control_plane::{Cluster, real_crds};
 pub(crate) use judge::Judge;
 pub(crate) use namespace::{Manifests, Namespace, example};
 pub(crate) use process::{Outcome, Process, free_port, program};
+pub(crate) use pty::Session;
+pub(crate) use relay::{Protocol, Relay};
 use serde_json::Value;
 
 /// Generous, since a busy machine must not fail a test.
