@@ -152,7 +152,7 @@ fn keys_switch_context_and_namespace_and_nothing_else_does() {
     session.sees("waiting for approval");
     bastion.config["current-context"] = json!("viewer");
     bastion.save();
-    session.types("a").sees("context admin").types("n");
+    session.types("a").sees("context  admin").types("n");
 
     session.types("C").sees("Switch context").types("view\r").sees("viewer / ").sees("Cannot list Rollouts");
     loses(session.sees("read-only"), "web");
@@ -226,7 +226,7 @@ fn a_silent_connection_is_noticed_and_replaced() {
     session.sees("stale for").sees("Nothing was sent");
     println!("silence noticed after {:?}", lost.elapsed());
     session.types("p").sees("Not possible: what is shown may be out of date");
-    bastion.namespace.set_paused(true);
+    bastion.namespace.patch("Rollout", "web", &json!({"spec": {"strategy": {"paused": true}}}));
     relay.come_back();
     let back = Instant::now();
     session.sees("live").sees("paused");
