@@ -133,7 +133,7 @@ pub(super) const TABLE: &[Group] = {
                 bind(&["Tab", "Right", "l"], NextTab, "", "Next tab"),
                 bind(&["Shift-Tab", "Left", "h"], PreviousTab, "", "Previous tab"),
                 bind(&["1", "2", "3", "4", "5", "6", "7", "8"], NumberedTab, "", "That tab"),
-                bind(&["s"], Switch, "", "Other side/object"),
+                bind(&["s"], Switch, "", "Next side/object"),
                 bind(&["/"], Filter, "", "Search the text"),
                 bind(&["c"], Copy, "", "Copy (OSC 52)"),
                 bind(&["z"], Zoom, "", "Zoom the tab"),

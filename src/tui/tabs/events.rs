@@ -12,6 +12,11 @@ use crate::tui::panes::Heard;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{gap, mark, number};
 
+/// The widths of the object and the reason, on a terminal that has room for columns.
+fn columns(console: &Console) -> [usize; 2] {
+    if console.size.width >= 120 { [22, 20] } else { [0, 0] }
+}
+
 fn entry(console: &Console, view: &View, event: &Event) -> Line<'static> {
     let theme = &console.theme;
     let age = number::age(console.now.duration_since(event.at));
@@ -22,21 +27,24 @@ fn entry(console: &Console, view: &View, event: &Event) -> Line<'static> {
         _ if event.kind == "Rollout" || event.name == view.workload.name => event.kind.clone(),
         own => format!("{} {}", event.kind, own.unwrap_or(&event.name)),
     };
+    let [objects, reasons] = columns(console);
     let repeats = if event.count > 1 { format!(" ({} times)", event.count) } else { String::new() };
     Line::from(vec![
         theme.span(Role::Muted, format!("{age:<4}")),
         theme.span(role, format!("{sign} ")),
-        theme.span(if event.kind == "Rollout" { Role::Accent } else { Role::Muted }, object),
+        theme.span(if event.kind == "Rollout" { Role::Accent } else { Role::Muted }, format!("{object:objects$}")),
         gap(2),
-        theme.span(role, format!("{}{repeats}", event.reason)),
+        theme.span(role, format!("{:reasons$}", event.reason.clone() + &repeats)),
         gap(2),
         theme.span(Role::Text, &event.message),
     ])
 }
 
 pub(super) fn page(console: &Console, _: &Snapshot, view: &View) -> Page {
-    let heading = console.theme.span(Role::Muted, "age   object, reason and message").into();
-    let mut page = Page { heading, indent: 8, stream: true, ..Page::default() };
+    let [objects, reasons] = columns(console);
+    let heading = format!("age   {:objects$}  {:reasons$}  message", "object", "reason");
+    let heading = console.theme.span(Role::Muted, heading).into();
+    let mut page = Page { heading, indent: 10 + objects + reasons, stream: true, ..Page::default() };
     let (Heard::Events(shown), Heard::Events(latest)) = (console.pane.shown(), &console.pane.latest) else {
         return page.or_else(Role::Muted, "Reading the Events", "");
     };

@@ -71,7 +71,7 @@ fn bar(console: &Console, view: &View, room: usize) -> Line<'static> {
     let bar = |(space, titled): (&str, bool)| {
         let mut bar = Line::default();
         for (index, tab) in TABS.iter().enumerate() {
-            let lead = if index == 0 || index == console.tab + 1 { "" } else { " " };
+            let lead = if index == 0 || (index == console.tab + 1 && !space.is_empty()) { "" } else { " " };
             if index == console.tab {
                 bar.push_span(theme.span(Role::Brand, format!(" {} {} ", index + 1, tab.title)));
             } else {

@@ -70,7 +70,7 @@ fn a_long_line_is_wrapped_and_nothing_of_it_is_lost() {
 #[test]
 fn a_key_steps_through_the_objects_and_the_diff_has_both_images() {
     let mut bench = Bench::release(80, 24);
-    bench.press("8").shows("8 YAML").shows("1 Traffic").shows("kind: Rollout").press("s").shows("kind: Deployment");
+    bench.press("8").shows("8 YAML").shows("1 Traffic").shows("kind: Rollout").press("s").shows("replicas: 10");
     let diff = bench.press("7z").screen();
     let signed = |sign: &str, image: &str| diff.lines().any(|line| line.starts_with(sign) && line.contains(image));
     assert!(signed("│ -", "web:1") && signed("│ +", "web:2"), "{diff}");
