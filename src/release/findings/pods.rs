@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::scene::Scene;
 use super::{Finding, Id};
+use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::pod::Pod;
 use crate::routing::service;
@@ -26,7 +27,8 @@ pub(super) fn check(scene: &Scene, found: &mut Vec<Finding>) {
             "set updateStrategy.type to RollingUpdate",
         ));
     }
-    if scene.target.is_some() {
+    // Without Istio no pod has a sidecar, and another finding says so.
+    if scene.target.is_some() && !scene.snapshot.unserved.contains_key(&Kind::VirtualService) {
         found.extend(sidecars(scene, &workload["spec"]["template"]));
     }
 }
