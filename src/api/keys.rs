@@ -13,6 +13,10 @@ pub(crate) const WORKLOAD_TYPE: &str = "rollouts.kruise.io/workload-type";
 pub(crate) const IN_PROGRESSING: &str = "rollouts.kruise.io/in-progressing";
 /// Label on an extra canary Deployment: the name of the workload.
 pub(crate) const CANARY_DEPLOYMENT: &str = "rollouts.kruise.io/canary-deployment";
+/// Annotation on a workload: for stock Kruise, a change of it starts a release, and a change of template does not.
+pub(crate) const ROLLOUT_ID: &str = "rollouts.kruise.io/rollout-id";
+/// Annotation on a Rollout: stock Kruise rolls back step by step.
+pub(crate) const ROLLBACK_IN_BATCH: &str = "rollouts.kruise.io/rollback-in-batch";
 
 /// Annotation on a Rollout: all traffic goes to stable while it is there. The value says who or what cut.
 pub(crate) const CUT: &str = "rollscope.io/cut";

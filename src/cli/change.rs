@@ -12,6 +12,7 @@ use super::get::measured_view;
 use super::{Global, print};
 use crate::cluster::Cluster;
 use crate::release::action::{Action, Proposal};
+use crate::release::in_charge::WILL_WAIT;
 use crate::release::snapshot::Snapshot;
 
 #[derive(Args)]
@@ -39,12 +40,18 @@ impl Target {
             proposal.changes.extend(verdict.as_ref().map(|verdict| format!("The verdict is {verdict}")));
             proposal.warnings.extend(verdict.and_then(|verdict| verdict.caution()).map(str::to_owned));
         }
-        self.carry_out(&cluster, proposal).await
+        self.carry_out(&cluster, &snapshot, proposal).await
     }
 
-    pub(super) async fn carry_out(&self, cluster: &Cluster, proposal: Proposal) -> Result<ExitCode> {
+    pub(super) async fn carry_out(
+        &self,
+        cluster: &Cluster,
+        snapshot: &Snapshot,
+        mut proposal: Proposal,
+    ) -> Result<ExitCode> {
         let object = format!("{}/{}", proposal.namespace, proposal.name);
         cluster.check_writable()?;
+        proposal.warnings.extend(cluster.is_unattended(&snapshot.rollout).await.then(|| WILL_WAIT.to_owned()));
         show(cluster, &proposal)?;
         if !self.yes {
             confirm().await?;

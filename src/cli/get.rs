@@ -9,6 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Global, print};
 use crate::cluster::Cluster;
+use crate::release::in_charge::SILENT;
 use crate::release::report;
 use crate::release::row::Row;
 use crate::release::share::Share;
@@ -43,10 +44,16 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
     let lines = match &args.name {
         Some(name) => {
             let snapshot = cluster.surveyed_snapshot(global.one_namespace(&cluster)?, name).await?;
-            let view = measured_view(global, &cluster, &snapshot).await?;
+            let (view, unattended) =
+                tokio::join!(measured_view(global, &cluster, &snapshot), cluster.is_unattended(&snapshot.rollout));
+            let view = view?;
             match args.output {
-                Some(Format::Json) => json_lines(&report::of_view(&view, Timestamp::now())),
-                None => release(&view),
+                Some(Format::Json) => {
+                    let mut report = report::of_view(&view, Timestamp::now());
+                    report["controllerResponding"] = json!(!unattended);
+                    json_lines(&report)
+                }
+                None => release(&view, unattended),
             }
         }
         None => list(&cluster, global.scope(&cluster), args.output).await?,
@@ -94,7 +101,7 @@ fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
 }
 
-fn release(view: &View) -> Vec<String> {
+fn release(view: &View, unattended: bool) -> Vec<String> {
     let mut facts = vec![
         vec!["rollout".into(), format!("{}/{}", view.namespace, view.name)],
         vec!["workload".into(), format!("{} {}", view.workload.kind_label(), view.workload.name)],
@@ -106,6 +113,14 @@ fn release(view: &View) -> Vec<String> {
     if view.blue_green {
         fact("strategy", "blue-green".into());
     }
+    fact(
+        "controller",
+        match view.controller {
+            Some(controller) if unattended => format!("{SILENT}; the last was {controller}"),
+            Some(controller) => controller.to_string(),
+            None => SILENT.into(),
+        },
+    );
     fact("state", view.state.to_string());
     if !view.message.is_empty() {
         fact("message", view.message.clone());

@@ -45,7 +45,7 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
     }
     let proposal = change::propose(action, &snapshot)?;
     if !args.dry_run {
-        return args.target.carry_out(&cluster, proposal).await;
+        return args.target.carry_out(&cluster, &snapshot, proposal).await;
     }
     change::print_proposal(&cluster, &proposal)?;
     if cluster.is_read_only() {

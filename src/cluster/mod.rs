@@ -12,6 +12,7 @@ mod list_feed;
 pub(crate) mod logs;
 mod plugin;
 mod read;
+mod record;
 mod release_feed;
 mod request;
 pub(crate) mod roles;
@@ -23,6 +24,7 @@ pub(crate) use access::Rights;
 pub(crate) use connect::{config, connect, contexts};
 pub(crate) use error::Error;
 pub(crate) use plugin::terminal_loans;
+pub(crate) use record::event_object;
 pub(crate) use request::{Cluster, Query, path};
 
 #[cfg(test)]

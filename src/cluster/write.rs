@@ -1,8 +1,10 @@
 //! The operator's writes.
 
-use serde_json::Value;
+use std::time::Duration;
+
+use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::error::Error;
 use super::feed::{Health, Task};
@@ -11,23 +13,60 @@ use super::watch::{Change, Watch};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::Rollout;
-use crate::release::action::{Proposal, Recipient};
+use crate::release::action::{Action, Proposal, Recipient};
+use crate::release::in_charge::{Controller, SILENCE, is_asked};
 use crate::release::sent::{PATIENCE, Sent};
 
 /// A busy controller writes the status often, and each such write can cost us one attempt.
 const ATTEMPTS: usize = 10;
 
 impl Cluster {
-    /// Who is at the keyboard, for colleagues to read. It proves nothing.
+    /// Who is at the keyboard, if the API server does not say. It is for colleagues to read, and proves nothing.
     pub(crate) fn operator() -> String {
         std::env::var("USER").ok().filter(|user| !user.is_empty()).unwrap_or_else(|| "an operator".into())
     }
 
     /// Sends a proposal if the release is still where the operator saw it. If not, the error is a `Conflict`.
-    pub(crate) async fn send(&self, proposal: Proposal) -> Result<Sent, Error> {
-        let metadata = self.write(&proposal, false).await?["metadata"].take();
+    pub(crate) async fn send(&self, mut proposal: Proposal) -> Result<Sent, Error> {
+        self.check_writable()?;
+        let operator = self.username().await.unwrap_or_else(Cluster::operator);
+        if let Action::Cut { by } = &mut proposal.action {
+            by.clone_from(&operator);
+        }
+        let rollout = self.write(&proposal, false).await?;
+        // Only after the template is back: resumed first, the release could go on to its next step.
+        let resumed = if proposal.resumes { self.resume(&proposal).await } else { Ok(()) };
+        let (reason, message) = proposal.event(&operator);
+        self.record(&rollout, reason, &message).await;
+        resumed?;
+        let metadata = &rollout["metadata"];
         let generation = metadata["generation"].as_i64().unwrap_or_default();
         Ok(Sent { proposal, generation, version: metadata["resourceVersion"].text().to_owned() })
+    }
+
+    async fn resume(&self, Proposal { namespace, name, .. }: &Proposal) -> Result<(), Error> {
+        let (path, patch) = (path(Kind::Rollout, namespace, name)?, json!({"spec": {"strategy": {"paused": false}}}));
+        self.patch(&path, &patch, false).await.map(drop).map_err(|error| {
+            Error::Refused(format!("the stable template is back, but nothing rolls back until you resume: {error}"))
+        })
+    }
+
+    /// Whether no controller is responding. It takes a while only if the Rollout holds a request that is not taken up.
+    pub(crate) async fn is_unattended(&self, rollout: &Rollout) -> bool {
+        if Controller::of(rollout).is_none() {
+            return true;
+        }
+        if !is_asked(rollout) {
+            return false;
+        }
+        for _ in 0..SILENCE.as_secs() {
+            sleep(Duration::from_secs(1)).await;
+            let later = self.rollout(&rollout.metadata.namespace, &rollout.metadata.name).await;
+            if !later.is_ok_and(|later| later.rollout.status == rollout.status) {
+                return false;
+            }
+        }
+        true
     }
 
     /// Asks whether the API server would take a proposal, and changes nothing.
@@ -48,7 +87,7 @@ impl Cluster {
         let _task = Task::spawn(watch.run((), changes));
         let unseen = |why: &str| format!("the change was stored, but its effect cannot be seen: {why}");
         let outcome = |rollout: &Option<Rollout>| Some(sent.outcome(rollout.as_ref()?)?.map_err(Error::Refused));
-        let (deadline, mut failure) = (Instant::now() + PATIENCE, sent.overdue());
+        let (deadline, mut failure) = (Instant::now() + PATIENCE, sent.overdue(None));
         while let Ok(Some(((), change))) = timeout_at(deadline, changed.recv()).await {
             let shown = match &change {
                 Change::All(all) => all.iter().find_map(|(_, rollout)| outcome(rollout)),
@@ -62,7 +101,9 @@ impl Cluster {
                 Change::Gone(_) => return Err(Error::NotFound(unseen("the Rollout has been deleted"))),
                 Change::Health(Health::Forbidden(why)) => return Err(Error::Forbidden(unseen(&why))),
                 Change::Health(Health::Stale { reason, .. }) => failure = unseen(&reason),
-                _ => failure = sent.overdue(),
+                Change::All(all) => failure = sent.overdue(all.iter().find_map(|(_, rollout)| rollout.as_ref())),
+                Change::Put(_, rollout) => failure = sent.overdue(rollout.as_ref()),
+                Change::Health(_) => {}
             }
         }
         Err(Error::Unreachable(failure))
@@ -103,6 +144,10 @@ fn explain(error: Error, dry_run: bool) -> Error {
              saving them needs rollscope's CRD and controller (see `rollscope install`)"
                 .into(),
         ),
+        Error::Refused(why) if why.contains("failed calling webhook") => Error::Refused(format!(
+            "nothing was changed: a webhook that must admit this is not responding; \
+             start the controller that serves it, then try again ({why})"
+        )),
         Error::Unreachable(why) if !dry_run => {
             Error::Unreachable(format!("{why}; the change may have been made, so look before you try again"))
         }

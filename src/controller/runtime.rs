@@ -19,7 +19,6 @@ use super::decide::decide;
 use super::decision::{Decision, Event, Write};
 use super::measuring::Measuring;
 use super::triggers::{self, Watched};
-use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::cluster::{Cluster, Error};
 use crate::telemetry::Metrics;
@@ -162,32 +161,14 @@ fn record(cluster: &Cluster, rollout: &Watched, event: &Event) {
         true => warn!(namespace, rollout = name, reason = event.reason, "{}", text::line(&event.message)),
         false => info!(namespace, rollout = name, reason = event.reason, "{}", text::line(&event.message)),
     }
-    let (cluster, object) = (cluster.clone(), event_object(rollout, event, Timestamp::now()));
+    let involved = json!(kube::Resource::object_ref(rollout, &()));
+    let object = crate::cluster::event_object(&involved, event.warning, event.reason, &event.message, Timestamp::now());
+    let cluster = cluster.clone();
     tokio::spawn(async move {
         if let Err(error) = cluster.create(&object).await {
             warn!(namespace, rollout = name, "cannot record an Event: {}", text::line(&error.to_string()));
         }
     });
-}
-
-fn event_object(rollout: &Watched, event: &Event, now: Timestamp) -> Value {
-    // Timestamps hold whole seconds, so the name keeps the order, as in client-go. It has room for 253 characters.
-    let prefix: String = rollout.name_any().chars().take(230).collect();
-    let name = format!("{}.{:x}", prefix.trim_end_matches(['-', '.']), now.as_nanosecond());
-    let time = now.strftime("%FT%TZ").to_string();
-    json!({
-        "apiVersion": Kind::Event.api_version(),
-        "kind": Kind::Event.names().kind,
-        "metadata": {"name": name, "namespace": rollout.namespace()},
-        "involvedObject": kube::Resource::object_ref(rollout, &()),
-        "type": if event.warning { "Warning" } else { "Normal" },
-        "reason": event.reason,
-        "message": event.message,
-        "source": {"component": "rollscope"},
-        "count": 1,
-        "firstTimestamp": time,
-        "lastTimestamp": time,
-    })
 }
 
 impl Context {

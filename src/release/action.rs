@@ -3,12 +3,14 @@
 //! [`Action::propose`] says what would change, `Cluster::send` sends that if it still holds, and `Sent::outcome`
 //! tells when the controller has taken it up.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::allowed;
 use super::describe::{Description, describe};
+use super::in_charge::is_stock;
 use super::snapshot::Snapshot;
 use super::state::{self, State};
+use super::{allowed, revert};
 use crate::api::keys;
 use crate::api::object::{Labels, Object};
 use crate::api::rollout::{Rollout, Step};
@@ -58,6 +60,10 @@ pub(crate) struct Proposal {
     pub(super) position: Position,
     /// For a rollback, the workload's template that it replaces.
     replaces: Option<Value>,
+    /// A rollback that takes effect only with a resume after it.
+    pub(crate) resumes: bool,
+    /// When the step entered the state that the operator saw.
+    pub(super) entered: Option<Timestamp>,
 }
 
 /// Where the operator saw the release.
@@ -88,6 +94,9 @@ pub(super) fn refuse<T>(reason: impl Into<String>) -> Result<T, Refusal> {
     Err(Refusal(reason.into()))
 }
 
+pub(super) const NO_PARAMS: &str = "stock Kruise runs this Rollout, and has no additionalParams; \
+    saving them needs rollscope's CRD and controller (see `rollscope install`)";
+
 const ROUTINGS: &str = "/spec/strategy/canary/trafficRoutings";
 
 impl Position {
@@ -112,7 +121,7 @@ impl Action {
             Action::Cut { .. } => allowed::cut(snapshot),
             Action::Uncut if rollout.is_cut() => Ok(()),
             Action::Uncut => refuse("the canary is not cut off"),
-            Action::Jump(step) => allowed::jump(rollout, *step),
+            Action::Jump(step) => allowed::jump(snapshot, *step),
             Action::Pause => allowed::pause(rollout),
             Action::Resume if rollout.spec.strategy.paused => Ok(()),
             Action::Resume if State::of(rollout) == State::WaitingForApproval => {
@@ -131,19 +140,29 @@ impl Action {
 
     /// Whether checking it takes the workload, the pods or the routes, and not the Rollout alone.
     pub(crate) fn needs_objects(&self) -> bool {
-        matches!(self, Action::Rollback | Action::Cut { .. })
+        matches!(self, Action::Rollback | Action::Cut { .. } | Action::Jump(_))
     }
 
     fn replaces(&self, snapshot: &Snapshot) -> Option<Value> {
         snapshot.workload.as_ref().filter(|_| *self == Action::Rollback).map(workload::template)
     }
 
+    fn resumes(&self, snapshot: &Snapshot) -> bool {
+        *self == Action::Rollback && revert::needs_resume(snapshot)
+    }
+
     pub(crate) fn propose(self, snapshot: &Snapshot) -> Result<Proposal, Refusal> {
         self.check(snapshot)?;
+        // Not part of the check, so that the editor still opens to preview.
+        if matches!(self, Action::SetParams { .. }) && is_stock(&snapshot.rollout) {
+            return refuse(format!("not saved: {NO_PARAMS}"));
+        }
         let Description { title, changes, warnings, diff, diff_basis } = describe(&self, snapshot)?;
         let rollout = &snapshot.rollout;
         Ok(Proposal {
             replaces: self.replaces(snapshot),
+            resumes: self.resumes(snapshot),
+            entered: state::current(rollout).and_then(|sub| sub.last_update_time),
             action: self,
             namespace: rollout.metadata.namespace.clone(),
             name: rollout.metadata.name.clone(),
@@ -166,6 +185,23 @@ impl Proposal {
             _ => false,
         }
     }
+
+    /// The reason and the message of the Event that the write leaves.
+    pub(crate) fn event(&self, operator: &str) -> (&'static str, String) {
+        let at = self.position.step.map(|step| format!(" at step {step}")).unwrap_or_default();
+        let (reason, deed) = match &self.action {
+            Action::Approve => ("OperatorApproved", "approved the release".into()),
+            Action::Pause => ("OperatorPaused", "paused the Rollout".into()),
+            Action::Resume => ("OperatorResumed", "resumed the Rollout".into()),
+            Action::Rollback => ("OperatorRolledBack", "put the stable template back".into()),
+            Action::Cut { .. } => ("OperatorCut", "cut the canary off".into()),
+            Action::Uncut => ("OperatorUncut", "lifted the cut".into()),
+            Action::Jump(step) => ("OperatorJumped", format!("asked for a jump to step {step}")),
+            Action::SetParams { .. } => ("OperatorSetParams", format!("set {}", self.changes.join(", "))),
+        };
+        (reason, format!("{operator} {deed}{at}"))
+    }
+
     /// Whether the release is still where the operator saw it. If not, the prompt is withdrawn.
     pub(crate) fn still_holds(&self, snapshot: &Snapshot) -> Result<(), Refusal> {
         let (then, now) = (&self.position, Position::of(&snapshot.rollout));
@@ -181,6 +217,9 @@ impl Proposal {
                 self.action.check(snapshot)?;
                 if self.action.replaces(snapshot) != self.replaces {
                     return refuse("the workload's template was changed meanwhile");
+                }
+                if self.action.resumes(snapshot) != self.resumes {
+                    return refuse("the release was paused or resumed meanwhile");
                 }
                 Ok(())
             }
@@ -223,9 +262,12 @@ impl Proposal {
 /// A merge patch would keep what only the new template has, such as an added label.
 fn put_back(snapshot: &Snapshot) -> Result<Patch, Refusal> {
     let (workload, stable) = allowed::rollback(snapshot)?;
-    let body = json!([
-        {"op": "replace", "path": "/metadata/resourceVersion", "value": workload["metadata"]["resourceVersion"]},
-        {"op": "replace", "path": "/spec/template", "value": stable},
-    ]);
-    Ok(Patch { to: Recipient::Workload, body })
+    let replace = |path: &str, value: Value| json!({"op": "replace", "path": path, "value": value});
+    let mut body = vec![
+        replace("/metadata/resourceVersion", workload["metadata"]["resourceVersion"].clone()),
+        replace("/spec/template", stable),
+    ];
+    let id_path = format!("/metadata/annotations/{}", keys::ROLLOUT_ID.replace('/', "~1"));
+    body.extend(revert::new_rollout_id(snapshot).map(|id| replace(&id_path, id.into())));
+    Ok(Patch { to: Recipient::Workload, body: body.into() })
 }

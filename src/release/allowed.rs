@@ -3,6 +3,9 @@
 use serde_json::Value;
 
 use super::action::{Refusal, refuse};
+use super::in_charge::{asked_step, is_stock};
+use super::preview::Pods;
+use super::revert;
 use super::snapshot::Snapshot;
 use super::state::{self, State};
 use super::view::View;
@@ -20,6 +23,9 @@ pub(super) fn approval(rollout: &Rollout) -> Result<(), Refusal> {
         _ if !rollout.is_releasing() => refuse(format!("no release is under way ({state})")),
         _ if rollout.spec.strategy.paused => refuse("the release is paused; resume it first"),
         _ if rollout.is_cut() => refuse("the canary is cut off from traffic, so this step has not been tried"),
+        _ if is_stock(rollout) && asked_step(rollout).is_some() => {
+            refuse("a jump is waiting for the controller, and would outrank the approval")
+        }
         State::WaitingForApproval | State::TimedPause(_) | State::Stuck if rolling && pausing => Ok(()),
         State::Stuck => refuse(format!("the release is stuck: {}", rollout.status.message)),
         State::Advancing | State::WaitingForApproval => refuse("this step has been approved already"),
@@ -42,6 +48,9 @@ fn can_turn(rollout: &Rollout) -> Result<(), Refusal> {
         return refuse(format!("no release is under way ({})", State::of(rollout)));
     };
     match rollout.status.progress() {
+        _ if is_stock(rollout) && State::of(rollout) == State::Promoting => {
+            refuse("stock Kruise is promoting it, and does not turn back; afterwards, release the old version again")
+        }
         Some(Progress::Finalising) if !state::is_promoting(rollout) => {
             refuse("the release is too near its end; once it has ended, release the old version again")
         }
@@ -67,7 +76,11 @@ pub(super) fn rollback(snapshot: &Snapshot) -> Result<(&Value, Value), Refusal> 
         ));
     };
     if workload::template(workload) == stable {
-        return refuse(format!("{kind} {name} has the stable template already; check that the controller is running"));
+        let remedy = match revert::needs_resume(snapshot) {
+            true => "resume, since stock Kruise does not roll back while paused",
+            false => "check that the controller is running",
+        };
+        return refuse(format!("{kind} {name} has the stable template already; {remedy}"));
     }
     Ok((workload, stable))
 }
@@ -79,14 +92,15 @@ pub(super) fn cut(snapshot: &Snapshot) -> Result<(), Refusal> {
     let is_unrouted = view.routed.percent.is_none() && !snapshot.unread.contains_key(&Kind::VirtualService);
     match view.routed.note {
         _ if rollout.is_cut() => refuse("the canary is cut off already"),
-        _ if !view.ours => refuse("the stock Kruise controller cannot cut; roll back instead"),
+        _ if !view.is_ours() => refuse("the stock Kruise controller cannot cut; roll back, or jump to an earlier step"),
         Some(why) if is_unrouted => refuse(format!("nothing is routed ({why}); roll back instead")),
         _ if view.stable.ready == Some(0) => refuse("no stable pod is Ready to take the traffic; roll back instead"),
         _ => Ok(()),
     }
 }
 
-pub(super) fn jump(rollout: &Rollout, step: usize) -> Result<(), Refusal> {
+pub(super) fn jump(snapshot: &Snapshot, step: usize) -> Result<(), Refusal> {
+    let rollout = &snapshot.rollout;
     let (state, last) = (State::of(rollout), rollout.steps().len());
     let rolling = rollout.status.phase == Phase::Progressing && rollout.status.progress() == Some(Progress::InRolling);
     match state {
@@ -98,6 +112,24 @@ pub(super) fn jump(rollout: &Rollout, step: usize) -> Result<(), Refusal> {
         _ if rollout.is_cut() && state::is_next_step(rollout, step) => {
             refuse("going to the next step is an approval, which waits while the canary is cut off; uncut first")
         }
+        _ if is_stock(rollout) => stock_jump(snapshot, step),
         _ => Ok(()),
     }
+}
+
+fn stock_jump(snapshot: &Snapshot, step: usize) -> Result<(), Refusal> {
+    let rollout = &snapshot.rollout;
+    let Some(sub) = state::current(rollout) else { return refuse("the release is not at a step") };
+    // From v0.6 it is the next step or -1. An older CRD drops the field, and still answers that all is well.
+    if !snapshot.has_next_step_index() {
+        return refuse("Kruise Rollouts before v0.6 cannot jump; approve step by step, or roll back");
+    }
+    if sub.current_step_state == StepState::Completed {
+        return refuse("the release is past its last step");
+    }
+    let routes_back = Some(step) < state::step_index(rollout) && rollout.traffic_routing().is_some();
+    if routes_back && Pods::now(snapshot).is_some_and(|pods| pods.stable == 0) {
+        return refuse("no stable pod is left, and stock Kruise would send traffic to none; roll back instead");
+    }
+    Ok(())
 }

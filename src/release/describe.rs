@@ -1,13 +1,13 @@
 //! What an action will change, in the words that the operator confirms.
 
 use super::action::{Action, Refusal};
-use super::allowed;
 use super::preview::params::{Preview, of_params};
 use super::preview::{self, Goal, Pods, Unforeseen};
 use super::snapshot::Snapshot;
 use super::state::{self, State};
 use super::step::{Gate, StepView};
 use super::view::View;
+use super::{allowed, revert};
 use crate::api::object::Labels;
 use crate::api::{params, validate, workload};
 use crate::routing::stock;
@@ -113,12 +113,12 @@ impl Description {
         let from = view.routed.percent.map(|_| format!("{} -> ", view.routed)).unwrap_or_default();
         let is_routed = snapshot.rollout.steps().get(next.index - 1).is_some_and(stock::routes);
         let traffic = match routed.filter(|routed| routed.percent.is_some()) {
-            _ if !view.ours && !is_routed && snapshot.rollout.traffic_routing().is_some() => {
+            _ if !view.is_ours() && !is_routed && snapshot.rollout.traffic_routing().is_some() => {
                 Some("stock Kruise removes its routing, so it follows the pods that your own routes select".into())
             }
             Some(routed) => {
                 let differs = routed.percent.zip(next.planned.percent).is_some_and(|(a, b)| (a - b).abs() >= 0.5);
-                if differs && !view.ours {
+                if differs && !view.is_ours() {
                     let planned = &next.planned;
                     self.warnings.push(format!("That step plans {planned}, but stock Kruise will route {routed}."));
                 }
@@ -151,8 +151,9 @@ fn pause(view: &View) -> Description {
         Some(_) => format!("The canary keeps its pods and its traffic ({}).", view.routed),
         None => "The canary keeps its pods and its traffic.".into(),
     });
-    if !view.ours {
-        said.warnings.push("The stock Kruise controller does not roll back while paused.".into());
+    if !view.is_ours() {
+        said.warnings
+            .push("Stock Kruise still finishes the pods of this step, and a timed pause keeps counting.".into());
     }
     said
 }
@@ -186,21 +187,25 @@ fn rollback(snapshot: &Snapshot, view: &View) -> Result<Description, Refusal> {
         let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
         said.changes.push(format!("Also put back: {}{more}", named.join(", ")));
     }
-    if !view.ours && Pods::now(snapshot).is_some_and(|pods| pods.stable == 0) {
-        said.warnings.push("No stable pod is left, so stock Kruise takes this for a new release, from step 1.".into());
+    if let Some(id) = revert::new_rollout_id(snapshot) {
+        said.changes.push(format!("Its rollout-id becomes {id}, so that stock Kruise notices."));
+    }
+    if revert::needs_resume(snapshot) {
+        said.changes.push("The Rollout is then resumed: stock Kruise does not roll back while paused.".into());
+    }
+    if let Some(why) = revert::walks_the_steps(snapshot) {
+        said.warnings
+            .push(format!("{why}, so stock Kruise takes this for a new release: from step 1, with approvals."));
     } else {
-        said.changes.push(match view.ours {
+        said.changes.push(match view.is_ours() {
             true => "Traffic returns to stable as its pods can take it.".into(),
             false => "Stock Kruise moves all traffic to stable at once, and only then the pods.".into(),
         });
         said.foresee(snapshot, Goal::Rollback);
     }
-    let then = if view.ours { "waits for approval" } else { "starts again" };
+    let then = if view.is_ours() { "waits for approval" } else { "starts again" };
     said.warnings
         .push(format!("A GitOps tool may apply the new template again, which then {then}. Revert it in Git too."));
-    if !view.ours && snapshot.rollout.spec.strategy.paused {
-        said.warnings.push("The stock Kruise controller does not roll back until you resume.".into());
-    }
     Ok(said)
 }
 
@@ -249,8 +254,11 @@ fn jump(snapshot: &Snapshot, view: &View, to: usize) -> Description {
         said.warnings.push(format!("This is sent as an approval of step {from}, even if that step is not finished."));
     } else if to > from {
         said.warnings.push(format!("This skips every check and approval before step {to}."));
-    } else if to < from && !view.ours {
+    } else if to < from && !view.is_ours() {
         said.warnings.push("The stock Kruise controller moves the traffic back, but keeps the new pods.".into());
+        if Pods::now(snapshot).is_none() {
+            said.warnings.push("The pods cannot be read. If no stable pod is left, requests will fail.".into());
+        }
     }
     if snapshot.rollout.is_cut() {
         said.warnings.push("The canary stays cut off: it gets no traffic and no more pods until you uncut.".into());

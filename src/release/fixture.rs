@@ -33,7 +33,7 @@ pub(crate) fn rollout(patch: Value) -> Value {
             "conditions": [{"type": "Progressing", "status": "True", "reason": "InRolling"}],
             "canaryStatus": {
                 "stableRevision": "old", "podTemplateHash": "new", "canaryRevision": "v2",
-                "currentStepIndex": 2, "currentStepState": "StepPaused",
+                "currentStepIndex": 2, "nextStepIndex": 3, "currentStepState": "StepPaused",
             },
         },
     });

@@ -9,8 +9,10 @@ pub(crate) mod events;
 pub(crate) mod findings;
 pub(crate) mod logs;
 pub(crate) mod milestone;
+pub(crate) mod in_charge;
 pub(crate) mod preview;
 pub(crate) mod report;
+mod revert;
 mod routes;
 pub(crate) mod row;
 pub(crate) mod sent;
@@ -30,5 +32,7 @@ pub(crate) mod fixture;
 mod steering_tests;
 #[cfg(test)]
 mod stock_view_tests;
+#[cfg(test)]
+mod stock_tests;
 #[cfg(test)]
 mod tests;

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::batch::Batch;
 use super::findings::Finding;
+use super::in_charge::Controller;
 use super::row::Row;
 use super::state::State;
 use super::traffic::Rates;
@@ -25,6 +26,8 @@ pub(crate) fn of_row(row: &Row) -> Value {
     json!({
         "namespace": row.namespace,
         "name": row.name,
+        "controller": row.controller.map(Controller::id),
+        "controllerResponding": null,
         "phase": (row.phase != Phase::Unknown).then_some(row.phase),
         "step": row.step,
         "steps": readable.then_some(row.steps),

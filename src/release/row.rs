@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::in_charge::Controller;
 use super::routes::Routes;
 use super::share::Share;
 use super::state::{self, State};
@@ -17,6 +18,7 @@ pub(crate) struct Row {
     pub(crate) name: String,
     /// `Deployment/web`.
     pub(crate) workload: String,
+    pub(crate) controller: Option<Controller>,
     pub(crate) phase: Phase,
     pub(crate) state: State,
     pub(crate) since: Option<Timestamp>,
@@ -50,6 +52,7 @@ impl Summary {
             namespace: rollout.metadata.namespace.clone(),
             name: rollout.metadata.name.clone(),
             workload: format!("{}/{}", workload.kind_label(), workload.name),
+            controller: Controller::of(rollout),
             phase: rollout.status.phase,
             state,
             since: state.since(rollout),

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::action::{Action, Position, Proposal};
+use super::action::{Action, NO_PARAMS, Position, Proposal};
+use super::in_charge::{is_asked, is_stock};
 use super::state::{self, State};
 use crate::api::rollout::Rollout;
 use crate::api::status::{Progress, StepState};
@@ -23,6 +24,12 @@ pub(crate) struct Sent {
 impl Sent {
     /// What to say once the controller has taken the change up, or has turned it down. Until then it is not done.
     pub(crate) fn outcome(&self, rollout: &Rollout) -> Option<Result<String, String>> {
+        if matches!(self.proposal.action, Action::SetParams { .. }) && self.precedes(rollout) && is_stock(rollout) {
+            return Some(Err(format!("not in effect: {NO_PARAMS}")));
+        }
+        if self.is_released_anew(rollout) {
+            return Some(Ok("the stable template is back, and stock Kruise is releasing it from step 1".into()));
+        }
         if self.has_shown(rollout) {
             return Some(Ok(self.done()));
         }
@@ -36,6 +43,25 @@ impl Sent {
     fn precedes(&self, rollout: &Rollout) -> bool {
         let seen = &rollout.metadata.resource_version;
         (self.version.len(), &self.version) < (seen.len(), seen)
+    }
+
+    /// Stock Kruise has taken a rollback for a release of the old template.
+    fn is_released_anew(&self, rollout: &Rollout) -> bool {
+        let (then, now) = (&self.proposal.position, Position::of(rollout));
+        self.proposal.action == Action::Rollback
+            && is_stock(rollout)
+            && self.precedes(rollout)
+            && rollout.is_releasing()
+            && rollout.status.progress() != Some(Progress::Cancelling)
+            && now.uid == then.uid
+            && now.revision != then.revision
+    }
+
+    /// Stock Kruise can write its own status over a request, so a request that is gone need not have been taken.
+    fn has_left_its_step(&self, rollout: &Rollout) -> bool {
+        let is_rerun = self.proposal.position.step.is_some_and(|step| self.proposal.action == Action::Jump(step));
+        state::step_index(rollout) != self.proposal.position.step
+            || is_rerun && state::current(rollout).is_some_and(|sub| sub.last_update_time != self.proposal.entered)
     }
 
     fn has_shown(&self, rollout: &Rollout) -> bool {
@@ -62,7 +88,10 @@ impl Sent {
                 Action::Uncut => !is_cut && !rollout.is_cut(),
                 Action::Jump(step) if same_release => {
                     let next = state::current(rollout).and_then(|sub| usize::try_from(sub.next_step_index).ok());
-                    self.precedes(rollout) && now.step >= Some(*step) && next != Some(*step)
+                    self.precedes(rollout)
+                        && now.step >= Some(*step)
+                        && next != Some(*step)
+                        && (!is_stock(rollout) || self.has_left_its_step(rollout))
                 }
                 Action::Jump(_) => self.precedes(rollout) && State::of(rollout) == State::Released,
                 Action::Pause => observed && rollout.spec.strategy.paused && progress != Some(Progress::InRolling),
@@ -87,8 +116,15 @@ impl Sent {
         }
     }
 
-    /// What to say if it has not shown after [`PATIENCE`].
-    pub(crate) fn overdue(&self) -> String {
+    /// What to say if it has not shown after [`PATIENCE`], given the Rollout as it was last seen.
+    pub(crate) fn overdue(&self, rollout: Option<&Rollout>) -> String {
+        let is_overwritten = |rollout: &Rollout| {
+            is_stock(rollout) && self.precedes(rollout) && !rollout.spec.strategy.paused && !is_asked(rollout)
+        };
+        if matches!(self.proposal.action, Action::Approve | Action::Jump(_)) && rollout.is_some_and(is_overwritten) {
+            return "the change was stored, but stock Kruise wrote its own status over it; look, then send it again"
+                .into();
+        }
         format!(
             "the change was stored, but no controller took it up in {} seconds; it may still take effect, \
              so check that the controller is running",

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::batch;
 use super::findings::{Finding, Findings};
+use super::in_charge::Controller;
 use super::routes::Routes;
 use super::row::Row;
 use super::share::Share;
@@ -56,8 +57,7 @@ pub(crate) struct View {
     pub(crate) params: Option<Labels>,
     /// [`View::findings`] gives them with those of the traffic.
     pub(crate) findings: Findings,
-    /// Our controller is in charge, not the stock one.
-    pub(crate) ours: bool,
+    pub(crate) controller: Option<Controller>,
     /// [`View::of`] leaves this unmeasured; whoever has a reading puts it here.
     pub(crate) traffic: Traffic,
 }
@@ -163,7 +163,7 @@ impl View {
             pods: sides::pods(snapshot),
             params: rollout.traffic_routing().map(|routing| routing.additional_params.clone()),
             findings: Findings::of(snapshot),
-            ours: rollout.status.rollscope.is_some(),
+            controller: Controller::of(rollout),
             traffic: Traffic::default(),
         }
     }
@@ -172,6 +172,11 @@ impl View {
     pub(crate) fn verdict(&self, now: Timestamp) -> Option<Verdict> {
         self.canary.as_ref()?;
         Some(self.traffic.verdict_at(now).unwrap_or_else(|| Verdict::no_data("this step has not been measured yet")))
+    }
+
+    /// Our controller is in charge, not the stock one.
+    pub(crate) fn is_ours(&self) -> bool {
+        self.controller == Some(Controller::Rollscope)
     }
 
     /// The worst first.
@@ -185,6 +190,7 @@ impl View {
             namespace: self.namespace.clone(),
             name: self.name.clone(),
             workload: format!("{}/{}", self.workload.kind_label(), self.workload.name),
+            controller: self.controller,
             phase: self.phase,
             state: self.state,
             since: self.since,

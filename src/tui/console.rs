@@ -405,6 +405,7 @@ impl Console {
             while let Some((role, text)) = subject.settle(self.now) {
                 news = Some((role, format!("{}: {text}", key.name)));
             }
+            subject.listen(self.now);
             let needed = subject.is_writing() || self.open.as_ref() == Some(key);
             self.effects.extend((!needed).then(|| Effect::Unwatch(key.clone())));
             needed

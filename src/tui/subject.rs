@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::theme::Role;
 use crate::cluster::feed::{Health, Release, Watched};
+use crate::release::in_charge::Silence;
 use crate::release::sent::{PATIENCE, Sent};
 use crate::release::snapshot::Snapshot;
 use crate::release::traffic::Traffic;
@@ -38,6 +39,7 @@ pub(super) struct Subject {
     pub(super) sending: usize,
     /// Writes that it has stored, and when.
     pub(super) stored: Vec<(Sent, Timestamp)>,
+    pub(super) silence: Silence,
 }
 
 impl Subject {
@@ -80,12 +82,22 @@ impl Subject {
         self.sending > 0 || !self.stored.is_empty()
     }
 
+    /// Notes whether the controller keeps up. Only a live watch can tell.
+    pub(super) fn listen(&mut self, now: Timestamp) {
+        let mut silence = std::mem::take(&mut self.silence);
+        silence.follow(self.live().ok().map(|snapshot| &snapshot.rollout), !self.stored.is_empty(), now);
+        self.silence = silence;
+    }
+
     /// Takes out a write whose effect the watch shows or that is overdue, and says which.
     pub(super) fn settle(&mut self, now: Timestamp) -> Option<(Role, String)> {
-        let outcome = |(sent, at): &(Sent, Timestamp)| match self.snapshot().and_then(|s| sent.outcome(&s.rollout)) {
+        let rollout = self.snapshot().map(|snapshot| &snapshot.rollout);
+        let outcome = |(sent, at): &(Sent, Timestamp)| match rollout.and_then(|rollout| sent.outcome(rollout)) {
             Some(Ok(done)) => Some((Role::Good, done)),
             Some(Err(why)) => Some((Role::Bad, why)),
-            None => (now.duration_since(*at).unsigned_abs() >= PATIENCE).then(|| (Role::Warning, sent.overdue())),
+            None => {
+                (now.duration_since(*at).unsigned_abs() >= PATIENCE).then(|| (Role::Warning, sent.overdue(rollout)))
+            }
         };
         let (index, outcome) = self.stored.iter().enumerate().find_map(|(i, write)| Some((i, outcome(write)?)))?;
         self.stored.remove(index);

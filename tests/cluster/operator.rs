@@ -24,6 +24,7 @@ pub(crate) fn staged(cluster: &Cluster) -> Namespace<'_> {
     namespace.wait("Deployment", "web", "its pods", |workload| workload["status"]["readyReplicas"] == 4);
     let status = json!({
         "phase": "Progressing", "observedGeneration": 1, "currentStepIndex": 1, "currentStepState": "StepPaused",
+        "rollscope": {},
         "conditions": [{"type": "Progressing", "status": "True", "reason": "InRolling", "message": ""}],
         "canaryStatus": {
             "stableRevision": namespace.list("Pod")[0]["metadata"]["labels"]["pod-template-hash"],
@@ -44,7 +45,7 @@ fn params(namespace: &Namespace) -> Value {
 }
 
 fn move_to_step_2(namespace: &Namespace) {
-    let step = json!({"currentStepIndex": 2, "currentStepState": "StepPaused"});
+    let step = json!({"currentStepIndex": 2, "nextStepIndex": 3, "currentStepState": "StepPaused"});
     namespace.patch("Rollout", "web/status", &json!({"status": {"canaryStatus": step}}));
 }
 

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::scene::{Placed, Scene};
 use super::{Finding, Id};
 use crate::api::convert::V1ALPHA1;
+use crate::api::keys::ROLLOUT_ID;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::{Amount, Step};
@@ -14,7 +15,6 @@ use crate::release::state;
 use crate::routing::{Side, Target};
 
 const GRAY: (&str, &str) = ("istio.service.tag", "gray");
-const ROLLOUT_ID: &str = "rollouts.kruise.io/rollout-id";
 
 fn or_ours(fix: &str) -> String {
     format!("{fix}, or run rollscope's controller")

@@ -5,6 +5,7 @@ use ratatui::text::Line;
 
 use super::{Dialog, Outcome, Sheet, diff_lines};
 use crate::release::action::Proposal;
+use crate::release::in_charge::WILL_WAIT;
 use crate::release::verdict::Verdict;
 use crate::tui::console::{Console, Setting};
 use crate::tui::keys::{Command, Focus};
@@ -34,7 +35,9 @@ impl Dialog for Confirm {
         // Drawn afresh each time, since it can turn while the question is open.
         let verdict = console.subject().and_then(|it| it.view.verdict(console.now)).filter(|_| proposal.goes_on());
         let caution = verdict.as_ref().and_then(Verdict::caution);
-        let warnings: Vec<&str> = caution.into_iter().chain(proposal.warnings.iter().map(String::as_str)).collect();
+        let waits = console.subject().filter(|it| it.silence.is_long(console.now)).map(|_| WILL_WAIT);
+        let warnings: Vec<&str> =
+            waits.into_iter().chain(caution).chain(proposal.warnings.iter().map(String::as_str)).collect();
         let border = if warnings.is_empty() { Role::Accent } else { Role::Warning };
         let sheet = Sheet { title: &proposal.title, border, width: (area.width / 2).max(76) };
         sheet.draw(canvas, area, console, top, |width| {

@@ -7,6 +7,7 @@ use ratatui::text::Line;
 
 use crate::cluster::feed::Health;
 use crate::release::action::Action;
+use crate::release::in_charge::SILENT;
 use crate::release::state::State;
 use crate::tui::console::Console;
 use crate::tui::keys::{self, Binding, Command};
@@ -15,6 +16,20 @@ use crate::tui::widgets::{Canvas, gap, mark, note, number};
 
 fn health(console: &Console) -> &Health {
     console.subject().map_or(&console.list.listing.health, |subject| &subject.watched.health).overall()
+}
+
+/// The controller of the open release, or of the one selected in the list.
+fn controller(console: &Console) -> Option<(Role, String)> {
+    let (controller, is_silent) = match console.subject() {
+        Some(subject) => (subject.view.controller, subject.silence.is_long(console.now)),
+        None => {
+            console.list.shown.get(console.list.selected).map(|row| (row.controller, row.state == State::Unseen))?
+        }
+    };
+    if is_silent {
+        return Some((Role::Bad, SILENT.into()));
+    }
+    controller.filter(|_| !console.setting.simulated).map(|controller| (Role::Muted, format!("run by {controller}")))
 }
 
 pub(super) fn header(canvas: &mut Canvas, area: Rect, console: &Console) {
@@ -37,6 +52,9 @@ pub(super) fn header(canvas: &mut Canvas, area: Rect, console: &Console) {
         }
     };
     let mut status = Vec::new();
+    if let Some((role, controller)) = controller(console) {
+        status.extend([theme.span(role, controller), gap(2)]);
+    }
     for (_, badge) in [(setting.read_only, " read-only "), (setting.simulated, " simulated ")].iter().filter(|b| b.0) {
         status.extend([theme.span(Role::Badge, badge), gap(1)]);
     }
