@@ -51,6 +51,7 @@ impl Target {
     ) -> Result<ExitCode> {
         let object = format!("{}/{}", proposal.namespace, proposal.name);
         cluster.check_writable()?;
+        proposal.still_holds(snapshot).wrap_err_with(|| object.clone())?;
         proposal.warnings.extend(cluster.is_unattended(&snapshot.rollout).await.then(|| WILL_WAIT.to_owned()));
         show(cluster, &proposal)?;
         if !self.yes {

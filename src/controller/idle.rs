@@ -58,6 +58,10 @@ pub(super) fn idle(snapshot: &Snapshot, report: &mut Report) -> Option<Act> {
         report.say("Disabled: changes to the workload roll out unheld");
     } else if let Some(object) = runnable {
         report.status.phase = Phase::Healthy;
+        // `kubectl kruise describe` crashes on a Rollout with no canaryStatus, which stock Kruise always writes.
+        if report.sub == SubStatus::default() {
+            report.sub.current_step_state = StepState::Completed;
+        }
         if is_held(object) {
             report.stuck(format!("{} {} is held for another Rollout or controller", target.kind, target.name));
         } else if let Some(reason) = invalidity(snapshot) {

@@ -153,10 +153,6 @@ impl Action {
 
     pub(crate) fn propose(self, snapshot: &Snapshot) -> Result<Proposal, Refusal> {
         self.check(snapshot)?;
-        // Not part of the check, so that the editor still opens to preview.
-        if matches!(self, Action::SetParams { .. }) && is_stock(&snapshot.rollout) {
-            return refuse(format!("not saved: {NO_PARAMS}"));
-        }
         let Description { title, changes, warnings, diff, diff_basis } = describe(&self, snapshot)?;
         let rollout = &snapshot.rollout;
         Ok(Proposal {
@@ -207,6 +203,8 @@ impl Proposal {
         let (then, now) = (&self.position, Position::of(&snapshot.rollout));
         match (&self.action, now.step) {
             _ if now.uid != then.uid => refuse("the Rollout was deleted and made again meanwhile"),
+            // Refused only here, so that the editor and a dry run still preview.
+            (Action::SetParams { .. }, _) if is_stock(&snapshot.rollout) => refuse(NO_PARAMS),
             (Action::SetParams { .. }, _) => self.action.check(snapshot),
             _ if now.revision.is_none() && then.revision.is_some() => refuse("the release has ended meanwhile"),
             _ if now.revision != then.revision => refuse("a new revision has arrived meanwhile"),

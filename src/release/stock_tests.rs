@@ -71,7 +71,8 @@ fn a_revert_that_counts_as_a_release_is_called_one() {
 #[test]
 fn parameters_are_refused_even_where_the_crd_would_keep_them() {
     let to = Labels::from([("analysis.minRequests".into(), "5".into())]);
-    let refusal = Action::SetParams { from: Labels::new(), to }.propose(&later(json!({}))).unwrap_err();
+    let proposal = Action::SetParams { from: Labels::new(), to }.propose(&later(json!({}))).unwrap();
+    let refusal = proposal.patch(&later(json!({}))).unwrap_err();
     assert!(refusal.0.contains("rollscope's CRD and controller"));
 }
 

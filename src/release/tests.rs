@@ -155,6 +155,10 @@ fn a_write_has_shown_only_once_the_controller_acts() {
 fn params_conflict_only_with_another_change_to_them() {
     let proposal = set("analysis.window", "1m").propose(&snapshot(json!({"status": {"rollscope": {}}}))).unwrap();
     let routed = |routing| json!({"spec": {"strategy": {"canary": {"trafficRoutings": [routing]}}}});
+    let snapshot = |mut patch: Value| {
+        patch.set(&["status", "rollscope"], json!({}));
+        snapshot(patch)
+    };
     assert!(proposal.patch(&snapshot(at(3, "StepUpgrade"))).is_ok());
     assert!(proposal.patch(&snapshot(routed(json!({"additionalParams": {"a": "b"}})))).is_err());
     let patch = proposal.patch(&snapshot(routed(json!({"later": 1})))).unwrap();

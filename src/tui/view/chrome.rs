@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ratatui::layout::Rect;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 
 use crate::cluster::feed::Health;
 use crate::release::action::Action;
@@ -52,15 +52,20 @@ pub(super) fn header(canvas: &mut Canvas, area: Rect, console: &Console) {
         }
     };
     let mut status = Vec::new();
-    if let Some((role, controller)) = controller(console) {
-        status.extend([theme.span(role, controller), gap(2)]);
-    }
     for (_, badge) in [(setting.read_only, " read-only "), (setting.simulated, " simulated ")].iter().filter(|b| b.0) {
         status.extend([theme.span(Role::Badge, badge), gap(1)]);
     }
     // Simulated data is never called live.
     if !(setting.simulated && role == Role::Good) {
         status.push(theme.span(role, format!("{} {connection} ", mark(role))));
+    }
+    if let Some((role, controller)) = controller(console) {
+        let named = [theme.span(role, controller), gap(2)];
+        // Which cluster this is matters more than a controller that works.
+        let width: usize = place.iter().chain(&named).chain(&status).map(Span::width).sum();
+        if role == Role::Bad || width < usize::from(area.width) {
+            status.splice(..0, named);
+        }
     }
     canvas.ends(area, place.into(), status.into());
 }
