@@ -58,7 +58,7 @@ pub(in crate::release) fn of_params(snapshot: &Snapshot, view: &View, params: &L
         (Err(_), Err(refusal)) => return Preview::Unknown(refusal.to_string()),
     };
     let basis = match state::step_index(rollout) {
-        _ if !view.ours => "only under rollscope's controller".to_owned(),
+        _ if !view.is_ours() => "only under rollscope's controller".to_owned(),
         Some(index) => format!("now, at step {index}"),
         None => "at step 1 of the next release".to_owned(),
     };

@@ -91,7 +91,11 @@ impl Editor {
             Some(error) => Err(format!("mend line {} first", error.row + 1)),
             None if subject.sending > 0 => Err("the last write has not been answered yet".into()),
             None if self.is_saved(subject) => Err("nothing has changed".into()),
-            None => self.propose(subject, setting.permit(Command::EditParams, subject).and(setting.writable(subject))?),
+            None => {
+                let snapshot = setting.permit(Command::EditParams, subject).and(setting.writable(subject))?;
+                let proposal = self.propose(subject, snapshot)?;
+                proposal.still_holds(snapshot).map(|()| proposal).map_err(|refusal| refusal.0)
+            }
         }
     }
 
