@@ -41,6 +41,8 @@ pub(super) fn describe(action: &Action, snapshot: &Snapshot) -> Result<Descripti
 }
 
 const LAST_APPROVAL: &str = "This is the last approval: the release then runs to its end.";
+const SIDECAR_LOST: &str = "Stock Kruise drops an init container's restartPolicy from ReplicaSets, and a sidecar \
+    without it keeps new pods from starting. If the old version had one, apply the old manifest instead.";
 const PROMOTION: &str = "The promotion goes on: every pod gets the new revision, and all the traffic.";
 
 fn plain(title: &str, change: &str) -> Description {
@@ -186,6 +188,10 @@ fn rollback(snapshot: &Snapshot, view: &View) -> Result<Description, Refusal> {
         let (named, rest) = fields.split_at(fields.len().min(MOST_FIELDS));
         let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
         said.changes.push(format!("Also put back: {}{more}", named.join(", ")));
+    }
+    if !view.is_ours() && fields.iter().any(|it| it.starts_with("spec.initContainers") && it.ends_with("restartPolicy"))
+    {
+        said.warnings.push(SIDECAR_LOST.into());
     }
     if let Some(id) = revert::new_rollout_id(snapshot) {
         said.changes.push(format!("Its rollout-id becomes {id}, so that stock Kruise notices."));

@@ -31,8 +31,8 @@ pub(crate) mod fixture;
 #[cfg(test)]
 mod steering_tests;
 #[cfg(test)]
-mod stock_view_tests;
-#[cfg(test)]
 mod stock_tests;
+#[cfg(test)]
+mod stock_view_tests;
 #[cfg(test)]
 mod tests;
