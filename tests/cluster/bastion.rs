@@ -106,8 +106,8 @@ fn it_is_suspended_and_resumed_from_a_shell() {
     shell.types("fg\r").sees("waiting for approval");
     kill_process(console, Signal::TSTP).unwrap();
     shell.until("a second stop", |s| s.contents().rsplit_once("42nd").is_some_and(|(_, it)| it.contains("Stopped")));
-    shell.types("fg\r").sees("waiting for approval").types("a").sees("y yes").types("\x03");
-    shell.sees("42nd").types("exit\r").gets_its_terminal_back();
+    shell.types("fg; echo ended $?\r").sees("waiting for approval").types("a").sees("y yes").types("\x03");
+    shell.sees("ended 0").types("exit\r").gets_its_terminal_back();
 }
 
 #[test]
