@@ -13,6 +13,7 @@ mod crd;
 mod harness;
 mod install;
 mod operator;
+mod panes;
 mod prometheus;
 mod recovery;
 mod release;

@@ -19,6 +19,7 @@ fn objects(snapshot: &Snapshot) -> Vec<&Value> {
         .chain(snapshot.workloads())
         .chain(istio)
         .chain(services)
+        .chain(&snapshot.batch_release)
         .chain(&snapshot.history)
         .collect()
 }
