@@ -2,6 +2,8 @@
 //!
 //! `ROLLSCOPE_STOCK_KUBECONFIG=FILE cargo test --test stock -- --ignored`
 
+#![cfg(test)]
+
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
