@@ -31,7 +31,7 @@ pub(super) async fn run(global: Global, name: Option<String>) -> Result<ExitCode
         theme,
         metrics,
         window: global.window,
-        bell: global.bell,
+        bell: global.bell()?,
         simulated: None,
         contexts: Some((names, connect)),
     };

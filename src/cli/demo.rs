@@ -32,7 +32,7 @@ pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCod
         theme,
         metrics: Metrics::Sidecars,
         window: global.window,
-        bell: global.bell,
+        bell: global.bell()?,
         simulated: Some(new_release),
         contexts: None,
     };

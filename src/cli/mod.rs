@@ -78,6 +78,10 @@ impl Global {
         Ok(cluster::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await?.read_only(self.read_only))
     }
 
+    fn bell(&self) -> Result<bool> {
+        Ok(self.bell || Config::load()?.bell)
+    }
+
     fn theme(&self) -> Result<Theme> {
         Theme::load(self.theme.clone().or(Config::load()?.theme).as_deref())
     }
