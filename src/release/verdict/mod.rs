@@ -124,7 +124,7 @@ fn grouped(count: f64) -> String {
 fn errors(side: &Evidence) -> String {
     match 100.0 * side.error_rate() {
         0.0 => format!("0% of {}", grouped(side.requests)),
-        ..0.05 => format!("under 0.1% of {}", grouped(side.requests)),
+        ..0.05 => format!("<0.1% of {}", grouped(side.requests)),
         percent => format!("{percent:.1}% of {}", grouped(side.requests)),
     }
 }
