@@ -15,6 +15,7 @@ use serde::Deserialize;
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Config {
     pub(crate) theme: Option<String>,
+    pub(crate) ascii: bool,
     pub(crate) bell: bool,
     contexts: BTreeMap<String, Context>,
 }

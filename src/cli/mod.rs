@@ -28,7 +28,7 @@ use crate::cluster::{self, Cluster};
 use crate::config::Config;
 use crate::release::action::Action;
 use crate::text;
-use crate::tui::Theme;
+use crate::tui::{Fidelity, Theme};
 
 /// Canary releases with Kruise Rollouts and Istio, from the keyboard.
 #[derive(Parser)]
@@ -60,9 +60,12 @@ struct Global {
     /// Refuse every write
     #[arg(long, global = true)]
     read_only: bool,
-    /// A built-in theme's name, or a theme file
+    /// default, dark, light, colour-blind, or a theme file
     #[arg(long, global = true)]
     theme: Option<String>,
+    /// Draw with ASCII characters only
+    #[arg(long, global = true)]
+    ascii: bool,
     /// Ring the terminal's bell when a release comes to need a person
     #[arg(long, global = true)]
     bell: bool,
@@ -80,6 +83,10 @@ impl Global {
 
     fn bell(&self) -> Result<bool> {
         Ok(self.bell || Config::load()?.bell)
+    }
+
+    fn fidelity(&self) -> Result<Fidelity> {
+        Ok(Fidelity::of_terminal(self.ascii || Config::load()?.ascii))
     }
 
     fn theme(&self) -> Result<Theme> {

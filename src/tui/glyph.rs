@@ -33,3 +33,28 @@ pub(super) fn dots(left: usize, right: usize) -> String {
     let bits = [0, 0x40, 0x44, 0x46, 0x47][left.min(DOTS)] | [0, 0x80, 0xa0, 0xb0, 0xb8][right.min(DOTS)];
     char::from_u32(0x2800 + bits).into_iter().collect()
 }
+
+/// What stands in for a character on a terminal that has only ASCII.
+pub(super) fn ascii(symbol: &str) -> char {
+    match symbol {
+        DONE | BRANCH | "╭" | "╮" | "╰" | "╯" => '+',
+        RULE | UNKNOWN | METER_HALF => '-',
+        ARROW | POINTER => '>',
+        ELLIPSIS => '~',
+        LAST_BRANCH => '`',
+        FAILED => 'x',
+        CURRENT => '*',
+        AHEAD => 'o',
+        WAITING => '@',
+        WARNING => '!',
+        METER_FULL => '=',
+        METER_EMPTY => '.',
+        "│" | "┃" => '|',
+        _ => {
+            let dots = symbol.chars().next().and_then(|c| u32::from(c).checked_sub(0x2800)).filter(|bits| *bits < 256);
+            let level = LEVELS.iter().position(|level| *level == symbol);
+            let height = level.or(dots.map(|bits| bits.count_ones().saturating_sub(1) as usize));
+            height.and_then(|height| "__..::##".chars().nth(height)).unwrap_or('?')
+        }
+    }
+}

@@ -8,6 +8,7 @@
 //! | `panes` | The state, keys and feeds of the tabs of text |
 //! | `aside` | The bell and the clipboard |
 //! | `keys`, `theme`, `glyph` | The one table each of keys, styles and special characters |
+//! | `fidelity` | Fewer colours, or ASCII, for a lesser terminal |
 //! | `widgets` | Panels, tables, meters and charts |
 //! | `driver` | Carries effects out on the cluster, and turns what comes back into events |
 //! | `terminal` | Raw mode, input and painting |
@@ -16,6 +17,7 @@ mod aside;
 mod console;
 mod dialogs;
 mod driver;
+mod fidelity;
 mod glyph;
 mod keys;
 mod list;
@@ -40,6 +42,7 @@ use futures::future::{BoxFuture, OptionFuture};
 use tokio::time::{Instant, sleep_until};
 
 use self::driver::Driver;
+pub(crate) use self::fidelity::Fidelity;
 pub(crate) use self::terminal::require_terminal;
 use self::terminal::{Input, Terminal};
 pub(crate) use self::theme::Theme;
@@ -74,7 +77,7 @@ pub(crate) type Connection = (Cluster, Metrics);
 pub(crate) type NewRelease = Box<dyn Fn(String, String) -> BoxFuture<'static, Result<String, String>> + Send + Sync>;
 
 /// Runs the console until the operator quits, a signal comes, or the terminal goes away.
-pub(crate) async fn run(cluster: Cluster, options: Options) -> Result<()> {
+pub(crate) async fn run(cluster: Cluster, options: Options, fidelity: Fidelity) -> Result<()> {
     let (terminal, mut inputs) = Terminal::open()?;
     let mut driver = Driver::start(cluster, options, crossterm::terminal::size()?.into());
     let mut next_frame = Instant::now();
@@ -111,7 +114,9 @@ pub(crate) async fn run(cluster: Cluster, options: Options) -> Result<()> {
             }
         }
         if driver.console.has_changed() && inputs.is_empty() && Instant::now() >= next_frame {
-            terminal.show(driver.console.frame(), mem::take(&mut driver.console.aside));
+            let mut frame = driver.console.frame();
+            fidelity.apply(&mut frame);
+            terminal.show(frame, mem::take(&mut driver.console.aside));
             next_frame = Instant::now() + FRAME;
         }
     }

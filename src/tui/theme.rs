@@ -12,7 +12,12 @@ use serde::Deserialize;
 use crate::text;
 
 /// The first is the default, which every other theme is laid over.
-const BUILT_IN: [(&str, &str); 1] = [("default", include_str!("../../themes/default.toml"))];
+const BUILT_IN: [(&str, &str); 4] = [
+    ("default", include_str!("../../themes/default.toml")),
+    ("dark", include_str!("../../themes/dark.toml")),
+    ("light", include_str!("../../themes/light.toml")),
+    ("colour-blind", include_str!("../../themes/colour-blind.toml")),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "kebab-case")]
