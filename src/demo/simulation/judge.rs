@@ -37,6 +37,8 @@ pub(super) struct Judge {
     /// Pods beyond `replicas` that may exist, and pods under it that may be unready, as fractions or counts.
     limits: [Value; 2],
     has_extra: bool,
+    /// The Service and the Istio objects.
+    network: Vec<(Kind, String)>,
     /// Someone else has done harm, and the controller has not yet come to rest on it.
     excused: bool,
     was_losing: bool,
@@ -89,6 +91,7 @@ impl Judge {
                 _ => [limits["maxSurge"].clone(), limits["maxUnavailable"].clone()],
             },
             has_extra: app.rollout["spec"]["strategy"]["canary"]["enableExtraWorkloadForCanary"] == true,
+            network: app.network.iter().map(|own| (own.kind().unwrap(), own.name().to_owned())).collect(),
             excused: false,
             was_losing: false,
             traffic: Traffic::default(),
@@ -120,7 +123,8 @@ impl Judge {
     /// Nobody has anything to do now. An excuse ends here, unless the routes are still not the release's.
     pub(super) fn note_rest(&mut self, world: &World) {
         let status = status(world);
-        let is_out_of_hand = status["rollscope"]["resets"]["pending"] == true
+        let is_out_of_hand = self.network.iter().any(|(kind, name)| world.get(*kind, NAMESPACE, name).is_none())
+            || status["rollscope"]["resets"]["pending"] == true
             || ["does not exist", "as they are"].iter().any(|words| status["message"].text().contains(words));
         if self.excused {
             self.routes.clear();
@@ -204,12 +208,15 @@ impl Judge {
         }
         current.least_ready = current.least_ready.min(now.pods[0] + now.pods[1]);
         let sets = world.list(Kind::ReplicaSet, None).map(crate::api::workload::replicas);
-        current.most_pods = current.most_pods.max(sets.sum());
+        let wanted: u32 = sets.sum();
+        current.most_pods = current.most_pods.max(wanted);
         let is_over = match current.goal.0.as_str() {
-            "InRolling" => sub["currentStepState"] == "StepMetricsAnalysis",
+            "InRolling" => ["StepMetricsAnalysis", "StepPaused"].contains(&sub["currentStepState"].text()),
             _ => sub["finalisingStep"] == "FinalisingStepRouteTrafficToStable",
         };
-        if !is_over {
+        // The loads after the move are known only once the pods that are to go have gone.
+        let staying = world.pods(NAMESPACE).filter(|pod| !pod.is_leaving()).count();
+        if !is_over || (wanted > 0 && staying != wanted as usize) {
             return Ok(());
         }
         for (side, name) in ["stable", "canary"].into_iter().enumerate() {

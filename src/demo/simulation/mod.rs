@@ -270,6 +270,14 @@ fn run_seeds(parity: u64) {
     assert!(faults.is_empty(), "{}\n{}", faults[0], headlines.join("\n"));
 }
 
+/// Rare orders of events: a rollback that ends as its last pod stops, and objects deleted during an ending.
+#[test]
+fn the_invariants_hold_on_rare_seeds() {
+    for seed in [2047, 3052, 3142, 3162, 3964, 4331, 4390, 6696, 6990, 8339, 8963, 8990] {
+        play(App::random(&mut Rng::with_seed(seed)), seed, decide).unwrap_or_else(|fault| panic!("{fault}"));
+    }
+}
+
 #[test]
 fn the_invariants_hold_on_even_seeds() {
     run_seeds(0);
