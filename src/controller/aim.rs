@@ -3,7 +3,7 @@
 use super::network::weight;
 use super::situation::Situation;
 use super::turns::Goal;
-use crate::api::rollout::{Amount, Step};
+use crate::api::rollout::Step;
 use crate::routing::Split;
 
 pub(super) struct Aim {
@@ -63,11 +63,10 @@ impl Situation<'_> {
         if self.snapshot.rollout.uses_extra_workload() {
             return aim(total, canary);
         }
-        let is_partial = matches!(step.replicas, Some(Amount::Text(_))) && !step.is_all_pods();
-        let needs_stable = is_partial || Split::of_step(step, 0, total) != Split::Weight(100);
+
         if canary < total || self.network.is_none() {
             aim(total - canary, canary)
-        } else if !needs_stable {
+        } else if !Split::keeps_stable(step) {
             self.all_canary(true)
         } else if total > 1 {
             let obstacle = format!(

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::params::{Params, Retries};
-use crate::api::rollout::{HeaderModifier, Match, Rollout, Step};
+use crate::api::rollout::{Amount, HeaderModifier, Match, Rollout, Step};
 
 /// Why the routes cannot be written.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -199,6 +199,12 @@ impl Split {
             (0, _) => 100,
             (stable, canary) => ((200 * canary + stable + canary) / (2 * (stable + canary))).clamp(1, 99) as u32,
         }))
+    }
+
+    /// Whether a step needs a stable pod even when its count covers every replica.
+    pub(crate) fn keeps_stable(step: &Step) -> bool {
+        let is_partial = matches!(step.replicas, Some(Amount::Text(_))) && !step.is_all_pods();
+        is_partial || Split::of_step(step, 0, 1) != Split::Weight(100)
     }
 
     /// The canary's percentage in the user's own rules.

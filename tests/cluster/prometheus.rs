@@ -76,18 +76,13 @@ pub(crate) fn start_prometheus(cluster: &Cluster, mesh: SocketAddr, listen: &str
 fn expect(namespace: &Namespace, flags: &[&str], words: &[&str]) {
     eventually(&format!("{words:?} from {flags:?}"), || {
         let text = namespace.rollscope(&[&["get", "web"], flags].concat()).ok();
-        if words.iter().all(|words| text.contains(words)) { Ok(()) } else { Err(text) }
+        let unaligned = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        if words.iter().all(|words| unaligned.contains(words)) { Ok(()) } else { Err(text) }
     });
 }
 
-const FIGURES: [&str; 6] = [
-    "measured   40%",
-    "Prometheus, last",
-    "failing: the canary fails 20.0% of",
-    "20.0%    98 ms",
-    "callers saw",
-    "s old",
-];
+const FIGURES: [&str; 6] =
+    ["measured 40%", "Prometheus, last", "failing: the canary fails 20.0% of", "20.0% 98 ms", "callers saw", "s old"];
 
 /// The Service of Istio's add-on. The proxy goes only to an address that a pod has.
 fn add_service(cluster: &Cluster, ip: &str) {

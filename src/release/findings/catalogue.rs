@@ -66,6 +66,8 @@ catalogue! {
     UnansweredRequests "unanswered-requests" Error "Callers report requests that reached no pod. Needs Prometheus.",
     UnheldUpdate "unheld-update" Error "A change to the workload would start no release.",
     StockGrayLabel "stock-gray-label" Error "The canary subset selects `istio.service.tag: gray`, which new pods lack.",
+    StockEmptyRetries "stock-empty-retries" Error "A rule has `retries: {}`, on which a step never finishes routing.",
+    StockBreaksSidecar "stock-breaks-sidecar" Error "A partition release drops `restartPolicy` from a native sidecar.",
     StockNoPort "stock-no-port" Error "The canary destination has no port, and the Service has several.",
     StockDropsFlag "stock-drops-flag" Error "v1alpha1 loses `disableGenerateCanaryService`.",
     StockRollbackBlocked "stock-rollback-blocked" Error "The stable template is back, but a pause holds the rollback.",

@@ -1,6 +1,6 @@
 //! What goes wrong only under the stock Kruise controller.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::scene::{Placed, Scene};
 use super::{Finding, Id};
@@ -8,7 +8,7 @@ use crate::api::convert::V1ALPHA1;
 use crate::api::keys::ROLLOUT_ID;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::api::rollout::{Amount, Step};
+use crate::api::rollout::{Amount, Rollout, Step};
 use crate::api::status::{Phase, Progress};
 use crate::api::workload;
 use crate::release::state;
@@ -20,12 +20,24 @@ fn or_ours(fix: &str) -> String {
     format!("{fix}, or run rollscope's controller")
 }
 
+fn is_partition(rollout: &Rollout) -> bool {
+    rollout.spec.workload_ref.known_kind() == Some(Kind::Deployment)
+        && rollout.spec.strategy.canary.is_some()
+        && !rollout.uses_extra_workload()
+}
+
 pub(super) fn check(scene: &Scene, found: &mut Vec<Finding>) {
     spec(scene, found);
     if let Some(workload) = &scene.snapshot.workload {
         hold(scene, workload, found);
     }
     let Some(target) = &scene.target else { return };
+    // Its scripts cannot write an empty object, so it never finds the routes as it meant to leave them.
+    for placed in scene.own.iter().filter(|placed| placed.json["retries"].as_object().is_some_and(Map::is_empty)) {
+        let message =
+            format!("{} has `retries: {{}}`, which stock Kruise removes and then waits for", placed.position());
+        found.push(Finding::on(Id::StockEmptyRetries, placed.object, message, or_ours("write `attempts: 0`")));
+    }
     if scene.has_weighted_step() {
         weights(scene, target, found);
     }
@@ -65,15 +77,14 @@ fn spec(scene: &Scene, found: &mut Vec<Finding>) {
         );
     }
     let routes = |step: &Step| step.traffic.is_some() || !step.matches.is_empty();
-    let is_partition = rollout.spec.workload_ref.known_kind() == Some(Kind::Deployment)
-        && rollout.spec.strategy.canary.is_some()
-        && !rollout.uses_extra_workload();
+
     for ((before, step), index) in rollout.steps().iter().zip(rollout.steps().iter().skip(1)).zip(2..) {
         if rollout.traffic_routing().is_some() && routes(before) && !routes(step) && !step.is_all_pods() {
             let message = format!("at step {index} stock Kruise removes the routing, and requests follow the pods");
             report(Id::StockDropsRouting, &message, "give the step traffic");
         }
-        if is_partition && matches!((&before.replicas, &step.replicas), (Some(Amount::Text(_)), Some(Amount::Count(_))))
+        if is_partition(rollout)
+            && matches!((&before.replicas, &step.replicas), (Some(Amount::Text(_)), Some(Amount::Count(_))))
         {
             let message = format!("step {index} has a count after a percentage, for which stock Kruise adds no pod");
             report(Id::StockIgnoresCount, &message, "write it as a percentage");
@@ -86,6 +97,12 @@ fn hold(scene: &Scene, workload: &Value, found: &mut Vec<Finding>) {
     if workload.annotation(ROLLOUT_ID).is_some() {
         let message = format!("it has {ROLLOUT_ID}: a new template without a new id goes to every pod at once");
         found.push(Finding::new(Id::StockRolloutTrigger, scene.workload_name(), message, "remove the annotation"));
+    }
+    let mut init = workload["spec"]["template"]["spec"]["initContainers"].items().iter();
+    if let Some(sidecar) = init.find(|it| it["restartPolicy"] == "Always").filter(|_| is_partition(scene.rollout)) {
+        let message = format!("stock Kruise drops the restartPolicy of init container {}", sidecar["name"].text());
+        let fix = or_ours("have the sidecar injected, not written into the template");
+        found.push(Finding::new(Id::StockBreaksSidecar, scene.workload_name(), message, fix));
     }
     if status.phase == Phase::Disabled && workload["spec"]["paused"] == true {
         let message = "it is paused, and a disabled Rollout will not resume it";

@@ -108,6 +108,11 @@ const OURS: &[(Id, &[&str])] = &[
 /// The example as stock Kruise can run it.
 const TWO_SERVICES: &str = "CANARY/disableGenerateCanaryService = false";
 const STOCK: &[(Id, &[&str])] = &[
+    (Id::StockEmptyRetries, &["RULE/retries = {}"]),
+    (
+        Id::StockBreaksSidecar,
+        &["Deployment/spec/template/spec/initContainers = [{name: proxy, restartPolicy: Always}]"],
+    ),
     (Id::StockGrayLabel, &["CANARY/disableGenerateCanaryService = true", "RULE/route/0/destination = {host: web}"]),
     (Id::StockNoPort, &["Service/spec/ports = [{port: 80}, {port: 81}]"]),
     (

@@ -53,10 +53,7 @@ impl Pods {
             wanted if rollout.is_cut() => wanted.min(now.canary),
             wanted => wanted,
         };
-        let needs_stable = !is_stock(snapshot)
-            && rollout.traffic_routing().is_some()
-            && (Split::of_step(step, 0, total) != Split::Weight(100)
-                || (matches!(step.replicas, Some(Amount::Text(_))) && !step.is_all_pods()));
+        let needs_stable = !is_stock(snapshot) && rollout.traffic_routing().is_some() && Split::keeps_stable(step);
         Some(match total.saturating_sub(canary) {
             _ if rollout.uses_extra_workload() => Pods { stable: total, canary },
             // Our controller keeps a pod for the traffic that stays on stable.

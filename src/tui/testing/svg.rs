@@ -20,7 +20,7 @@ fn colour(colour: Color) -> String {
         Color::Red => "#f2737f",
         Color::Green => "#8fd18a",
         Color::Yellow => "#ebc26f",
-        Color::Blue => "#6ba6f5",
+        Color::Blue | Color::LightBlue => "#6ba6f5",
         Color::Magenta => "#cf8cf0",
         Color::Cyan => "#62cdd6",
         Color::DarkGray => "#4d5466",
