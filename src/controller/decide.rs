@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::clock::Clock;
 use super::converge::{Outcome, annotate_cut};
 use super::decision::{Decision, Write};
-use super::network::Network;
+use super::network::{self, Network};
 use super::report::{Act, Report, normal, warning};
 use super::situation::Situation;
 use super::workload::{self, Template};
@@ -206,6 +206,14 @@ impl Situation<'_> {
 
     /// Pins the routes to stable and clears out any earlier canary, then starts step 1.
     fn initialize(&self, report: &mut Report) -> Option<Act> {
+        // One `kubectl apply` can change the template and then the subsets. Forgetting the names that the release
+        // began with lets the parameters mend that.
+        let is_outdated = |network: &Network<'_>| network.is_unrouted() && network.check(&Split::Weight(0)).is_err();
+        if self.canary.wanted == 0 && self.network.as_ref().is_some_and(is_outdated) {
+            report.memory.began = None;
+            let write = network::restore_routes(self.snapshot).or_else(|| network::restore_selectors(self.snapshot));
+            return write.map(|write| (write, None));
+        }
         match self.converge(&self.all_stable(), report) {
             Outcome::Arrived => {}
             outcome => return self.unless_leaving(outcome, report),

@@ -15,7 +15,7 @@ use crate::api::object::Object;
 use crate::api::pod::Pod;
 use crate::api::status::{Memory, PROGRESSING, Phase, Progress, SUCCEEDED, StepState};
 use crate::release::snapshot::Snapshot;
-use crate::routing::Side;
+use crate::routing::{Side, Split};
 
 // Kruise's values of `finalisingStep`, in our order. A rollback has no name for its first part.
 const PROMOTE: &str = "FinalisingStepRouteTrafficToNew";
@@ -55,6 +55,11 @@ impl Situation<'_> {
     }
 
     pub(super) fn roll_back(&self, report: &mut Report) -> Option<Act> {
+        // Routes that someone has turned to other subsets are no longer ours to steer, and must not block the way back.
+        if let Some(reason) = self.network.as_ref().and_then(|network| network.check(&Split::Weight(0)).err()) {
+            hand_over(&reason, report);
+            return None;
+        }
         let label = self.snapshot.rollout.revision_label();
         let is_new = |pod: &&Pod| pod.is_ready() && pod.label(label) != Some(&report.sub.stable_revision);
         let lingering = self.snapshot.pods.iter().find(is_new);

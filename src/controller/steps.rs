@@ -192,7 +192,11 @@ impl Situation<'_> {
         match (self.converge(aim, report), hindrance) {
             (Outcome::Arrived, None) => Continue(()),
             (Outcome::Act(act), _) => Break(Some(act)),
-            (_, Some(reason)) => Break(Outcome::Blocked(reason).tell(report)),
+            (_, Some(reason)) => {
+                // The hindrance is the cause of whatever else was noticed, so the Event names that.
+                report.event = None;
+                Break(Outcome::Blocked(reason).tell(report))
+            }
             (outcome, None) => Break(outcome.tell(report)),
         }
     }

@@ -79,3 +79,19 @@ fn it_works_as_a_kubectl_plugin() {
     command.env("KUBECONFIG", namespace.cluster.kubeconfig()).args(["rollscope", "get", "-n", &namespace.name]);
     assert!(Outcome::of(&mut command, "").ok().lines().any(|line| line.starts_with("web ")));
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_release_whose_routes_name_another_subset_is_mended_by_the_parameter() {
+    let namespace = Cluster::shared().namespace();
+    let mut manifests = example();
+    manifests.get_mut("DestinationRule").unwrap()["spec"]["subsets"][0]["name"] = "live".into();
+    manifests.get_mut("VirtualService").unwrap()["spec"]["http"][0]["route"][0]["destination"]["subset"] =
+        "live".into();
+    manifests.values().for_each(|object| drop(namespace.create(object)));
+    namespace.wait_until_idle("Deployment");
+    namespace.set_image("web:2");
+    namespace.wait("Rollout", "web", "the refusal", |r| r["status"]["message"].to_string().contains("use live"));
+    namespace.rollscope(&["set-param", "web", "istio.destinationRule.stableSubsetName=live", "--yes"]).ok();
+    namespace.wait_for_step(1, "StepPaused");
+}

@@ -56,7 +56,9 @@ fn renames(old: &Rollout, new: &Rollout, taken: &[(&str, String)], faults: &mut 
     };
     let (Some(before), Some(after)) = (old.traffic_routing(), new.traffic_routing()) else { return };
     let began = old.status.rollscope.as_ref().and_then(|memory| memory.began.as_ref()?.traffic_routing.as_ref());
-    let (home, before, after) = (names(began.unwrap_or(before)), names(before), names(after));
+    // Until a release has routed, naming a subset that is already there is how a wrong name is mended.
+    let Some(began) = began else { return };
+    let (home, before, after) = (names(began), names(before), names(after));
     for (own, other, key, other_name) in [(0, 1, STABLE_SUBSET, "canary"), (1, 0, CANARY_SUBSET, "stable")] {
         let name = &after[own];
         let cause = if *name == before[own] {

@@ -37,6 +37,11 @@ impl Network<'_> {
         self.routes.iter().find(|route| route.standing().is_none()).map(name)
     }
 
+    /// Whether our edits stand in none of them.
+    pub(in crate::controller) fn is_unrouted(&self) -> bool {
+        self.routes.iter().all(|route| route.standing().is_none())
+    }
+
     /// A VirtualService in which someone set the canary's weight to 0.
     pub(in crate::controller) fn zeroed(&self) -> Option<&str> {
         self.routes.iter().find(|route| route.drift == Drift::Zeroed).map(name)

@@ -422,3 +422,34 @@ fn a_second_loss_of_the_subsets_is_repaired_without_giving_the_routes_up() {
         sim.expect("v2", 1, 20);
     }
 }
+
+/// The user moves the routes to a subset of another name.
+fn rename_own_subset(sim: &mut Sim) {
+    sim.app.network[1]["spec"]["http"][0]["route"][0]["destination"]["subset"] = "live".into();
+    sim.app.network[2]["spec"]["subsets"][0]["name"] = "live".into();
+    sim.reset(2, true);
+    sim.reset(1, true);
+    sim.wait(30);
+    sim.expect_stuck("its routes to web use live");
+}
+
+#[test]
+fn subsets_renamed_along_with_the_template_are_mended_by_the_parameter() {
+    let mut sim = Sim::new(web(), 1);
+    sim.release("v2");
+    sim.wait(1);
+    rename_own_subset(&mut sim);
+    sim.set_param(STABLE_SUBSET, "live");
+    sim.wait(60);
+    sim.expect("v2", 2, 20);
+    sim.end();
+}
+
+#[test]
+fn routes_that_are_no_longer_the_releases_do_not_block_a_rollback() {
+    let mut sim = Sim::releasing(web(), "v2");
+    rename_own_subset(&mut sim);
+    sim.roll_back();
+    sim.end();
+    assert_eq!(sim.status().succeeded(), Some(false));
+}
