@@ -40,7 +40,7 @@ pub(super) async fn run(global: Global, name: Option<String>) -> Result<ExitCode
 }
 
 async fn switch(global: Arc<Global>, is_first: bool, context: String) -> Result<Connection> {
-    let cluster = cluster::connect(global.kubeconfig.as_deref(), Some(&context)).await?.read_only(global.read_only);
+    let cluster = global.connect_to(Some(&context)).await?;
     // `--prometheus` was given for the first cluster, and its figures must not pass for another's.
     let metrics = if is_first || global.source.sidecars { global.source.metrics(&cluster)? } else { Metrics::Find };
     Ok((cluster, metrics))

@@ -18,6 +18,7 @@ mod wait;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
@@ -74,23 +75,41 @@ struct Global {
     window: Duration,
     #[command(flatten)]
     source: metrics::Flags,
+    #[arg(skip)]
+    config: OnceLock<Config>,
 }
 
 impl Global {
+    /// Read on first use, so that a broken file does not stop a command that has no need of it.
+    fn config(&self) -> Result<&Config> {
+        if let Some(config) = self.config.get() {
+            return Ok(config);
+        }
+        let config = Config::load()?;
+        Ok(self.config.get_or_init(|| config))
+    }
+
     async fn connect(&self) -> Result<Cluster> {
-        Ok(cluster::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await?.read_only(self.read_only))
+        self.connect_to(self.context.as_deref()).await
+    }
+
+    async fn connect_to(&self, context: Option<&str>) -> Result<Cluster> {
+        let config = self.config()?;
+        let cluster = cluster::connect(self.kubeconfig.as_deref(), context).await?;
+        let read_only = self.read_only || config.is_read_only(cluster.context());
+        Ok(cluster.read_only(read_only))
     }
 
     fn bell(&self) -> Result<bool> {
-        Ok(self.bell || Config::load()?.bell)
+        Ok(self.bell || self.config()?.bell)
     }
 
     fn fidelity(&self) -> Result<Fidelity> {
-        Ok(Fidelity::of_terminal(self.ascii || Config::load()?.ascii))
+        Ok(Fidelity::of_terminal(self.ascii || self.config()?.ascii))
     }
 
     fn theme(&self) -> Result<Theme> {
-        Theme::load(self.theme.clone().or(Config::load()?.theme).as_deref())
+        Theme::load(self.theme.as_deref().or(self.config()?.theme.as_deref()))
     }
 
     fn namespace<'a>(&'a self, cluster: &'a Cluster) -> &'a str {

@@ -9,7 +9,6 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
 use super::link::Link;
 use super::request::Cluster;
-use crate::config::Config;
 
 /// A lost handshake is given up this soon, so that the next attempt finds a network that has come back.
 const HANDSHAKE: Duration = Duration::from_secs(6);
@@ -61,10 +60,9 @@ async fn of_context(file: Kubeconfig, context: Option<&str>) -> Result<(kube::Co
 /// Sends nothing yet, but a credential plugin may prompt. The kubeconfig is not read again, so the context is pinned.
 pub(crate) async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Cluster> {
     let (config, context) = config(kubeconfig, context).await?;
-    let read_only = Config::load()?.is_read_only(&context);
     let namespace = config.default_namespace.clone();
     let link = Link::open(config, &context).await.map_err(|why| eyre!("cannot use context {context:?}: {why}"))?;
     let mut cluster = Cluster::new(link.clone().client(namespace), &context);
     cluster.link = Some(link);
-    Ok(cluster.read_only(read_only))
+    Ok(cluster)
 }
