@@ -17,6 +17,8 @@ pub(crate) struct Config {
     pub(crate) theme: Option<String>,
     pub(crate) ascii: bool,
     pub(crate) bell: bool,
+    /// On unless it is set to false.
+    pub(crate) mouse: Option<bool>,
     contexts: BTreeMap<String, Context>,
 }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 use portable_pty::{CommandBuilder, PtySize};
 use pty::{Program, Session};
 use rustix::process::Signal;
+use vt100::{MouseProtocolEncoding, MouseProtocolMode};
 
 const ROLLSCOPE: &str = env!("CARGO_BIN_EXE_rollscope");
 
@@ -51,6 +52,44 @@ fn a_paste_is_text_and_a_subset_is_renamed_in_the_editor() {
     session.types("\x1b[200~qay\x1b[201~e").sees("additionalParams of");
     session.types("\x1b[200~-2\x1b[201~").sees("Change to Istio").types("\x13").sees("y yes");
     session.types("y").sees("additionalParams saved").types("\x03").gets_its_terminal_back();
+}
+
+#[test]
+fn the_mouse_selects_and_opens_but_answers_no_question() {
+    let click = |column: u16, row: u16| format!("\x1b[<0;{column};{row}M\x1b[<0;{column};{row}m");
+    let mut session = Session::start();
+    session.until("buttons without motion, in SGR", |screen| {
+        screen.mouse_protocol_mode() == MouseProtocolMode::PressRelease
+            && screen.mouse_protocol_encoding() == MouseProtocolEncoding::Sgr
+    });
+    session.sees("▌checkout").sees("shipping").types("\x1b[<65;5;5M").sees("▌llm");
+    session.types(&click(5, 4)).sees("▌checkout").types(&click(5, 4)).sees("sidecars, last");
+    session.types(&click(26, 12)).sees("restarts").types("a").sees("y yes");
+    session.types(&click(4, 23)).types(&click(2, 24)).types("n").sees("restarts");
+    session.types("p").sees("y yes").types("y").sees("paused").sees("● 2 20%");
+    session.types("\x03").gets_its_terminal_back();
+}
+
+#[test]
+fn the_config_can_leave_the_mouse_to_the_terminal() {
+    let (mut command, config) = (demo(), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&config, "mouse = false").unwrap();
+    command.env("ROLLSCOPE_CONFIG", config.path());
+    let mut session = Session::of(command);
+    session.sees("Rollouts").until("no mouse", |screen| screen.mouse_protocol_mode() == MouseProtocolMode::None);
+}
+
+#[test]
+fn the_mouse_is_given_back_while_suspended() {
+    let mut bash = CommandBuilder::new("bash");
+    bash.arg("--norc");
+    bash.env("ROLLSCOPE_CONFIG", "/dev/null");
+    bash.env("HISTFILE", "/dev/null");
+    let has_mouse = |screen: &vt100::Screen| screen.mouse_protocol_mode() != MouseProtocolMode::None;
+    let mut shell = Session::of(bash);
+    shell.types(&format!("'{ROLLSCOPE}' demo\r")).sees("Rollouts").until("the mouse", has_mouse);
+    shell.types("\x1a").sees("Stopped").until("no mouse", |screen| !has_mouse(screen));
+    shell.types("fg; exit\r").until("the mouse", has_mouse).sees("Rollouts").types("q").gets_its_terminal_back();
 }
 
 #[test]

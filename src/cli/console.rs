@@ -35,7 +35,7 @@ pub(super) async fn run(global: Global, name: Option<String>) -> Result<ExitCode
         simulated: None,
         contexts: Some((names, connect)),
     };
-    tui::run(cluster, options, global.fidelity()?).await?;
+    tui::run(cluster, options, global.fidelity()?, global.mouse()?).await?;
     Ok(ExitCode::SUCCESS)
 }
 

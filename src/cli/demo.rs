@@ -36,6 +36,6 @@ pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCod
         simulated: Some(new_release),
         contexts: None,
     };
-    tui::run(cluster, options, global.fidelity()?).await?;
+    tui::run(cluster, options, global.fidelity()?, global.mouse()?).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -100,6 +100,10 @@ impl Global {
         Ok(cluster.read_only(read_only))
     }
 
+    fn mouse(&self) -> Result<bool> {
+        Ok(self.config()?.mouse.unwrap_or(true))
+    }
+
     fn bell(&self) -> Result<bool> {
         Ok(self.bell || self.config()?.bell)
     }

@@ -34,6 +34,17 @@ pub(crate) enum Stage {
     Ahead,
 }
 
+impl Stage {
+    /// Of step `index`, while `current` is under way.
+    pub(crate) fn of(index: usize, current: Option<usize>) -> Stage {
+        match current.map(|current| index.cmp(&current)) {
+            Some(Ordering::Less) => Stage::Done,
+            Some(Ordering::Equal) => Stage::Current,
+            _ => Stage::Ahead,
+        }
+    }
+}
+
 /// What a step waits for once its pods and routes are in place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Gate {
@@ -47,11 +58,7 @@ pub(crate) fn all(rollout: &Rollout, replicas: Option<u32>) -> Vec<StepView> {
     let current = state::step_index(rollout);
     let view = |(step, index): (&Step, usize)| StepView {
         index,
-        stage: match current.map(|current| index.cmp(&current)) {
-            Some(Ordering::Less) => Stage::Done,
-            Some(Ordering::Equal) => Stage::Current,
-            _ => Stage::Ahead,
-        },
+        stage: Stage::of(index, current),
         label: label(step),
         pods: replicas.map(|total| pods(rollout, step, total)),
         batch: None,

@@ -10,10 +10,11 @@ use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Interval, MissedTickBehavior, interval, sleep};
 
-use super::console::{Console, Effect, Event, Setting};
+use super::console::{Console, Effect, Event};
 use super::dialogs::Place;
 use super::keys::Focus;
 use super::panes::Feeds;
+use super::setting::Setting;
 use super::subject::Key;
 use super::{Connect, Connection, NewRelease, Options};
 use crate::cluster::feed::{Feed, Listing, Release};

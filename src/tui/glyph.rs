@@ -25,6 +25,10 @@ pub(super) const METER_EMPTY: &str = "┄";
 /// A column of a sparkline, by its height.
 pub(super) const LEVELS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
 
+/// A moment on a chart: the line through it, and the arrow under that.
+pub(super) const MOMENT: &str = "┆";
+pub(super) const UP: &str = "↑";
+
 /// A cell of a chart is two columns of this many dots.
 pub(super) const DOTS: usize = 4;
 
@@ -49,7 +53,8 @@ pub(super) fn ascii(symbol: &str) -> char {
         WARNING => '!',
         METER_FULL => '=',
         METER_EMPTY => '.',
-        "│" | "┃" => '|',
+        UP => '^',
+        MOMENT | "│" | "┃" => '|',
         _ => {
             let dots = symbol.chars().next().and_then(|c| u32::from(c).checked_sub(0x2800)).filter(|bits| *bits < 256);
             let level = LEVELS.iter().position(|level| *level == symbol);

@@ -49,6 +49,8 @@ pub(super) enum Motion {
     PageDown,
     Top,
     Bottom,
+    /// A position that was clicked.
+    To(usize),
 }
 
 impl Motion {
@@ -62,6 +64,7 @@ impl Motion {
             Motion::PageDown => (at + page).min(last),
             Motion::Top => 0,
             Motion::Bottom => last,
+            Motion::To(position) => position.min(last),
         }
     }
 }
@@ -78,6 +81,13 @@ pub(super) enum Focus {
     Places,
     Question,
     Help,
+}
+
+impl Focus {
+    /// Whether it is a dialog in which moving chooses, and does not scroll.
+    pub(super) fn is_picker(self) -> bool {
+        matches!(self, Focus::Steps | Focus::Places)
+    }
 }
 
 pub(super) struct Binding {
@@ -289,7 +299,7 @@ mod tests {
         let mut page = String::from(
             "# Keys\n\n<!-- Generated from src/tui/keys.rs by `UPDATE=1 cargo test --lib tui::keys`. -->\n\n\
              `?` shows these in the console. Every write asks first, and only `y` sends it. \
-             Pasted text never acts as keys.\n",
+             Pasted text never acts as keys, and [the mouse](console.md#the-mouse) never writes.\n",
         );
         for group in TABLE {
             page += &format!("\n## {}\n\n| Key | Does |\n|---|---|\n", group.title);

@@ -3,7 +3,9 @@
 //! | Module | Job |
 //! |---|---|
 //! | `console` | The state, and `update`: an event in, effects out as plain data |
+//! | `setting` | What it is connected to, and what may be done there |
 //! | `list`, `subject` | The state of the list, and of one watched release |
+//! | `marks` | When a watched release changed step, for its charts |
 //! | `view`, `tabs`, `dialogs` | Drawing, which only reads. A tab or a dialog is one file |
 //! | `panes` | The state, keys and feeds of the tabs of text |
 //! | `aside` | The bell and the clipboard |
@@ -21,7 +23,9 @@ mod fidelity;
 mod glyph;
 mod keys;
 mod list;
+mod marks;
 mod panes;
+mod setting;
 mod subject;
 mod tabs;
 mod terminal;
@@ -77,8 +81,8 @@ pub(crate) type Connection = (Cluster, Metrics);
 pub(crate) type NewRelease = Box<dyn Fn(String, String) -> BoxFuture<'static, Result<String, String>> + Send + Sync>;
 
 /// Runs the console until the operator quits, a signal comes, or the terminal goes away.
-pub(crate) async fn run(cluster: Cluster, options: Options, fidelity: Fidelity) -> Result<()> {
-    let (terminal, mut inputs) = Terminal::open()?;
+pub(crate) async fn run(cluster: Cluster, options: Options, fidelity: Fidelity, mouse: bool) -> Result<()> {
+    let (terminal, mut inputs) = Terminal::open(mouse)?;
     let mut driver = Driver::start(cluster, options, crossterm::terminal::size()?.into());
     let mut next_frame = Instant::now();
     let (mut loans, mut lent) = (cluster::terminal_loans(), None);

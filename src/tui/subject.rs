@@ -4,6 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
+use super::marks::Marks;
 use super::theme::Role;
 use crate::cluster::feed::{Health, Release, Watched};
 use crate::release::in_charge::Silence;
@@ -40,6 +41,7 @@ pub(super) struct Subject {
     /// Writes that it has stored, and when.
     pub(super) stored: Vec<(Sent, Timestamp)>,
     pub(super) silence: Silence,
+    pub(super) marks: Marks,
 }
 
 impl Subject {
@@ -58,6 +60,11 @@ impl Subject {
             (Release::Found(snapshot), Health::Live) => Ok(snapshot),
             _ => Err("the release is still being read".into()),
         }
+    }
+
+    /// The release however old, which will do for reading; or why there is none.
+    pub(super) fn last_seen(&self) -> Result<&Snapshot, String> {
+        self.snapshot().map_or_else(|| self.live(), Ok)
     }
 
     pub(super) fn follow(&mut self, watched: Watched) {
@@ -82,11 +89,13 @@ impl Subject {
         self.sending > 0 || !self.stored.is_empty()
     }
 
-    /// Notes whether the controller keeps up. Only a live watch can tell.
+    /// Notes whether the controller keeps up, and when the release moves. Only a live watch can tell.
     pub(super) fn listen(&mut self, now: Timestamp) {
-        let mut silence = std::mem::take(&mut self.silence);
-        silence.follow(self.live().ok().map(|snapshot| &snapshot.rollout), !self.stored.is_empty(), now);
-        self.silence = silence;
+        let (mut silence, mut marks) = (std::mem::take(&mut self.silence), std::mem::take(&mut self.marks));
+        let rollout = self.live().ok().map(|snapshot| &snapshot.rollout);
+        silence.follow(rollout, !self.stored.is_empty(), now);
+        marks.follow(rollout, now);
+        (self.silence, self.marks) = (silence, marks);
     }
 
     /// Takes out a write whose effect the watch shows or that is overdue, and says which.

@@ -13,6 +13,7 @@ use std::{panic, thread};
 use color_eyre::Result;
 use color_eyre::eyre::ensure;
 use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
+use crossterm::style::Print;
 use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute, queue};
 use ratatui::backend::{Backend, CrosstermBackend};
@@ -30,6 +31,9 @@ use super::aside::Aside;
 const PATIENCE: Duration = Duration::from_millis(500);
 /// How often the reader of keys looks whether another program wants them.
 const LOOK_UP: Duration = Duration::from_millis(200);
+/// Asks for buttons and the wheel in SGR encoding, and stops that. Crossterm's own command asks for every movement
+/// too, which floods a slow link.
+const MOUSE: [&str; 2] = ["\x1b[?1006h\x1b[?1000h", "\x1b[?1000l\x1b[?1006l"];
 
 pub(super) enum Input {
     Event(Event),
@@ -41,7 +45,7 @@ pub(super) enum Input {
     Panicked,
 }
 
-/// Holds raw mode and the alternate screen, and gives them back when dropped.
+/// Holds raw mode, the alternate screen and the mouse, and gives them back when dropped.
 pub(super) struct Terminal(Arc<Easel>);
 
 /// Where the loop leaves a frame for the painter. There is room for one, so a slow terminal skips frames.
@@ -73,7 +77,7 @@ pub(crate) fn require_terminal() -> Result<()> {
 }
 
 impl Terminal {
-    pub(super) fn open() -> Result<(Terminal, mpsc::Receiver<Input>)> {
+    pub(super) fn open(mouse: bool) -> Result<(Terminal, mpsc::Receiver<Input>)> {
         require_terminal()?;
         let (inputs, received) = mpsc::channel(256);
         for kind in [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()] {
@@ -101,7 +105,7 @@ impl Terminal {
 
         let easel = terminal.0.clone();
         spawn("paint", &inputs, move |_| {
-            let _ = paint(&easel, out);
+            let _ = paint(&easel, out, mouse);
             easel.change(|slot| slot.closed = true);
         })?;
         let easel = terminal.0.clone();
@@ -213,9 +217,9 @@ fn read_keys(easel: &Easel, inputs: &mpsc::Sender<Input>) -> io::Result<()> {
     Ok(())
 }
 
-fn paint(easel: &Easel, out: File) -> io::Result<()> {
+fn paint(easel: &Easel, out: File, mouse: bool) -> io::Result<()> {
     while easel.turn(|slot| slot.painting = true) {
-        paint_frames(easel, &out)?;
+        paint_frames(easel, &out, mouse)?;
         let farewell = easel.lock().away.clone().unwrap_or_default();
         (&out).write_all(farewell.as_bytes())?;
         easel.change(|slot| slot.painting = false);
@@ -224,9 +228,10 @@ fn paint(easel: &Easel, out: File) -> io::Result<()> {
 }
 
 /// Writes only the cells that differ from the frame before, and nothing at all if none does.
-fn paint_frames(easel: &Easel, out: &File) -> io::Result<()> {
+fn paint_frames(easel: &Easel, out: &File, mouse: bool) -> io::Result<()> {
+    let [capture, release] = if mouse { MOUSE } else { [""; 2] }.map(Print);
     let mut out = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, out));
-    execute!(out, EnterAlternateScreen, EnableBracketedPaste, cursor::Hide)?;
+    execute!(out, EnterAlternateScreen, EnableBracketedPaste, capture, cursor::Hide)?;
     let mut shown = Buffer::default();
     while let Some(frame) = easel.next_frame() {
         if frame.area != shown.area {
@@ -243,5 +248,5 @@ fn paint_frames(easel: &Easel, out: &File) -> io::Result<()> {
         let aside = std::mem::take(&mut easel.lock().aside);
         aside.write(&mut out)?;
     }
-    execute!(out, DisableBracketedPaste, LeaveAlternateScreen, cursor::Show)
+    execute!(out, release, DisableBracketedPaste, LeaveAlternateScreen, cursor::Show)
 }

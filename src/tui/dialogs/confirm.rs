@@ -3,16 +3,17 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::{Dialog, Outcome, Sheet, diff_lines};
+use super::{Above, Dialog, Outcome, Sheet};
 use crate::release::action::Proposal;
 use crate::release::in_charge::WILL_WAIT;
 use crate::release::verdict::Verdict;
-use crate::tui::console::{Console, Setting};
+use crate::tui::console::Console;
 use crate::tui::keys::{Command, Focus};
+use crate::tui::setting::Setting;
 use crate::tui::subject::Subject;
 use crate::tui::theme::Role;
 use crate::tui::view;
-use crate::tui::widgets::{Canvas, Viewport, cells, hanging, note};
+use crate::tui::widgets::{Canvas, Viewport, cells, diff_lines, gap, hanging, note};
 
 pub(in crate::tui) struct Confirm(pub(in crate::tui) Proposal);
 
@@ -39,13 +40,20 @@ impl Dialog for Confirm {
         let warnings: Vec<&str> =
             waits.into_iter().chain(caution).chain(proposal.warnings.iter().map(String::as_str)).collect();
         let border = if warnings.is_empty() { Role::Accent } else { Role::Warning };
-        let sheet = Sheet { title: &proposal.title, border, width: (area.width / 2).max(76) };
+        let above = if verdict.is_some() { Above::Shares } else { Above::SharesAndVerdict };
+        let sheet = Sheet { title: &proposal.title, border, width: (area.width / 2).max(76), above };
         sheet.draw(canvas, area, console, top, |width| {
             let field = |name, role, text: &str| {
                 hanging(theme, theme.span(Role::Muted, format!("{name:8}")), role, text, width)
             };
             let mut lines = field("context", Role::Strong, &console.setting.context);
-            lines.extend(field("Rollout", Role::Strong, &format!("{}/{}", proposal.namespace, proposal.name)));
+            let rollout = field("Rollout", Role::Strong, &format!("{}/{}", proposal.namespace, proposal.name));
+            match (lines.as_mut_slice(), rollout.as_slice()) {
+                ([context], [rollout]) if context.width() + 4 + rollout.width() <= width.into() => {
+                    context.extend([gap(4)].into_iter().chain(rollout.spans.clone()));
+                }
+                _ => lines.extend(rollout),
+            }
             lines.push(Line::default());
             for (index, change) in proposal.changes.iter().enumerate() {
                 lines.extend(field(if index == 0 { "changes" } else { "" }, Role::Text, change));
@@ -58,7 +66,7 @@ impl Dialog for Confirm {
             if !proposal.diff.is_empty() {
                 lines.push(Line::default());
                 lines.extend(field("Istio", Role::Text, &proposal.diff_basis));
-                lines.extend(diff_lines(theme, &proposal.diff, area.height.saturating_sub(cells(lines.len() + 2))));
+                lines.extend(diff_lines(theme, &proposal.diff, area.height.saturating_sub(cells(lines.len() + 3))));
             }
             lines
         })

@@ -2,9 +2,10 @@
 
 use ratatui::layout::Rect;
 
-use super::{Dialog, Outcome, Sheet};
-use crate::tui::console::{Console, Setting};
+use super::{Above, Dialog, Outcome, Sheet};
+use crate::tui::console::Console;
 use crate::tui::keys::{Command, Focus};
+use crate::tui::setting::Setting;
 use crate::tui::subject::Subject;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, Viewport, wrap};
@@ -22,7 +23,7 @@ impl Dialog for Discard {
 
     fn draw(&self, canvas: &mut Canvas, area: Rect, console: &Console, top: usize) -> Viewport {
         let text = |width| wrap(&console.theme, Role::Text, "What you typed has not been saved.", width);
-        Sheet { title: "Discard your changes?", border: Role::Warning, width: 46 }
+        Sheet { title: "Discard your changes?", border: Role::Warning, width: 46, above: Above::Nothing }
             .draw(canvas, area, console, top, text)
     }
 }

@@ -2,24 +2,24 @@
 
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
-use ratatui::style::Style;
 use ratatui::text::Line;
 use tui_textarea::{CursorMove, TextArea};
 
 use super::discard::Discard;
 use super::draft::{self, Draft};
-use super::{Confirm, Dialog, Outcome, Typed, diff_lines, frame, text_area};
+use super::{Confirm, Dialog, Outcome, Typed, frame, text_area};
 use crate::api::object::Labels;
 use crate::api::params::KNOWN;
 use crate::release::action::{Action, Proposal};
 use crate::release::snapshot::Snapshot;
 use crate::text;
-use crate::tui::console::{Console, Setting};
+use crate::tui::console::Console;
 use crate::tui::keys::{Command, Focus};
+use crate::tui::setting::Setting;
 use crate::tui::subject::Subject;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::table::{Column, table};
-use crate::tui::widgets::{Canvas, Viewport, cells, gap, mark, note, wrap};
+use crate::tui::widgets::{Canvas, Viewport, cells, diff_lines, gap, mark, note, wrap};
 
 pub(in crate::tui) struct Editor {
     text: TextArea<'static>,
@@ -32,15 +32,11 @@ pub(in crate::tui) struct Editor {
 
 impl Editor {
     pub(in crate::tui) fn open(subject: &Subject, theme: &Theme) -> Result<Editor, String> {
-        let snapshot = subject.snapshot().map_or_else(|| subject.live(), Ok)?;
+        let snapshot = subject.last_seen()?;
         let began = subject.view.params.clone().unwrap_or_default();
         Action::SetParams { from: began.clone(), to: began.clone() }.check(snapshot).map_err(|refusal| refusal.0)?;
-        let mut text = TextArea::new(draft::write(&began));
-        text.set_cursor_line_style(Style::new());
-        text.set_cursor_style(theme.style(Role::Cursor));
-        text.set_selection_style(theme.style(Role::Cursor));
+        let mut text = text_area::new(theme, draft::write(&began));
         text.set_line_number_style(theme.style(Role::Muted));
-        text.move_cursor(CursorMove::End);
         Ok(Editor { draft: draft::read(text.lines()), text, began, preview: None })
     }
 
@@ -203,9 +199,8 @@ impl Dialog for Editor {
 
     fn follow(&mut self, subject: &Subject) -> Outcome {
         self.draft = draft::read(self.text.lines());
-        self.preview = (self.draft.errors.is_empty() && !self.is_saved(subject)).then(|| {
-            subject.snapshot().map_or_else(|| subject.live(), Ok).and_then(|snapshot| self.propose(subject, snapshot))
-        });
+        self.preview = (self.draft.errors.is_empty() && !self.is_saved(subject))
+            .then(|| subject.last_seen().and_then(|snapshot| self.propose(subject, snapshot)));
         Outcome::Stay
     }
 

@@ -3,9 +3,10 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::{Dialog, Outcome, Sheet};
-use crate::tui::console::{Console, Setting};
+use super::{Above, Dialog, Outcome, Sheet};
+use crate::tui::console::Console;
 use crate::tui::keys::{Binding, Command, Focus, Group, TABLE};
+use crate::tui::setting::Setting;
 use crate::tui::subject::Subject;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, Viewport, gap, note};
@@ -39,25 +40,32 @@ impl Dialog for Help {
     }
 
     fn draw(&self, canvas: &mut Canvas, area: Rect, console: &Console, top: usize) -> Viewport {
-        Sheet { title: "Keys", border: Role::Accent, width: 80 }.draw(canvas, area, console, top, |width| {
-            // The other focuses show all their keys in the footer.
-            let wanted = |group: &&Group| group.focus.iter().any(|f| matches!(f, Focus::List | Focus::Release));
-            let roomy = area.height >= 28;
-            let mut columns = vec![Vec::new(); (usize::from(width) / COLUMN).max(1)];
-            for group in TABLE.iter().filter(wanted) {
-                if let Some(shortest) = columns.iter_mut().min_by_key(|column| column.len()) {
-                    shortest.extend((roomy && !shortest.is_empty()).then(Line::default));
-                    shortest.extend(section(console, group));
+        Sheet { title: "Keys", border: Role::Accent, width: 80, above: Above::Nothing }.draw(
+            canvas,
+            area,
+            console,
+            top,
+            |width| {
+                // The other focuses show all their keys in the footer.
+                let wanted = |group: &&Group| group.focus.iter().any(|f| matches!(f, Focus::List | Focus::Release));
+                let roomy = area.height >= 28;
+                let mut columns = vec![Vec::new(); (usize::from(width) / COLUMN).max(1)];
+                for group in TABLE.iter().filter(wanted) {
+                    if let Some(shortest) = columns.iter_mut().min_by_key(|column| column.len()) {
+                        shortest.extend((roomy && !shortest.is_empty()).then(Line::default));
+                        shortest.extend(section(console, group));
+                    }
                 }
-            }
-            let mut lines = vec![Line::default(); columns.iter().map(Vec::len).max().unwrap_or(0)];
-            for (index, column) in columns.into_iter().enumerate() {
-                for (line, cell) in lines.iter_mut().zip(column) {
-                    line.push_span(gap((index * COLUMN).saturating_sub(line.width())));
-                    line.extend(cell.spans);
+                let mut lines = vec![Line::default(); columns.iter().map(Vec::len).max().unwrap_or(0)];
+                for (index, column) in columns.into_iter().enumerate() {
+                    for (line, cell) in lines.iter_mut().zip(column) {
+                        line.push_span(gap((index * COLUMN).saturating_sub(line.width())));
+                        line.extend(cell.spans);
+                    }
                 }
-            }
-            [note(&console.theme, Role::Warning, PROMOTES, width), vec![Line::default(); roomy.into()], lines].concat()
-        })
+                [note(&console.theme, Role::Warning, PROMOTES, width), vec![Line::default(); roomy.into()], lines]
+                    .concat()
+            },
+        )
     }
 }

@@ -6,27 +6,27 @@ mod draft;
 mod editor;
 mod help;
 mod places;
+mod sheet;
 mod steps;
 mod text_area;
 mod trace;
 
 use crossterm::event::KeyEvent;
-use ratatui::layout::{Constraint, Flex, Layout, Rect};
-use ratatui::text::Line;
+use ratatui::layout::Rect;
 
 pub(super) use self::confirm::Confirm;
 pub(super) use self::editor::Editor;
 pub(super) use self::help::Help;
 pub(super) use self::places::{Place, PlacePicker};
+use self::sheet::{Above, Sheet};
 pub(super) use self::steps::StepPicker;
 pub(super) use self::trace::Tracer;
-use super::console::{Console, Setting};
-use super::glyph;
+use super::console::Console;
 use super::keys::{Command, Focus};
+use super::setting::Setting;
 use super::subject::Subject;
-use super::theme::{Role, Theme};
-use super::view::hints;
-use super::widgets::{Canvas, Viewport, cells};
+use super::theme::Role;
+use super::widgets::{Canvas, Viewport};
 use crate::release::action::{Action, Proposal};
 
 /// Input that is no command.
@@ -79,38 +79,6 @@ pub(super) trait Dialog: Send {
     fn draw(&self, canvas: &mut Canvas, area: Rect, console: &Console, top: usize) -> Viewport;
 }
 
-/// A box of text, with its keys on the border.
-struct Sheet<'a> {
-    title: &'a str,
-    border: Role,
-    width: u16,
-}
-
-impl Sheet<'_> {
-    /// `lines` is given the width that it may fill.
-    fn draw(
-        &self,
-        canvas: &mut Canvas,
-        area: Rect,
-        console: &Console,
-        top: usize,
-        lines: impl FnOnce(u16) -> Vec<Line<'static>>,
-    ) -> Viewport {
-        let width = if area.width <= self.width + 8 { area.width } else { self.width };
-        let lines = lines(width.saturating_sub(4));
-        let padded = cells(lines.len() * 4) <= area.height;
-        let height = cells(lines.len() + if padded { 4 } else { 2 });
-        // Where room is short it sits at the bottom, and leaves the release's figures in sight.
-        let flex = if width == area.width { Flex::End } else { Flex::Center };
-        let [area] =
-            area.centered_horizontally(Constraint::Length(width)).layout(&Layout::vertical([height]).flex(flex));
-        let inside = frame(canvas, area, console, self.border, self.title);
-        let inside = if padded { inside.centered_vertically(Constraint::Length(cells(lines.len()))) } else { inside };
-        canvas.label(area.rows().next_back().unwrap_or_default(), hints(console, width.saturating_sub(6)));
-        canvas.scrolled(area, inside, lines, top)
-    }
-}
-
 /// Clears `area` for a dialog, and returns the inside of its border.
 fn frame(canvas: &mut Canvas, area: Rect, console: &Console, border: Role, title: &str) -> Rect {
     canvas.clear(area);
@@ -119,28 +87,4 @@ fn frame(canvas: &mut Canvas, area: Rect, console: &Console, border: Role, title
         canvas.corner(area, canvas.theme.span(Role::Warning, "simulated"));
     }
     inside
-}
-
-/// The lines of a unified diff, each in the role of its sign. Past `room` lines, context is cut to one line.
-pub(super) fn diff_lines(theme: &Theme, diff: &[String], room: u16) -> Vec<Line<'static>> {
-    let role = |line: &str| match line.chars().next() {
-        Some('+') => Role::Added,
-        Some('-') => Role::Removed,
-        Some(' ') => Role::Muted,
-        _ => Role::Strong,
-    };
-    let is_change = |index: usize| diff.get(index).is_some_and(|line| line.starts_with(['+', '-']));
-    let kept = |(index, line): &(usize, &String)| {
-        let near = is_change(index + 1) || index.checked_sub(1).is_some_and(is_change);
-        diff.len() <= room.into() || role(line) != Role::Muted || near
-    };
-    let mut lines: Vec<Line> = Vec::new();
-    let mut next = 0;
-    for (index, line) in diff.iter().enumerate().filter(kept) {
-        let skips = index > next && next > 0 && role(line) == Role::Muted && role(&diff[next - 1]) == Role::Muted;
-        lines.extend(skips.then(|| theme.span(Role::Muted, format!("  {}", glyph::ELLIPSIS)).into()));
-        lines.push(theme.span(role(line), line).into());
-        next = index + 1;
-    }
-    lines
 }

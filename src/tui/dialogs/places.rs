@@ -3,11 +3,12 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::{Dialog, Outcome, Sheet, Typed};
-use crate::tui::console::{Console, Setting};
+use super::{Above, Dialog, Outcome, Sheet, Typed};
+use crate::tui::console::Console;
 use crate::tui::glyph;
 use crate::tui::keys::{Command, Focus};
 use crate::tui::panes;
+use crate::tui::setting::Setting;
 use crate::tui::subject::Subject;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, Viewport, gap, note};
@@ -96,21 +97,29 @@ impl Dialog for PlacePicker {
             (_, Some(Err(why))) => ("Switch namespace", Some(format!("Type its name: {why}"))),
             (_, None) => ("Switch namespace", Some("Type its name, or wait for the list".to_owned())),
         };
-        Sheet { title, border: Role::Accent, width: 72 }.draw(canvas, area, console, 0, |width| {
-            let typed = theme.span(Role::Accent, format!("/{}", self.typed));
-            let mut lines = vec![Line::from(vec![typed, theme.span(Role::Cursor, " ")])];
-            lines.extend(remark.iter().flat_map(|remark| note(theme, Role::Muted, remark, width)));
-            lines.push(Line::default());
-            let room = usize::from(area.height).saturating_sub(lines.len() + 2).max(1);
-            let choices = self.choices(setting);
-            lines.extend(choices.is_empty().then(|| theme.span(Role::Muted, "  Nothing matches").into()));
-            for (index, place) in choices.iter().enumerate().skip((self.selected + 1).saturating_sub(room)).take(room) {
-                let (cursor, role) =
-                    if index == self.selected { (glyph::POINTER, Role::Accent) } else { (" ", Role::Text) };
-                let now = theme.span(Role::Muted, if *place == self.here { "now" } else { "" });
-                lines.push(vec![theme.span(role, format!("{cursor} {}", place.name())), gap(2), now].into());
-            }
-            lines
-        })
+        Sheet { title, border: Role::Accent, width: 72, above: Above::Nothing }.draw(
+            canvas,
+            area,
+            console,
+            0,
+            |width| {
+                let typed = theme.span(Role::Accent, format!("/{}", self.typed));
+                let mut lines = vec![Line::from(vec![typed, theme.span(Role::Cursor, " ")])];
+                lines.extend(remark.iter().flat_map(|remark| note(theme, Role::Muted, remark, width)));
+                lines.push(Line::default());
+                let room = usize::from(area.height).saturating_sub(lines.len() + 2).max(1);
+                let choices = self.choices(setting);
+                lines.extend(choices.is_empty().then(|| theme.span(Role::Muted, "  Nothing matches").into()));
+                for (index, place) in
+                    choices.iter().enumerate().skip((self.selected + 1).saturating_sub(room)).take(room)
+                {
+                    let (cursor, role) =
+                        if index == self.selected { (glyph::POINTER, Role::Accent) } else { (" ", Role::Text) };
+                    let now = theme.span(Role::Muted, if *place == self.here { "now" } else { "" });
+                    lines.push(vec![theme.span(role, format!("{cursor} {}", place.name())), gap(2), now].into());
+                }
+                lines
+            },
+        )
     }
 }

@@ -3,13 +3,14 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::{Confirm, Dialog, Outcome, Sheet, Typed};
+use super::{Above, Confirm, Dialog, Outcome, Sheet, Typed};
 use crate::release::action::Action;
 use crate::release::step::{Stage, StepView};
 use crate::text;
-use crate::tui::console::{Console, Setting};
+use crate::tui::console::Console;
 use crate::tui::glyph;
 use crate::tui::keys::{Command, Focus};
+use crate::tui::setting::Setting;
 use crate::tui::subject::Subject;
 use crate::tui::theme::Role;
 use crate::tui::widgets::table::{Column, table};
@@ -81,9 +82,14 @@ impl Dialog for StepPicker {
         let rows = console.subject().iter().flat_map(|subject| &subject.view.steps).map(row).collect();
         let columns =
             [Column::text(""), Column::number("step"), Column::text("to"), Column::number("canary"), Column::text("")];
-        // The heading and the two borders take a line each.
-        let top = (self.selected + 4).saturating_sub(area.height.into());
-        Sheet { title: "Jump to a step", border: Role::Accent, width: 50 }
-            .draw(canvas, area, console, top, |width| table(theme, &columns, rows, width))
+        // The shares, the heading and the two borders take a line each.
+        let top = (self.selected + 5).saturating_sub(area.height.into());
+        Sheet { title: "Jump to a step", border: Role::Accent, width: 76, above: Above::SharesAndVerdict }.draw(
+            canvas,
+            area,
+            console,
+            top,
+            |width| table(theme, &columns, rows, width),
+        )
     }
 }

@@ -2,17 +2,17 @@
 
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
-use ratatui::style::Style;
 use ratatui::text::Line;
-use tui_textarea::{CursorMove, TextArea};
+use tui_textarea::TextArea;
 
 use super::{Dialog, Outcome, Typed, frame, text_area};
 use crate::release::share::percent_text;
 use crate::release::snapshot::Snapshot;
 use crate::release::trace::{self, Row, Tone, Trace};
 use crate::routing::trace::Request;
-use crate::tui::console::{Console, Setting};
+use crate::tui::console::Console;
 use crate::tui::keys::{Command, Focus};
+use crate::tui::setting::Setting;
 use crate::tui::subject::Subject;
 use crate::tui::tabs::side_role;
 use crate::tui::theme::{Role, Theme};
@@ -42,12 +42,8 @@ fn read(lines: &[String]) -> Result<Request, String> {
 
 impl Tracer {
     pub(in crate::tui) fn open(subject: &Subject, theme: &Theme) -> Result<Tracer, String> {
-        let mut text = TextArea::from(["GET /"]);
-        text.set_cursor_line_style(Style::new());
-        text.set_cursor_style(theme.style(Role::Cursor));
-        text.set_selection_style(theme.style(Role::Cursor));
-        text.move_cursor(CursorMove::End);
-        Trace::of(subject.snapshot().map_or_else(|| subject.live(), Ok)?, &read(text.lines())?)?;
+        let text = text_area::new(theme, vec!["GET /".into()]);
+        Trace::of(subject.last_seen()?, &read(text.lines())?)?;
         let mut tracer = Tracer { text, gateway: None, mistake: None, request: None, moments: Vec::new() };
         tracer.follow(subject);
         Ok(tracer)
@@ -127,7 +123,7 @@ impl Dialog for Tracer {
         let Some(request) = self.request.clone() else { return Outcome::Stay };
         let request = Request { gateway: self.gateway.clone(), ..request };
         let rows = |snapshot: &Snapshot| Trace::of(snapshot, &request).map(|trace| trace.rows());
-        self.moments = match subject.snapshot().map_or_else(|| subject.live(), Ok) {
+        self.moments = match subject.last_seen() {
             Ok(snapshot) => {
                 let (moment, after) = trace::next(snapshot);
                 vec![("Now".into(), rows(snapshot)), (moment, after.and_then(|after| rows(&after)))]

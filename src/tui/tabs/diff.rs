@@ -6,9 +6,9 @@ use crate::release::snapshot::Snapshot;
 use crate::release::view::{Side, View};
 use crate::routing::diff;
 use crate::tui::console::Console;
-use crate::tui::dialogs::diff_lines;
 use crate::tui::glyph;
 use crate::tui::theme::Role;
+use crate::tui::widgets::diff_lines;
 
 pub(super) fn page(console: &Console, snapshot: &Snapshot, view: &View) -> Page {
     let theme = &console.theme;
@@ -20,7 +20,11 @@ pub(super) fn page(console: &Console, snapshot: &Snapshot, view: &View) -> Page 
     ];
     let page = Page { heading: heading.into(), indent: 4, ..Page::default() };
     if view.canary.is_none() {
-        return page.or_else(Role::Text, "No release is under way", "");
+        return page.or_else(
+            Role::Text,
+            "No release is under way",
+            "During one, this shows what it changes in the pod template.",
+        );
     }
     let [Some(stable), Some(canary)] = snapshot.templates() else {
         let why = snapshot.unread.values().next().map_or("The workload's history does not hold it.", String::as_str);

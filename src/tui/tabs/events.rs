@@ -42,7 +42,10 @@ fn entry(console: &Console, view: &View, event: &Event) -> Line<'static> {
 
 pub(super) fn page(console: &Console, _: &Snapshot, view: &View) -> Page {
     let [objects, reasons] = columns(console);
-    let heading = format!("age   {:objects$}  {:reasons$}  message", "object", "reason");
+    let heading = match objects {
+        0 => "age   object, reason and message".to_owned(),
+        _ => format!("age   {:objects$}  {:reasons$}  message", "object", "reason"),
+    };
     let heading = console.theme.span(Role::Muted, heading).into();
     let mut page = Page { heading, indent: 10 + objects + reasons, stream: true, ..Page::default() };
     let (Heard::Events(shown), Heard::Events(latest)) = (console.pane.shown(), &console.pane.latest) else {

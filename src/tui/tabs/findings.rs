@@ -1,7 +1,7 @@
 //! What is wrong with the release, the worst first, each with its fix.
 
 use ratatui::layout::Rect;
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 
 use crate::release::findings::Finding;
 use crate::release::view::View;
@@ -14,10 +14,10 @@ fn role(finding: &Finding) -> Role {
 }
 
 /// How many there are, for the tab's title.
-pub(super) fn badge(theme: &Theme, view: &View) -> Option<Span<'static>> {
+pub(super) fn badge(view: &View) -> Option<(Role, String)> {
     let findings = view.findings();
     let role = role(findings.first()?);
-    Some(theme.span(role, format!("{}{}", mark(role), findings.len())))
+    Some((role, format!("{}{}", mark(role), findings.len())))
 }
 
 /// The worst error on one line, unless the controller's message, which is shown too, says the same.
@@ -43,7 +43,5 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &Vi
         lines.extend(hanging(theme, gap(1), Role::Text, &finding.message, area.width));
         lines.extend(hanging(theme, theme.span(Role::Accent, "  fix"), Role::Text, &finding.fix, area.width));
     }
-    let viewport = Viewport::new(console.tab_viewport.top, area.height, lines.len());
-    canvas.lines(area, lines.into_iter().skip(viewport.top));
-    viewport
+    canvas.window(area, lines, console.tab_viewport.top)
 }

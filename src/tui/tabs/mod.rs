@@ -10,14 +10,14 @@ mod routes;
 mod traffic;
 mod yaml;
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use self::page::Page;
 use super::console::Console;
 use super::glyph;
 use super::theme::{Role, Theme};
-use super::widgets::{Canvas, Viewport, gap};
+use super::widgets::{Canvas, Spot, Viewport, cells};
 use crate::release::snapshot::Snapshot;
 use crate::release::view::{Side, View};
 
@@ -65,32 +65,36 @@ pub(super) fn text(console: &Console) -> Option<(Vec<String>, bool)> {
     page(console).map(|page| (page.entries.iter().map(Line::to_string).collect(), page.stream))
 }
 
-/// As the room shrinks the tabs move closer, and then all but the open one lose their titles.
-fn bar(console: &Console, view: &View, room: usize) -> Line<'static> {
-    let theme = &console.theme;
-    let bar = |(space, titled): (&str, bool)| {
-        let mut bar = Line::default();
-        for (index, tab) in TABS.iter().enumerate() {
-            let lead = if index == 0 || (index == console.tab + 1 && !space.is_empty()) { "" } else { " " };
-            if index == console.tab {
-                bar.push_span(theme.span(Role::Brand, format!(" {} {} ", index + 1, tab.title)));
-            } else {
-                bar.push_span(theme.span(Role::Accent, format!("{lead}{}", index + 1)));
-                bar.extend(titled.then(|| theme.span(Role::Text, format!(" {}", tab.title))));
-            }
-            if let Some(badge) = (tab.title == FINDINGS).then(|| findings::badge(theme, view)).flatten() {
-                let [before, after] = if index == console.tab { [0, 1] } else { [1, 0] };
-                bar.extend([gap(before), badge, gap(after)]);
-            }
-            bar.extend((index + 1 < TABS.len()).then(|| theme.span(Role::Text, space)));
+/// On the panel's top border. Where their titles do not fit, all but the open tab show only their number.
+fn draw_bar(canvas: &mut Canvas, panel: Rect, console: &Console, view: &View) {
+    let theme = canvas.theme;
+    let label = |index: usize, tab: &Tab, titled: bool| {
+        let is_open = index == console.tab;
+        let [key, text] = if is_open { [Role::Brand; 2] } else { [Role::Accent, Role::Text] };
+        let mut label = Line::from(theme.span(key, format!(" {} ", index + 1)));
+        label.extend((titled || is_open).then(|| theme.span(text, format!("{} ", tab.title))));
+        if let Some((role, count)) = (tab.title == FINDINGS).then(|| findings::badge(view)).flatten() {
+            label.push_span(theme.span(if is_open { text } else { role }, format!("{count:3}")));
         }
-        bar
+        label
     };
-    [(" ", true), ("", true)].into_iter().map(bar).find(|bar| bar.width() <= room).unwrap_or_else(|| bar((" ", false)))
+    let labels = |titled| Vec::from_iter(TABS.iter().enumerate().map(|(index, tab)| label(index, tab, titled)));
+    let width = |labels: &[Line]| cells(labels.iter().map(Line::width).sum());
+    let border = Rect { height: panel.height.min(1), ..panel }.inner(Margin::new(1, 0));
+    let labels = Some(labels(true)).filter(|titled| width(titled) <= border.width).unwrap_or_else(|| labels(false));
+    let mut x = border.x + u16::from(width(&labels) < border.width);
+    for (index, label) in labels.into_iter().enumerate() {
+        let area = Rect { x, width: cells(label.width()), ..border }.intersection(border);
+        canvas.clear(area);
+        canvas.draw(area, label);
+        canvas.spots.push((area, Spot::Tab(index)));
+        x = area.right();
+    }
 }
 
 pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &View) -> Viewport {
-    let inside = canvas.panel(area, Role::Border, bar(console, view, area.width.saturating_sub(6).into()));
+    let inside = canvas.panel(area, Role::Border, Line::default());
+    draw_bar(canvas, area, console, view);
     let viewport = match (TABS.get(console.tab).map(|tab| &tab.content), page(console)) {
         (Some(Content::Drawn(draw)), _) => draw(canvas, inside, console, view),
         (_, Some(page)) => {

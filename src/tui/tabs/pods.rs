@@ -12,7 +12,7 @@ use crate::tui::widgets::{Canvas, Viewport, mark, number};
 pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &View) -> Viewport {
     let theme = canvas.theme;
     if view.pods.is_empty() {
-        canvas.empty(area, Role::Text, "No pods to show", "");
+        canvas.empty(area, Role::Text, "No pods to show", "The workload has none, or they could not be read.");
         return Viewport::default();
     }
     let viewport = Viewport::new(console.tab_viewport.top, area.height.saturating_sub(1), view.pods.len());

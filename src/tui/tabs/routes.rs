@@ -27,9 +27,7 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &Vi
             lines.extend(rule_lines(theme, rule, area.width));
         }
     }
-    let viewport = Viewport::new(console.tab_viewport.top, area.height, lines.len());
-    canvas.lines(area, lines.into_iter().skip(viewport.top));
-    viewport
+    canvas.window(area, lines, console.tab_viewport.top)
 }
 
 fn rule_lines(theme: &Theme, rule: &RuleView, width: u16) -> Vec<Line<'static>> {

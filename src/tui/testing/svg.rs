@@ -53,6 +53,7 @@ fn shape(symbol: &str) -> Option<(String, u8)> {
         glyph::METER_FULL => ("m0 9.5h9", 3),
         glyph::METER_HALF => ("m0 9.5h4.5", 3),
         glyph::METER_EMPTY => ("m0 9.5h2m2.5 0h2", 1),
+        glyph::MOMENT => ("m4.5 1v4m0 2.3v4m0 2.3v4", 1),
         glyph::POINTER => ("m0 0h4v19h-4z", 0),
         _ => return None,
     };

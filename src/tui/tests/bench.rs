@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crossterm::event::{KeyModifiers, MouseEvent, MouseEventKind};
 use jiff::{SignedDuration, Timestamp};
 use ratatui::layout::Size;
 use serde::Deserialize;
@@ -20,10 +21,12 @@ use crate::release::traffic::{Point, Rates, Side, Traffic};
 use crate::release::verdict::{Grade, Verdict};
 use crate::routing::preview::{self, Revisions};
 use crate::routing::{Split, Target};
-use crate::tui::console::{Console, Effect, Event, Setting};
+use crate::tui::console::{Console, Effect, Event};
+use crate::tui::setting::Setting;
 use crate::tui::subject::Key;
 use crate::tui::testing::{keys, text};
 use crate::tui::theme::Theme;
+use crate::tui::widgets::cells;
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
@@ -157,6 +160,16 @@ impl Bench {
 
     pub(super) fn paste(&mut self, text: &str) -> &mut Bench {
         self.event(Event::Terminal(crossterm::event::Event::Paste(text.into())))
+    }
+
+    /// On the first cell of `text`, wherever that is.
+    #[track_caller]
+    pub(super) fn mouse(&mut self, kind: MouseEventKind, text: &str) -> &mut Bench {
+        let screen = self.shows(text).screen();
+        let place = |(line, row): (&str, u16)| Some((cells(line.split_once(text)?.0.chars().count()), row));
+        let (column, row) = screen.lines().zip(0..).find_map(place).unwrap();
+        let mouse = MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE };
+        self.event(Event::Terminal(crossterm::event::Event::Mouse(mouse)))
     }
 
     pub(super) fn wait(&mut self, seconds: i64) -> &mut Bench {

@@ -1,7 +1,9 @@
 //! Key scripts on the pure state.
 
 mod bench;
+mod charts;
 mod editing;
+mod mouse;
 mod panes;
 mod screens;
 mod writing;

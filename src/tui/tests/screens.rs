@@ -40,6 +40,40 @@ fn a_large_terminal_gets_charts() {
 }
 
 #[test]
+fn a_large_list_has_the_selected_release_and_a_count_by_state() {
+    let mut bench = Bench::list(200, 60);
+    assert_snapshot!("large_list", bench.screen());
+    assert_eq!(bench.press("j").shows("✗ pod search-7d-x: ImagePullBackOff").effects, []);
+    let state = |n| State::TimedPause(jiff::Timestamp::from_second(n).ok());
+    bench.listed((0..5000).map(|n| row(&format!("app-{n}"), state(n), None, None)).collect());
+    bench.shows("● timed pause           5000").hides("stuck");
+}
+
+#[test]
+fn every_question_keeps_the_three_shares_in_sight() {
+    for script in ["a", "x", "u", "p", "J", "J4<Enter>", "e-2<Ctrl-S>"] {
+        for (width, height) in [(50, 14), (80, 24), (100, 30), (200, 60)] {
+            let screen = Bench::release(width, height).press(script).screen();
+            let words = Vec::from_iter(screen.split_whitespace()).join(" ");
+            for share in ["planned 20%", "routed 20%", "measured 19%"] {
+                assert!(words.contains(share), "{share} is not in\n{screen}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_count_of_findings_leaves_the_tabs_their_titles_and_spacing() {
+    let mut bench = Bench::release(80, 24);
+    bench.changed("/status/rollscope", json!({"stuck": true})).shows("3 Pods  4 Findings ✗1  5 Events").shows("8 YAML");
+}
+
+#[test]
+fn more_pods_than_the_step_wants_are_no_fraction() {
+    Bench::release(80, 24).changed("/status/canaryStatus/currentStepIndex", json!(3)).shows("8 → 5").shows("2/5");
+}
+
+#[test]
 fn every_screen_says_when_it_is_simulated() {
     for (_, script) in SCREENS {
         let mut bench = Bench::release(80, 24);

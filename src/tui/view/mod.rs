@@ -10,6 +10,8 @@
 mod chrome;
 mod list;
 mod release;
+pub(super) mod shares;
+mod steps;
 
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Constraint::{Fill, Length};
@@ -17,10 +19,11 @@ use ratatui::layout::{Layout, Rect, Size};
 use ratatui::text::{Line, Span};
 
 pub(super) use self::chrome::hints;
+pub(super) use self::list::Census;
 use super::console::Console;
 use super::glyph;
 use super::theme::{Role, Theme};
-use super::widgets::{Canvas, Viewport, cells, mark};
+use super::widgets::{Canvas, Spot, Viewport, cells, mark};
 use crate::cluster::feed::Health;
 use crate::release::state::State;
 use crate::release::verdict::{Grade, Verdict};
@@ -32,6 +35,7 @@ const LEAST: Size = Size::new(50, 14);
 pub(super) struct Sight {
     pub(super) screen: Viewport,
     pub(super) dialog: Viewport,
+    pub(super) spots: Vec<(Rect, Spot)>,
 }
 
 pub(super) fn fits(size: Size) -> bool {
@@ -51,7 +55,7 @@ pub(super) fn shows_seconds(console: &Console) -> bool {
 pub(super) fn draw(console: &Console) -> (Buffer, Sight) {
     let area = Rect::from(console.size);
     let (mut buffer, mut sight) = (Buffer::empty(area), Sight::default());
-    let canvas = &mut Canvas { buffer: &mut buffer, theme: &console.theme };
+    let canvas = &mut Canvas { buffer: &mut buffer, theme: &console.theme, spots: Vec::new() };
     canvas.clear(area);
     if !fits(console.size) {
         let advice = format!("rollscope needs {} by {}", LEAST.width, LEAST.height);
@@ -73,6 +77,7 @@ pub(super) fn draw(console: &Console) -> (Buffer, Sight) {
     let indented = |area: Rect| Rect { x: 1, width: area.width - 2, ..area };
     canvas.lines(indented(message), messages);
     canvas.lines(indented(footer), [hints(console, footer.width - 2)]);
+    sight.spots = std::mem::take(&mut canvas.spots);
     (buffer, sight)
 }
 
@@ -82,16 +87,25 @@ pub(super) fn rows(frame: &Buffer) -> Vec<String> {
     frame.content.chunks(frame.area.width.max(1).into()).map(row).collect()
 }
 
-/// A state's words behind its mark.
-fn state(theme: &Theme, state: State) -> Span<'static> {
-    let role = match state {
+/// With a `pitch` of 2, a blank line follows each.
+fn spaced(lines: Vec<Line<'static>>, pitch: usize) -> impl Iterator<Item = Line<'static>> {
+    lines.into_iter().flat_map(move |line| [line, Line::default()].into_iter().take(pitch))
+}
+
+fn state_role(state: State) -> Role {
+    match state {
         State::Unreadable | State::Stuck | State::Cut | State::RollingBack => Role::Bad,
         State::NotReady | State::RolledBack | State::Promoting => Role::Warning,
         _ if state.needs_person() => Role::Warning,
         State::Released => Role::Good,
         State::Unseen | State::Idle | State::Disabled | State::Deleting => Role::Muted,
         _ => Role::Busy,
-    };
+    }
+}
+
+/// A state's words behind its mark.
+fn state(theme: &Theme, state: State) -> Span<'static> {
+    let role = state_role(state);
     let mark = if role == Role::Warning && state.needs_person() { glyph::WAITING } else { mark(role) };
     theme.span(role, format!("{mark} {state}"))
 }

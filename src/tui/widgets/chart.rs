@@ -6,7 +6,7 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use super::{Canvas, gap, number};
+use super::{Canvas, cells, gap, number};
 use crate::tui::glyph::{self, DOTS};
 use crate::tui::theme::{Role, Theme};
 
@@ -26,12 +26,15 @@ impl Series {
         self.readings.iter().filter_map(|(_, value)| *value).fold(0.0, f64::max)
     }
 
+    /// Which of `width` columns a time falls in. It is negative before the first.
+    fn column(&self, at: Timestamp, width: usize) -> f64 {
+        let ago = self.end.duration_since(at).as_secs_f64() / self.span.as_secs_f64();
+        ((1.0 - ago) * width as f64).ceil() - 1.0
+    }
+
     /// For each of `width` columns, the highest reading that falls in it, so that no spike is lost.
     fn columns(&self, width: usize) -> Vec<Option<f64>> {
-        let column = |at: Timestamp| {
-            let ago = self.end.duration_since(at).as_secs_f64() / self.span.as_secs_f64();
-            ((1.0 - ago) * width as f64).ceil() - 1.0
-        };
+        let column = |at: Timestamp| self.column(at, width);
         let mut columns = vec![None; width];
         for (index, (at, value)) in self.readings.iter().enumerate() {
             let lapses = at.saturating_add(HOLDS_FOR).unwrap_or(*at);
@@ -55,7 +58,7 @@ impl Series {
         theme.span(self.role, self.heights(width, glyph::LEVELS.len(), top).into_iter().map(cell).collect::<String>())
     }
 
-    /// Fills `area` with the chart and its axes. `label` writes a value.
+    /// Fills `area` with the chart and its axes. `label` writes a value, and `marks` are moments to point out.
     pub(in crate::tui) fn draw(
         &self,
         canvas: &mut Canvas,
@@ -63,6 +66,7 @@ impl Series {
         title: Line<'static>,
         top: f64,
         label: fn(f64) -> String,
+        marks: &[(Timestamp, String)],
     ) {
         let theme = canvas.theme;
         let [head, body, time] = area.layout(&Layout::vertical([Length(1), Fill(1), Length(1)]));
@@ -87,8 +91,43 @@ impl Series {
                 canvas.draw(Rect { y: row.y, height: 1, ..scale }, value.into_right_aligned_line());
             }
         }
-        let start = format!("{} ago", number::age(self.span));
-        canvas.ends(time, theme.span(Role::Muted, start).into(), theme.span(Role::Muted, "now").into());
+        self.draw_time(canvas, plot, time, marks);
+    }
+
+    /// The marks, and under `plot` their labels. Where labels would collide the newest wins, and the axis's own lose.
+    fn draw_time(&self, canvas: &mut Canvas, plot: Rect, axis: Rect, marks: &[(Timestamp, String)]) {
+        let (theme, width) = (canvas.theme, usize::from(plot.width));
+        let mut labels = Vec::new();
+        for (at, label) in marks.iter().rev() {
+            let column = self.column(*at, width);
+            if !(0.0..width as f64).contains(&column) {
+                continue;
+            }
+            let column = column as usize;
+            for y in plot.top()..plot.bottom() {
+                let Some(cell) = canvas.buffer.cell_mut((plot.x + cells(column), y)) else { continue };
+                // The line never hides a reading.
+                if [" ", glyph::METER_EMPTY].contains(&cell.symbol()) {
+                    cell.set_symbol(glyph::MOMENT);
+                }
+                cell.set_style(theme.style(Role::Accent).not_dim());
+            }
+            labels.push(match column.checked_sub(label.len()).filter(|_| column + label.len() >= width) {
+                Some(start) => (start, theme.span(Role::Accent, format!("{label}{}", glyph::UP))),
+                None => (column, theme.span(Role::Accent, format!("{}{label}", glyph::UP))),
+            });
+            labels.push((column, theme.span(Role::Accent, glyph::UP)));
+        }
+        labels.push((0, theme.span(Role::Muted, format!("{} ago", number::age(self.span)))));
+        labels.push((width.saturating_sub(3), theme.span(Role::Muted, "now")));
+        let mut taken: Vec<Rect> = Vec::new();
+        for (column, label) in labels {
+            let with_gap = Rect { x: axis.x + cells(column), width: cells(label.width() + 1), ..axis };
+            if !taken.iter().any(|other| other.intersects(with_gap)) {
+                canvas.draw(with_gap.intersection(axis), label);
+                taken.push(with_gap);
+            }
+        }
     }
 }
 

@@ -3,16 +3,17 @@
 pub(super) mod chart;
 pub(super) mod number;
 pub(super) mod table;
+mod text;
 
 use std::iter;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Rect};
-use ratatui::style::{Modifier, Style};
+use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Padding, Paragraph, Widget, Wrap};
-use unicode_width::UnicodeWidthStr;
 
+pub(super) use self::text::{clip, diff_lines, hanging, mark, note, wrap};
 use super::glyph;
 use super::keys::Motion;
 use super::theme::{Role, Theme};
@@ -45,10 +46,18 @@ impl Viewport {
     }
 }
 
+/// Something that can be clicked, by its index.
+#[derive(Clone, Copy)]
+pub(super) enum Spot {
+    Row(usize),
+    Tab(usize),
+}
+
 /// A part of the frame being drawn, with the theme to draw it in.
 pub(super) struct Canvas<'a> {
     pub(super) buffer: &'a mut Buffer,
     pub(super) theme: &'a Theme,
+    pub(super) spots: Vec<(Rect, Spot)>,
 }
 
 impl Canvas<'_> {
@@ -114,10 +123,16 @@ impl Canvas<'_> {
         self.buffer.set_style(area, self.theme.style(Role::Muted).remove_modifier(Modifier::BOLD));
     }
 
-    /// Shows `lines` from `top` on, and notes on the panel's border when there are more.
-    pub(super) fn scrolled(&mut self, panel: Rect, area: Rect, lines: Vec<Line<'static>>, top: usize) -> Viewport {
+    /// Shows `lines` from `top` on.
+    pub(super) fn window(&mut self, area: Rect, lines: Vec<Line<'static>>, top: usize) -> Viewport {
         let viewport = Viewport::new(top, area.height, lines.len());
         self.lines(area, lines.into_iter().skip(viewport.top));
+        viewport
+    }
+
+    /// As [`Canvas::window`], and notes on the panel's border when there are more.
+    pub(super) fn scrolled(&mut self, panel: Rect, area: Rect, lines: Vec<Line<'static>>, top: usize) -> Viewport {
+        let viewport = self.window(area, lines, top);
         self.position(panel, viewport);
         viewport
     }
@@ -143,69 +158,6 @@ pub(super) fn gap(width: usize) -> Span<'static> {
     Span::raw(" ".repeat(width))
 }
 
-/// The longest start of `text` that fits in `width` cells.
-fn fitting(text: &str, width: usize) -> &str {
-    let ends = text.char_indices().map(|(at, c)| &text[..at + c.len_utf8()]);
-    ends.take_while(|start| start.width() <= width).last().unwrap_or_default()
-}
-
-pub(super) fn clip(mut line: Line<'static>, width: usize) -> Line<'static> {
-    if line.width() <= width {
-        return line;
-    }
-    let (mut room, mut style) = (width.saturating_sub(1), Style::new());
-    let mut spans = Vec::new();
-    for span in line.spans {
-        let kept = fitting(&span.content, room);
-        (room, style) = (room - kept.width(), span.style);
-        spans.push(Span::styled(kept.to_owned(), style));
-        if kept.len() < span.content.len() {
-            break;
-        }
-    }
-    spans.extend((width > 0).then(|| Span::styled(glyph::ELLIPSIS, style)));
-    line.spans = spans;
-    line
-}
-
-/// Breaks text between words, and within a word that is longer than a line.
-pub(super) fn wrap(theme: &Theme, role: Role, text: &str, width: u16) -> Vec<Line<'static>> {
-    let whole = theme.span(role, text);
-    let (mut rest, mut lines) = (whole.content.as_ref(), Vec::new());
-    while !rest.is_empty() {
-        let mut end = fitting(rest, width.into()).len().max(rest.ceil_char_boundary(1));
-        if end < rest.len() && !rest[end..].starts_with(' ') {
-            end = rest[..end].rfind(' ').filter(|space| *space > 0).unwrap_or(end);
-        }
-        lines.push(Span::styled(rest[..end].to_owned(), whole.style).into());
-        rest = rest[end..].trim_start();
-    }
-    lines
-}
-
-/// Wrapped text behind a lead, such as a mark or a label, that the later lines leave room for.
-pub(super) fn hanging(theme: &Theme, lead: Span<'static>, role: Role, text: &str, width: u16) -> Vec<Line<'static>> {
-    let indent = lead.width() + 1;
-    let leads = iter::once(vec![lead, gap(1)]).chain(iter::repeat(vec![gap(indent)]));
-    let lines = wrap(theme, role, text, width.saturating_sub(cells(indent)));
-    leads.zip(lines).map(|(lead, line)| lead.into_iter().chain(line.spans).collect()).collect()
-}
-
-/// A message behind the mark of its role, so that it reads the same without colour.
-pub(super) fn note(theme: &Theme, role: Role, text: &str, width: u16) -> Vec<Line<'static>> {
-    hanging(theme, theme.span(role, mark(role)), role, text, width)
-}
-
-pub(super) fn mark(role: Role) -> &'static str {
-    match role {
-        Role::Good => glyph::DONE,
-        Role::Bad => glyph::FAILED,
-        Role::Warning => glyph::WARNING,
-        Role::Busy => glyph::CURRENT,
-        _ => glyph::AHEAD,
-    }
-}
-
 /// A bar for a percentage. Only 0 is empty and only 100 is full.
 pub(super) fn meter(theme: &Theme, role: Role, percent: f64, width: usize) -> [Span<'static>; 2] {
     let all = width * 2;
@@ -219,27 +171,10 @@ pub(super) fn meter(theme: &Theme, role: Role, percent: f64, width: usize) -> [S
 mod tests {
     use super::*;
 
-    fn theme() -> Theme {
-        Theme::load(None).unwrap()
-    }
-
-    #[test]
-    fn clipping_counts_cells_and_says_that_it_cut() {
-        assert_eq!(clip(Line::from("日本語のテキスト"), 6).to_string(), "日本…");
-        assert_eq!(clip(Line::from("fits"), 4).to_string(), "fits");
-        assert_eq!(clip(Line::from("none"), 0).to_string(), "");
-    }
-
-    #[test]
-    fn wrapping_loses_nothing_and_spells_out_controls() {
-        let lines = wrap(&theme(), Role::Text, "one two abcdefghij \x1b", 7);
-        assert_eq!(lines.iter().map(Line::to_string).collect::<Vec<_>>(), ["one two", "abcdefg", "hij", r"\u{1b}"]);
-        assert_eq!(wrap(&theme(), Role::Text, "日本", 0).len(), 2);
-    }
-
     #[test]
     fn a_meter_is_empty_only_at_0_and_full_only_at_100() {
-        let bar = |percent| Line::from_iter(meter(&theme(), Role::Text, percent, 4)).to_string();
+        let theme = Theme::load(None).unwrap();
+        let bar = |percent| Line::from_iter(meter(&theme, Role::Text, percent, 4)).to_string();
         assert_eq!([0.0, 0.1, 50.0, 99.9, 100.0].map(bar), ["┄┄┄┄", "╸┄┄┄", "━━┄┄", "━━━╸", "━━━━"]);
     }
 }

@@ -89,6 +89,7 @@ impl Session {
 
     pub(crate) fn gets_its_terminal_back(&mut self) {
         self.until("the normal screen", |s| !s.alternate_screen() && !s.hide_cursor() && !s.bracketed_paste());
+        assert_eq!(self.parser.screen().mouse_protocol_mode(), vt100::MouseProtocolMode::None);
         self.program.exits_cleanly();
         let modes = format!("{:?}", self.pty.get_termios().unwrap().local_flags);
         assert!(modes.contains("ICANON"), "still in raw mode: {modes}");

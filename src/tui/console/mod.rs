@@ -1,34 +1,36 @@
 //! The console's state, and how each event changes it. No clock, terminal or network: effects go out as data.
 
+mod keyboard;
+mod mouse;
+
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::mem;
 
-use crossterm::event::{Event as TerminalEvent, KeyEvent, KeyEventKind};
+use crossterm::event::{Event as TerminalEvent, KeyEventKind};
 use jiff::{SignedDuration, Timestamp};
 use ratatui::buffer::Buffer;
-use ratatui::layout::Size;
+use ratatui::layout::{Rect, Size};
 
 use super::aside::{Aside, Bell};
-use super::dialogs::{Confirm, Dialog, Editor, Help, Outcome, Place, PlacePicker, StepPicker, Tracer, Typed};
-use super::keys::{self, Command, Focus};
+use super::dialogs::{Confirm, Dialog, Editor, Outcome, Place, StepPicker, Tracer, Typed};
+use super::keys::{Command, Focus};
 use super::list::List;
-use super::panes::{self, Heard, Pane};
+use super::panes::{Heard, Pane};
+use super::setting::Setting;
 use super::subject::{Key, Subject};
 use super::tabs::TABS;
 use super::theme::{Role, Theme};
-use super::view;
-use super::widgets::Viewport;
-use crate::api::kind::Kind;
+use super::view::{self, Census};
+use super::widgets::{Spot, Viewport};
 use crate::cluster::Rights;
 use crate::cluster::feed::{Listing, Release, Watched};
-use crate::release::action::{Action, Proposal};
+use crate::release::action::Proposal;
 use crate::release::sent::Sent;
-use crate::release::snapshot::Snapshot;
 use crate::release::traffic::Traffic;
 
-/// How long good news stays. Bad news stays until a key is pressed, but not less than `GLANCE`.
+/// How long good news stays.
 const GOOD_NEWS: SignedDuration = SignedDuration::from_secs(6);
-const GLANCE: SignedDuration = SignedDuration::from_secs(2);
 
 pub(super) enum Event {
     Terminal(TerminalEvent),
@@ -60,22 +62,6 @@ pub(super) enum Effect {
     Suspend,
 }
 
-/// What the console is connected to.
-#[derive(Clone, Default)]
-pub(super) struct Setting {
-    pub(super) context: String,
-    pub(super) operator: String,
-    /// `None` is every namespace.
-    pub(super) namespace: Option<String>,
-    pub(super) read_only: bool,
-    pub(super) simulated: bool,
-    /// Empty where there is nowhere else to go.
-    pub(super) contexts: Vec<String>,
-    /// Listed only on request, since that is a cluster-wide call.
-    pub(super) namespaces: Option<Result<Vec<String>, String>>,
-    pub(super) rights: BTreeMap<String, Rights>,
-}
-
 pub(super) struct Message {
     pub(super) role: Role,
     pub(super) text: String,
@@ -94,6 +80,8 @@ pub(super) struct Console {
     pub(super) size: Size,
     pub(super) now: Timestamp,
     pub(super) list: List,
+    /// Taken when it is first drawn after the list has changed.
+    census: OnceCell<Census>,
     pub(super) subjects: BTreeMap<Key, Subject>,
     /// The release on screen; without one, the list is.
     pub(super) open: Option<Key>,
@@ -107,63 +95,13 @@ pub(super) struct Console {
     /// The last one has the keyboard.
     pub(super) layers: Vec<Layer>,
     pub(super) message: Option<Message>,
+    /// What can be clicked in the last frame.
+    spots: Vec<(Rect, Spot)>,
     /// A key that was pressed before its release had been read.
     deferred: Option<Command>,
     effects: Vec<Effect>,
     changed: bool,
     quit: bool,
-}
-
-impl Setting {
-    /// Whether a key exists here at all.
-    pub(super) fn offers(&self, command: Command) -> bool {
-        match command {
-            Command::NewRelease => self.simulated,
-            Command::Context | Command::Namespace => !self.contexts.is_empty(),
-            _ => true,
-        }
-    }
-
-    /// The permission that a key needs on a Rollout, if the user is known to lack it.
-    pub(super) fn lacks(&self, command: Command, key: &Key, snapshot: Option<&Snapshot>) -> Option<String> {
-        let rights = self.rights.get(&key.namespace)?;
-        match command {
-            Command::Approve | Command::Jump => rights.lack_to_patch(Kind::Rollout, true, &key.name),
-            Command::Rollback => {
-                let workload = &snapshot?.rollout.spec.workload_ref;
-                rights.lack_to_patch(workload.known_kind()?, false, &workload.name)
-            }
-            Command::ToggleCut | Command::TogglePause | Command::EditParams => {
-                rights.lack_to_patch(Kind::Rollout, false, &key.name)
-            }
-            _ => None,
-        }
-    }
-
-    pub(super) fn permit(&self, command: Command, subject: &Subject) -> Result<(), String> {
-        let Some(snapshot) = subject.snapshot() else { return Ok(()) };
-        let key = Key::new(&snapshot.rollout.metadata.namespace, &snapshot.rollout.metadata.name);
-        let lack = self.lacks(command, &key, Some(snapshot));
-        lack.map_or(Ok(()), |lack| Err(format!("you may not {lack} in namespace {}", key.namespace)))
-    }
-
-    /// The write that a key asks for, if it needs no more input than the key.
-    pub(super) fn action(&self, command: Command, snapshot: &Snapshot) -> Option<Action> {
-        match command {
-            Command::Approve => Some(Action::Approve),
-            Command::ToggleCut if snapshot.rollout.is_cut() => Some(Action::Uncut),
-            Command::ToggleCut => Some(Action::Cut { by: self.operator.clone() }),
-            Command::Rollback => Some(Action::Rollback),
-            Command::TogglePause if snapshot.rollout.spec.strategy.paused => Some(Action::Resume),
-            Command::TogglePause => Some(Action::Pause),
-            _ => None,
-        }
-    }
-
-    /// The release to propose a write on, or why none can be made.
-    pub(super) fn writable<'a>(&self, subject: &'a Subject) -> Result<&'a Snapshot, String> {
-        if self.read_only { Err("the console is read-only".into()) } else { subject.live() }
-    }
 }
 
 impl Console {
@@ -174,6 +112,7 @@ impl Console {
             size,
             now,
             list: List::default(),
+            census: OnceCell::new(),
             subjects: BTreeMap::new(),
             open: None,
             tab: 0,
@@ -183,6 +122,7 @@ impl Console {
             aside: Aside::default(),
             layers: Vec::new(),
             message: None,
+            spots: Vec::new(),
             deferred: None,
             effects: Vec::new(),
             changed: true,
@@ -201,6 +141,10 @@ impl Console {
 
     pub(super) fn subject(&self) -> Option<&Subject> {
         self.subjects.get(self.open.as_ref()?)
+    }
+
+    pub(super) fn census(&self) -> &Census {
+        self.census.get_or_init(|| Census::of(self.list.listing.rows.iter().map(|row| row.state)))
     }
 
     /// The release that a key would act on.
@@ -225,7 +169,7 @@ impl Console {
         if let Some(layer) = self.layers.last_mut() {
             layer.viewport = sight.dialog;
         }
-        self.changed = false;
+        (self.spots, self.changed) = (sight.spots, false);
         frame
     }
 
@@ -234,6 +178,7 @@ impl Console {
         self.changed |= !matches!(event, Event::Tick) || view::shows_seconds(self) || now.as_second() % 10 == 0;
         match event {
             Event::Terminal(TerminalEvent::Key(key)) if key.kind == KeyEventKind::Press => self.press(key),
+            Event::Terminal(TerminalEvent::Mouse(mouse)) => self.point(mouse),
             Event::Terminal(TerminalEvent::Paste(text)) => self.type_in(Typed::Paste(&text)),
             Event::Terminal(TerminalEvent::Resize(width, height)) => self.size = Size::new(width, height),
             Event::Terminal(_) => {}
@@ -242,6 +187,7 @@ impl Console {
             Event::Listed(listing) => {
                 self.aside.ring |= self.bell.as_mut().is_some_and(|bell| bell.rings_for(&listing));
                 self.list.follow(listing);
+                self.census.take();
             }
             Event::Heard(heard) => self.pane.latest = heard,
             Event::Watched(key, watched) => self.follow(&key, watched),
@@ -263,76 +209,6 @@ impl Console {
     pub(super) fn say(&mut self, role: Role, text: String) {
         self.message = Some(Message { role, text, at: self.now });
         self.changed = true;
-    }
-
-    fn press(&mut self, key: KeyEvent) {
-        self.message.take_if(|message| self.now.duration_since(message.at) >= GLANCE);
-        self.deferred = None;
-        match keys::command(self.focus(), key).filter(|command| self.setting.offers(*command)) {
-            Some(Command::Quit) => self.quit = true,
-            Some(Command::Suspend) => self.effects.push(Effect::Suspend),
-            // No question is answered unseen.
-            _ if !view::fits(self.size) => {}
-            Some(Command::Move(motion)) if !matches!(self.focus(), Focus::Steps | Focus::Places) => {
-                match (self.layers.last_mut(), &self.open) {
-                    (Some(layer), _) => layer.viewport.scroll(motion),
-                    (None, Some(_)) => self.pane.scroll(&mut self.tab_viewport, motion),
-                    (None, None) => self.list.select(motion),
-                }
-            }
-            Some(command) if !self.layers.is_empty() => self.consult(|d, setting, s| d.command(command, setting, s)),
-            Some(Command::NumberedTab) => {
-                let number = key.code.as_char().and_then(|c| c.to_digit(10)).unwrap_or(1);
-                self.show_tab((number as usize).saturating_sub(1));
-            }
-            Some(command) => self.command(command),
-            None => self.type_in(Typed::Key(key)),
-        }
-    }
-
-    fn type_in(&mut self, typed: Typed) {
-        match typed {
-            _ if !self.layers.is_empty() => self.consult(|dialog, _, subject| dialog.typed(typed, subject)),
-            _ if self.focus() != Focus::Filter => {}
-            _ if self.open.is_some() => panes::edit(&mut self.pane.search, typed),
-            _ => self.list.edit_filter(|filter| panes::edit(filter, typed)),
-        }
-    }
-
-    fn command(&mut self, command: Command) {
-        if self.open.is_some() && self.tab_command(command) {
-            return;
-        }
-        match (command, self.target()) {
-            (Command::Context, _) => self.pick(Place::Context(self.setting.context.clone())),
-            (Command::Namespace, _) => {
-                self.effects.push(Effect::ListNamespaces);
-                self.pick(Place::Namespace(self.setting.namespace.clone()));
-            }
-            (Command::Help, _) => self.carry_on(Outcome::Open(Box::new(Help))),
-            (Command::Filter, _) => self.list.typing = true,
-            (Command::Accept, _) => self.list.typing = false,
-            (Command::Back, _) if self.open.is_some() => self.open = None,
-            (Command::Back, _) => {
-                self.list.typing = false;
-                self.list.edit_filter(String::clear);
-            }
-            (Command::NextTab, _) => self.show_tab(self.tab + 1),
-            (Command::PreviousTab, _) => self.show_tab(self.tab + TABS.len() - 1),
-            (Command::Open, Some(key)) => self.open(key),
-            (Command::NewRelease, Some(key)) => self.effects.push(Effect::NewRelease(key)),
-            // From the list too, a release is driven from its own screen, with its traffic in sight.
-            (_, Some(key)) if command.is_write() || matches!(command, Command::EditParams | Command::Trace) => {
-                self.open(key);
-                self.deferred = Some(command);
-                self.drive();
-            }
-            _ => {}
-        }
-    }
-
-    fn pick(&mut self, here: Place) {
-        self.carry_on(Outcome::Open(Box::new(PlacePicker::new(here))));
     }
 
     fn show_tab(&mut self, tab: usize) {
