@@ -61,3 +61,18 @@ fn objects_without_a_namespace_join_those_that_give_one() {
     let mixed = WEB.replace("kind: VirtualService\nmetadata:", "kind: VirtualService\nmetadata:\n  namespace: shop");
     assert!(check(&mixed, &[]).1.starts_with("No findings"));
 }
+
+#[test]
+fn input_past_a_limit_is_refused_with_its_name_the_cause_and_a_remedy() {
+    let level = |n: u32| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9));
+    let bomb = format!("a0: &a0 x\n{}", (1..12).map(level).collect::<String>());
+    let deep = format!(r#"{{"kind": "List", "items": {}{}}}"#, "[".repeat(99), "]".repeat(99));
+    for (input, args, words) in [
+        (&*bomb, &[][..], "cannot read standard input: its aliases expand it too far; write out"),
+        (&deep, &[], "cannot read standard input: line 1 is nested more than 64 levels deep; leave"),
+        (WEB, &["-f", "/dev/zero"], "cannot read /dev/zero: with it the input passes 128 MiB; give fewer"),
+    ] {
+        let (code, text) = check(input, args);
+        assert!(code == Some(1) && text.contains(words), "{text}");
+    }
+}

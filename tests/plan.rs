@@ -103,3 +103,20 @@ fn the_inference_example_has_no_retries_at_any_step() {
         assert_eq!((canary_weight(rule), &rule["retries"]), (&json!(weight), &json!({"attempts": 0})));
     }
 }
+
+#[test]
+fn more_rules_than_a_record_holds_are_planned_with_a_warning() {
+    let rule =
+        |n| format!("{{name: r{n}, match: [{{port: {n}}}], timeout: 1s, route: [{{destination: {{host: cart}}}}]}},");
+    let many = MANIFESTS.replace("http: [", &format!("http: [{}", (0..7500).map(rule).collect::<String>()));
+    let (code, text) = plan_of(&many, "-n store --step 1 -o json");
+    assert_eq!((code, text.matches("cart-canary").count()), (Some(0), 7501));
+    assert!(text.contains("warning: the controller would refuse VirtualService cart"));
+}
+
+#[test]
+fn annotations_that_leave_no_room_for_the_record_are_refused() {
+    let full = format!("namespace: store, annotations: {{note: {}}}", "x".repeat(256 * 1024 - 10));
+    let (code, text) = plan_of(&MANIFESTS.replace("namespace: store", &full), "-n store --step 1");
+    assert!(code == Some(1) && text.contains("--server-side"), "{text}");
+}

@@ -1,55 +1,126 @@
-//! YAML or JSON text as Kubernetes objects.
+//! YAML or JSON text as Kubernetes objects, within limits that bound the time and memory that reading takes.
+
+use std::io::{self, Read};
 
 use serde_json::Value;
+use serde_saphyr::budget::BudgetBreach;
 
 use super::object::Object;
 
-pub(crate) const MAX_BYTES: usize = 16 << 20;
-const MAX_DEPTH: usize = 64;
-const MAX_ALIASES: usize = 10_000;
-/// Keys and values that aliases stand for, in all.
-const MAX_ALIASED: usize = 50_000;
+const MAX_BYTES: usize = 128 << 20;
 /// Keys and values.
-const MAX_NODES: usize = 2_000_000;
+const MAX_NODES: usize = 10_000_000;
+const MAX_DEPTH: usize = 64;
+/// Aliases may expand a file to one key or value for each of its bytes, and this many more.
+const SPARE_NODES: usize = 100_000;
+
+const GIVE_LESS: &str = "give fewer objects at a time, such as one namespace's";
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error("it is larger than {} MiB; give only the Rollout and its objects", MAX_BYTES >> 20)]
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("with it the input passes {} MiB; {GIVE_LESS}", MAX_BYTES >> 20)]
     TooLarge,
+    #[error("with it the input passes {MAX_NODES} keys and values; {GIVE_LESS}")]
+    TooMany,
+    #[error("line {0} is nested more than {MAX_DEPTH} levels deep; leave that object out, or flatten it")]
+    TooDeep(u64),
+    #[error("its aliases expand it too far; write out what they stand for, or leave that object out")]
+    Aliases,
     #[error("it is not UTF-8 text; save it as UTF-8")]
     Encoding,
-    #[error("{0}; it must be YAML or JSON, at most {MAX_DEPTH} levels deep and with at most {MAX_ALIASES} aliases")]
+    #[error("{0}; it must be YAML or JSON")]
     Syntax(String),
     #[error("document {0} holds something that is not a Kubernetes object; each needs an apiVersion and a kind")]
     NotAnObject(usize),
 }
 
-/// Every object in a manifest, with lists opened. Fields that are `null` are dropped, as the API server drops them.
-pub(crate) fn objects(bytes: &[u8]) -> Result<Vec<Value>, Error> {
-    if bytes.len() > MAX_BYTES {
-        return Err(Error::TooLarge);
+/// Reads the files of one command, which share the limits of size. What an alias stands for counts.
+pub(crate) struct Reader {
+    bytes_left: usize,
+    nodes_left: usize,
+}
+
+impl Default for Reader {
+    fn default() -> Reader {
+        Reader { bytes_left: MAX_BYTES, nodes_left: MAX_NODES }
     }
-    let text = str::from_utf8(bytes).map_err(|_| Error::Encoding)?;
-    let options = serde_saphyr::options! {
-        with_snippet: false,
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED },
-        budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH,
-            max_aliases: MAX_ALIASES,
-            max_nodes: MAX_NODES,
-            max_events: 2 * MAX_NODES,
-            max_documents: MAX_NODES,
-            enforce_alias_anchor_ratio: false,
-        },
-    };
-    let documents: Vec<Value> =
-        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| Error::Syntax(error.to_string()))?;
-    let mut objects = Vec::new();
-    for (index, mut document) in documents.into_iter().enumerate() {
-        drop_nulls(&mut document);
-        open(document, &mut objects).ok_or(Error::NotAnObject(index + 1))?;
+}
+
+impl Reader {
+    /// Every object in a manifest, with lists opened. Fields that are `null` are dropped, as the API server drops them.
+    pub(crate) fn objects(&mut self, source: impl Read) -> Result<Vec<Value>, Error> {
+        let mut bytes = Vec::new();
+        if source.take(self.bytes_left as u64 + 1).read_to_end(&mut bytes)? > self.bytes_left {
+            return Err(Error::TooLarge);
+        }
+        let documents = self.parse(str::from_utf8(&bytes).map_err(|_| Error::Encoding)?)?;
+        let (mut objects, mut size) = (Vec::new(), Size::default());
+        for (index, mut document) in documents.into_iter().enumerate() {
+            size.add(&document);
+            drop_nulls(&mut document);
+            open(document, &mut objects).ok_or(Error::NotAnObject(index + 1))?;
+        }
+        self.bytes_left = self.bytes_left.saturating_sub(bytes.len().max(size.bytes));
+        self.nodes_left = self.nodes_left.saturating_sub(size.nodes);
+        Ok(objects)
     }
-    Ok(objects)
+
+    fn parse(&self, text: &str) -> Result<Vec<Value>, Error> {
+        // The parser counts what an alias stands for as nodes, over all documents. That bounds its other counts too.
+        let max_nodes = self.nodes_left.min(text.len() + SPARE_NODES);
+        let options = serde_saphyr::options! {
+            with_snippet: false,
+            emit_comments: false,
+            alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: usize::MAX },
+            budget: serde_saphyr::budget! {
+                max_depth: MAX_DEPTH,
+                max_nodes: max_nodes,
+                max_total_scalar_bytes: self.bytes_left,
+                max_recorded_anchor_events: 2 * (text.len() + SPARE_NODES).min(MAX_NODES),
+                max_events: usize::MAX,
+                max_documents: usize::MAX,
+                max_aliases: usize::MAX,
+                max_anchors: usize::MAX,
+                max_merge_keys: usize::MAX,
+                enforce_alias_anchor_ratio: false,
+            },
+        };
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| match breach(&error) {
+            Some(BudgetBreach::Depth { .. }) => Error::TooDeep(error.location().map_or(1, |at| at.line())),
+            Some(BudgetBreach::Nodes { .. }) if max_nodes == self.nodes_left => Error::TooMany,
+            Some(_) => Error::Aliases,
+            None => Error::Syntax(error.to_string()),
+        })
+    }
+}
+
+fn breach(error: &serde_saphyr::Error) -> Option<&BudgetBreach> {
+    match error {
+        serde_saphyr::Error::Budget { breach, .. } => Some(breach),
+        serde_saphyr::Error::AliasError { error, .. } => breach(error),
+        _ => None,
+    }
+}
+
+#[derive(Default)]
+struct Size {
+    nodes: usize,
+    bytes: usize,
+}
+
+impl Size {
+    fn add(&mut self, value: &Value) {
+        self.nodes += 1;
+        self.bytes += value.text().len();
+        value.items().iter().for_each(|item| self.add(item));
+        for (key, field) in value.as_object().into_iter().flatten() {
+            self.nodes += 1;
+            self.bytes += key.len();
+            self.add(field);
+        }
+    }
 }
 
 fn open(mut document: Value, objects: &mut Vec<Value>) -> Option<()> {
@@ -82,22 +153,72 @@ mod tests {
 
     use super::*;
 
+    const POD: &str = "apiVersion: v1\nkind: Pod\n";
+
+    fn read(text: &str) -> Result<Vec<Value>, Error> {
+        Reader::default().objects(text.as_bytes())
+    }
+
     #[test]
     fn files_as_people_save_them_read_alike() {
         let pod = json!({"apiVersion": "v1", "kind": "Pod"});
         let list = json!({"apiVersion": "v1", "kind": "List", "items": [pod]}).to_string();
-        for text in ["\u{feff}---\r\n# none\r\n---\r\napiVersion: v1\r\nkind: Pod\r\nspec:\r\n---\r\n", &list] {
-            assert_eq!(objects(text.as_bytes()).unwrap(), std::slice::from_ref(&pod));
+        let commented = format!("items:\n-\n{}  {pod}\nkind: List", "  # off\n".repeat(100));
+        for text in
+            ["\u{feff}---\r\n# none\r\n---\r\napiVersion: v1\r\nkind: Pod\r\nspec:\r\n---\r\n", &list, &commented]
+        {
+            assert_eq!(read(text).unwrap(), std::slice::from_ref(&pod));
         }
     }
 
-    #[test]
-    fn input_past_a_limit_is_refused() {
+    /// An object that stands for about nine to the power of `levels` values.
+    fn bomb(levels: u32) -> String {
         let level = |n: u32| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9));
-        let aliases = format!("a0: &a0 x\n{}", (1..12).map(level).collect::<String>());
-        for text in [aliases, "[".repeat(100) + &"]".repeat(100)] {
-            assert!(matches!(objects(text.as_bytes()), Err(Error::Syntax(_))));
+        format!("{POD}a0: &a0 x\n{}", (1..=levels).map(level).collect::<String>())
+    }
+
+    #[test]
+    fn alias_bombs_are_refused_however_they_are_spread() {
+        assert!(read(&bomb(4)).is_ok());
+        let merge = |n: u32| format!("a{n}: &a{n} {{<<: [*a{m}, *a{m}, *a{m}]}}\n", m = n - 1);
+        let merges = format!("a0: &a0 {{k: v}}\n{}", (1..30).map(merge).collect::<String>());
+        for text in [bomb(12), merges, vec![bomb(4); 100].join("---\n")] {
+            assert!(matches!(read(&text), Err(Error::Aliases)), "{:?}", read(&text).err());
         }
-        assert!(matches!(objects(&vec![b' '; MAX_BYTES + 1]), Err(Error::TooLarge)));
+        let long = format!("{POD}a: &a {}\nb: [{}]", "x".repeat(1000), "*a,".repeat(100));
+        let outcome = Reader { bytes_left: 50_000, ..Reader::default() }.objects(long.as_bytes());
+        assert!(matches!(outcome, Err(Error::Aliases)));
+    }
+
+    #[test]
+    fn any_number_of_rules_may_share_a_route_by_an_alias() {
+        let rules = "- {name: some-rule, route: *to}\n".repeat(12_000);
+        let objects = read(&format!("{POD}to: &to [{{destination: {{host: web}}}}]\nhttp:\n{rules}")).unwrap();
+        assert_eq!(objects[0]["http"][11_999]["route"][0]["destination"]["host"], "web");
+    }
+
+    #[test]
+    fn nesting_is_refused_past_the_limit_in_every_style() {
+        let flow = |depth: usize| format!("{POD}spec: {}{}", "[".repeat(depth - 1), "]".repeat(depth - 1));
+        let block = |depth: usize| format!("{POD}spec:\n{}x", "- ".repeat(depth - 1));
+        let json = |depth: usize| format!("{POD}spec: {}1{}", "{\"a\":".repeat(depth - 1), "}".repeat(depth - 1));
+        for style in [flow, block, json] {
+            assert!(read(&style(MAX_DEPTH)).is_ok());
+            for depth in [MAX_DEPTH + 1, 100_000] {
+                assert!(matches!(read(&style(depth)), Err(Error::TooDeep(3 | 4))), "{:?}", read(&style(depth)).err());
+            }
+        }
+        let (open, close) = ("[".repeat(40), "]".repeat(40));
+        assert!(matches!(read(&format!("a: &a {open}{close}\nb: {open}*a{close}")), Err(Error::TooDeep(_))));
+    }
+
+    #[test]
+    fn files_share_the_limits_of_size() {
+        let mut reader = Reader { bytes_left: 2 * POD.len(), ..Reader::default() };
+        let outcomes = [(); 3].map(|()| reader.objects(POD.as_bytes()));
+        assert!(matches!(outcomes, [Ok(_), Ok(_), Err(Error::TooLarge)]));
+        let mut reader = Reader { nodes_left: 10, ..Reader::default() };
+        let outcomes = [(); 3].map(|()| reader.objects(POD.as_bytes()));
+        assert!(matches!(outcomes, [Ok(_), Ok(_), Err(Error::TooMany)]));
     }
 }

@@ -9,7 +9,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 use super::get::{Format, json_lines, measured_view};
-use super::{Global, plan, print};
+use super::{Global, files, print};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::validate::Written;
@@ -61,7 +61,7 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
 }
 
 fn in_files(global: &Global, args: &Args, stock: bool) -> Result<Vec<Checked>> {
-    let (objects, namespace) = (plan::read_all(&args.files)?, global.namespace.as_deref());
+    let (objects, namespace) = (files::read(&args.files)?, global.namespace.as_deref());
     // Files that give a namespace for some objects and none for others are applied to that one.
     let mut given = objects.iter().map(Value::namespace).filter(|namespace| !namespace.is_empty());
     let only = given.next().filter(|first| given.all(|other| other == *first)).map(str::to_owned);
@@ -72,7 +72,7 @@ fn in_files(global: &Global, args: &Args, stock: bool) -> Result<Vec<Checked>> {
     };
     let checked: Vec<_> = files.rollouts().filter(wanted).map(|rollout| files.check(rollout, stock)).collect();
     if checked.is_empty() {
-        bail!(plan::no_rollout(namespace, args.name.as_deref()));
+        bail!(files::no_rollout(namespace, args.name.as_deref()));
     }
     Ok(checked)
 }

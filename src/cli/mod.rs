@@ -5,6 +5,7 @@ mod check;
 mod console;
 mod controller;
 mod demo;
+mod files;
 mod get;
 mod install;
 mod metrics;
@@ -132,8 +133,9 @@ impl Global {
 }
 
 /// Writes lines that are safe for a terminal. A reader that leaves early, as `head` does, is no failure.
-fn write_lines(mut out: impl Write, lines: &[String]) -> io::Result<()> {
-    match lines.iter().try_for_each(|line| writeln!(out, "{}", text::line(line))) {
+fn write_lines(out: impl Write, lines: &[String]) -> io::Result<()> {
+    let mut out = io::BufWriter::new(out);
+    match lines.iter().try_for_each(|line| writeln!(out, "{}", text::line(line))).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,
     }

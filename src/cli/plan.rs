@@ -1,8 +1,8 @@
 //! `rollscope plan`: the Istio objects as a step would leave them, with no cluster.
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use color_eyre::Result;
@@ -10,15 +10,15 @@ use color_eyre::eyre::{WrapErr, bail, eyre};
 use crossterm::style::Stylize;
 use serde_json::{Value, json};
 
-use super::Global;
+use super::{Global, files};
+use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::{Amount, Rollout, Step};
 use crate::api::validate::{self, Surroundings, Written};
-use crate::api::{keys, manifest};
 use crate::routing::diff::{self, LineKind};
 use crate::routing::preview::{self, Change, Revisions};
-use crate::routing::{Split, Target};
+use crate::routing::{Split, Target, routes};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -49,7 +49,7 @@ enum Output {
 }
 
 pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
-    let objects = read_all(&args.files)?;
+    let objects = files::read(&args.files)?;
     let rollout = choose(&objects, global.namespace.as_deref(), args.name.as_deref())?;
     let (name, steps) = (&rollout.metadata.name, rollout.steps().len());
     let step = rollout.step(args.step.into());
@@ -58,11 +58,9 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     if [&args.canary_hash, ""].contains(&args.stable_hash.as_str()) || args.canary_hash.is_empty() {
         bail!("--stable-hash and --canary-hash must name two different revisions");
     }
-    let find = |kind, name: &str| {
-        let here = |object: &Value| ["", &target.namespace].contains(&object.namespace());
-        // Of an object that is given twice, the last counts, as with kubectl apply.
-        objects.iter().rfind(|object| object.kind() == Some(kind) && object.name() == name && here(object))
-    };
+    let here = objects.iter().filter(|object| ["", &target.namespace].contains(&object.namespace()));
+    // Of an object that is given twice, the last counts, as with kubectl apply.
+    let here: HashMap<_, _> = here.filter_map(|object| Some(((object.kind()?, object.name()), object))).collect();
     let routing = rollout.traffic_routing().cloned().unwrap_or_default();
     let named = |kind| -> Result<Vec<Value>> {
         let missing = |it| {
@@ -71,15 +69,21 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
                 target.namespace
             )
         };
-        routing.names(kind).map(|it| find(kind, it).cloned().ok_or_else(|| missing(it))).collect()
+        routing.names(kind).map(|it| here.get(&(kind, it)).copied().cloned().ok_or_else(|| missing(it))).collect()
     };
     let workload = &rollout.spec.workload_ref;
-    let workload = workload.known_kind().and_then(|kind| find(kind, &workload.name));
+    let workload = workload.known_kind().and_then(|kind| here.get(&(kind, workload.name.as_str())));
     let replicas = workload.and_then(|workload| u32::try_from(workload["spec"]["replicas"].as_u64()?).ok());
     let split = split(&rollout, step, replicas).wrap_err_with(|| format!("Rollout {name}, step {}", args.step))?;
     let revisions = Revisions { stable: &args.stable_hash, canary: &args.canary_hash };
     let changes =
-        preview::step(&named(Kind::VirtualService)?, &named(Kind::DestinationRule)?, &target, &split, revisions)?;
+        preview::draft(&named(Kind::VirtualService)?, &named(Kind::DestinationRule)?, &target, &split, revisions)?;
+    for Change { after, .. } in &changes {
+        match routes::too_many_rules(after) {
+            Some(refusal) => warn(&format!("the controller would refuse {refusal}")),
+            None => routes::fits(after)?,
+        }
+    }
     let text = match args.output {
         Output::Diff => format!(
             "Rollout {}, step {} of {steps}: {}\n{}",
@@ -97,25 +101,8 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     }
 }
 
-pub(super) fn read_all(files: &[PathBuf]) -> Result<Vec<Value>> {
-    let mut objects = Vec::new();
-    for path in files {
-        objects.extend(read(path).wrap_err_with(|| format!("cannot read {}", path.display()))?);
-    }
-    Ok(objects)
-}
-
-pub(super) fn no_rollout(namespace: Option<&str>, name: Option<&str>) -> String {
-    let name = name.map(|name| format!(" {name}")).unwrap_or_default();
-    let place = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
-    format!("the files hold no Rollout{name}{place}; add its manifest with -f")
-}
-
-fn read(path: &Path) -> Result<Vec<Value>> {
-    let source: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut bytes = Vec::new();
-    source.take(manifest::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(manifest::objects(&bytes)?)
+fn warn(warning: &str) {
+    eprintln!("rollscope: warning: {}", text::line(warning));
 }
 
 fn choose(objects: &[Value], namespace: Option<&str>, name: Option<&str>) -> Result<Rollout> {
@@ -125,7 +112,7 @@ fn choose(objects: &[Value], namespace: Option<&str>, name: Option<&str>) -> Res
             && namespace.is_none_or(|namespace| ["", namespace].contains(&object.namespace()))
     };
     let found: Vec<_> = objects.iter().filter(wanted).collect();
-    let Some(last) = found.last() else { bail!(no_rollout(namespace, name)) };
+    let Some(last) = found.last() else { bail!(files::no_rollout(namespace, name)) };
     let id = |object: &Value| format!("{}/{}", object.namespace(), object.name()).trim_start_matches('/').to_owned();
     if let Some(other) = found.iter().find(|other| id(other) != id(last)) {
         bail!("the files hold several Rollouts, such as {} and {}; choose with `plan NAME` or -n", id(other), id(last));
@@ -133,9 +120,7 @@ fn choose(objects: &[Value], namespace: Option<&str>, name: Option<&str>) -> Res
     let context = || format!("Rollout {}", last.name());
     let written = Written::read(last).wrap_err_with(context)?;
     let faults = validate::create(&written, &Surroundings::default());
-    for warning in &faults.warnings {
-        eprintln!("rollscope: warning: {}", text::line(&warning.to_string()));
-    }
+    faults.warnings.iter().for_each(|warning| warn(&warning.to_string()));
     if let Some(refusal) = faults.refusal() {
         bail!("{}: {refusal}", context());
     }

@@ -1,6 +1,6 @@
 //! A Rollout and the objects around it, as last seen.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -44,6 +44,15 @@ pub(crate) struct Snapshot {
     pub(crate) verdict: Option<Verdict>,
 }
 
+fn absent<'a>(
+    kind: Kind,
+    names: impl IntoIterator<Item = &'a str>,
+    found: &'a [Value],
+) -> impl Iterator<Item = (Kind, &'a str)> {
+    let found: BTreeSet<_> = found.iter().map(Value::name).collect();
+    names.into_iter().filter(move |name| !name.is_empty() && !found.contains(name)).map(move |name| (kind, name))
+}
+
 impl Snapshot {
     /// The workload and its extra canary Deployments.
     pub(crate) fn workloads(&self) -> impl Iterator<Item = &Value> {
@@ -70,17 +79,17 @@ impl Snapshot {
     pub(crate) fn lacking(&self) -> Vec<(Kind, &str)> {
         let workload = &self.rollout.spec.workload_ref;
         let kind = workload.known_kind().filter(|kind| kind.history().is_some());
-        let mut named = Vec::from_iter(kind.map(|kind| (kind, workload.name.as_str(), self.workload.as_slice())));
+        let mut lacking =
+            Vec::from_iter(kind.and_then(|kind| absent(kind, [&*workload.name], self.workload.as_slice()).next()));
         if let Some(routing) = self.rollout.traffic_routing() {
-            named.push((Kind::Service, &routing.service, self.service.as_slice()));
+            lacking.extend(absent(Kind::Service, [&*routing.service], self.service.as_slice()));
             for (kind, found) in
                 [(Kind::VirtualService, &self.virtual_services), (Kind::DestinationRule, &self.destination_rules)]
             {
-                named.extend(routing.names(kind).map(|name| (kind, name, found.as_slice())));
+                lacking.extend(absent(kind, routing.names(kind), found));
             }
         }
-        named.retain(|(_, name, found)| !name.is_empty() && found.iter().all(|object| object.name() != *name));
-        named.into_iter().map(|(kind, name, _)| (kind, name)).collect()
+        lacking
     }
 
     /// Why a ReplicaSet has fewer pods than it wants, as a quota makes it.

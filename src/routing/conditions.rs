@@ -1,5 +1,9 @@
 //! ANDing a step's `matches` with the conditions of an `http` rule.
 
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
 use regex::Regex;
 use serde_json::{Value, json};
 
@@ -96,10 +100,23 @@ impl<'a> Test<'a> {
 }
 
 /// Envoy matches the whole value.
-fn compile(pattern: &str) -> Result<Regex, Fault> {
-    Regex::new(pattern)
-        .and_then(|_| Regex::new(&format!("^(?:{pattern})$")))
-        .map_err(|_| (format!("{pattern:?} is not a regular expression"), "write it in RE2 syntax"))
+fn compile(pattern: &str) -> Result<Rc<Regex>, Fault> {
+    /// Enough for the patterns of a step, which meet every rule and cost far more to compile than to run.
+    const REMEMBERED: usize = 16;
+    thread_local!(static RECENT: RefCell<HashMap<String, Rc<Regex>>> = RefCell::default());
+    RECENT.with_borrow_mut(|recent| {
+        if let Some(regex) = recent.get(pattern) {
+            return Ok(regex.clone());
+        }
+        let regex = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$"))).map(Rc::new);
+        let regex =
+            regex.map_err(|_| (format!("{pattern:?} is not a regular expression"), "write it in RE2 syntax"))?;
+        if recent.len() == REMEMBERED {
+            recent.clear();
+        }
+        recent.insert(pattern.to_owned(), regex.clone());
+        Ok(regex)
+    })
 }
 
 /// A step's `matches`, checked once for all the rules that they are joined with.
@@ -123,7 +140,7 @@ impl<'a> Wanted<'a> {
     pub(super) fn within(&self, rule: &Value) -> Result<Vec<Value>, Fault> {
         let everything = [json!({})];
         let entries = Some(rule["match"].items()).filter(|entries| !entries.is_empty()).unwrap_or(&everything);
-        let mut joined = Vec::new();
+        let (mut joined, mut seen) = (Vec::new(), HashSet::new());
         for entry in entries {
             'pairs: for tests in &self.0 {
                 let mut entry = entry.clone();
@@ -136,7 +153,7 @@ impl<'a> Wanted<'a> {
                         continue 'pairs;
                     }
                 }
-                if !joined.contains(&entry) {
+                if seen.insert(entry.clone()) {
                     joined.push(entry);
                 }
             }

@@ -1,9 +1,12 @@
 //! A change to Istio's objects as the lines of a diff of their specs.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::preview::Change;
+use super::routes::is_copy;
 use crate::api::object::Object;
 use crate::text;
 
@@ -40,6 +43,9 @@ impl LineKind {
 /// Enough to see which rule or subset a change is in.
 const CONTEXT: usize = 5;
 
+/// Rules that are compared at a time. A step changes every rule, and such a diff costs the square of its length.
+const BATCH: usize = 16;
+
 fn line(kind: LineKind, text: &str) -> Line {
     Line { kind, text: text::line(text).into_owned() }
 }
@@ -61,22 +67,74 @@ pub(crate) fn yaml(value: &Value) -> String {
     serde_saphyr::to_string(&value).unwrap_or_else(|_| format!("{value:#}"))
 }
 
+/// The lines at which the YAML of a spec may be cut, after every [`BATCH`] items of its lists.
+///
+/// A step neither adds nor moves rules other than its copies, so the parts of two versions hold the same rules.
+fn cuts(spec: &Value, lines: &[&str]) -> Vec<usize> {
+    let lists: BTreeMap<_, _> = spec.as_object().into_iter().flatten().collect();
+    let starts = lines.iter().enumerate().filter(|(_, line)| line.starts_with("- ")).map(|(at, _)| at);
+    let ends = lists.into_values().flat_map(Value::items).zip(starts.skip(1));
+    ends.filter(|(item, _)| !is_copy(item)).map(|(_, end)| end).skip(BATCH - 1).step_by(BATCH).collect()
+}
+
 /// The difference between any two values. The order of keys is none.
-pub(crate) fn between(old: &Value, new: &Value) -> Vec<Line> {
-    let (old, new, mut lines) = (yaml(old), yaml(new), Vec::new());
-    let diff = TextDiff::from_lines(&old, &new);
-    for (index, hunk) in diff.grouped_ops(CONTEXT).iter().enumerate() {
-        if index > 0 || hunk.first().is_some_and(|op| op.old_range().start > 0) {
-            lines.push(line(LineKind::Gap, "..."));
-        }
-        for change in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
+pub(crate) fn between(before: &Value, after: &Value) -> Vec<Line> {
+    let texts = [before, after].map(yaml);
+    let [old, new] = texts.each_ref().map(|text| text.split_terminator('\n').collect::<Vec<_>>());
+    let (mut all, mut start) = (Vec::new(), (0, 0));
+    for end in cuts(before, &old).into_iter().zip(cuts(after, &new)).chain([(old.len(), new.len())]) {
+        let diff = TextDiff::from_slices(&old[start.0..end.0], &new[start.1..end.1]);
+        all.extend(diff.iter_all_changes().map(|change| {
             let kind = match change.tag() {
                 ChangeTag::Equal => LineKind::Context,
                 ChangeTag::Delete => LineKind::Removed,
                 ChangeTag::Insert => LineKind::Added,
             };
-            lines.push(line(kind, change.value().trim_end_matches('\n')));
+            line(kind, change.value())
+        }));
+        start = end;
+    }
+    near_changes(all)
+}
+
+fn near_changes(all: Vec<Line>) -> Vec<Line> {
+    let is_near = |at: usize| {
+        all.iter().take(at + CONTEXT + 1).skip(at.saturating_sub(CONTEXT)).any(|line| line.kind != LineKind::Context)
+    };
+    let near: Vec<bool> = (0..all.len()).map(is_near).collect();
+    let (mut lines, mut skipped) = (Vec::new(), false);
+    for (kept, is_near) in all.into_iter().zip(near) {
+        if is_near {
+            lines.extend(skipped.then(|| line(LineKind::Gap, "...")));
+            lines.push(kept);
         }
+        skipped = !is_near;
     }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_long_spec_is_compared_rule_by_rule() {
+        let rule = |n: usize, name: &str| json!({"name": format!("r{n}{name}"), "route": [{"weight": n}]});
+        let before = json!({"hosts": ["web"], "http": (0..100).map(|n| rule(n, "")).collect::<Value>()});
+        let with_copies = |copied: &dyn Fn(usize) -> bool| {
+            let pair = |n| copied(n).then(|| rule(n, ".rollscope-canary")).into_iter().chain([rule(n, "")]);
+            json!({"hosts": ["web"], "http": (0..100).flat_map(pair).collect::<Value>()})
+        };
+        let count = |lines: &[Line], kind| lines.iter().filter(|line| line.kind == kind).count();
+        let kinds = [LineKind::Added, LineKind::Removed, LineKind::Context, LineKind::Gap];
+
+        let after = with_copies(&|_| true);
+        assert_eq!(cuts(&after, &yaml(&after).lines().collect::<Vec<_>>())[..2], [3 + 15 * 6, 3 + 31 * 6]);
+        assert_eq!(kinds.map(|kind| count(&between(&before, &after), kind)), [300, 0, 303, 0]);
+        // Context reaches across a cut.
+        let lines = between(&before, &with_copies(&|n| n == 15 || n == 50));
+        assert_eq!(kinds.map(|kind| count(&lines, kind)), [6, 0, 4 * CONTEXT, 2]);
+    }
 }

@@ -5,6 +5,7 @@
 
 mod conditions;
 pub(crate) mod diff;
+pub(crate) mod excerpt;
 pub(crate) mod preview;
 pub(crate) mod reach;
 pub(crate) mod read;

@@ -29,6 +29,19 @@ pub(crate) fn step(
     split: &Split,
     revisions: Revisions,
 ) -> Result<Vec<Change>, Refusal> {
+    let changes = draft(virtual_services, destination_rules, target, split, revisions)?;
+    changes.iter().try_for_each(|change| routes::fits(&change.after))?;
+    Ok(changes)
+}
+
+/// Like [`step`], whether or not the API server has room for the records.
+pub(crate) fn draft(
+    virtual_services: &[Value],
+    destination_rules: &[Value],
+    target: &Target,
+    split: &Split,
+    revisions: Revisions,
+) -> Result<Vec<Change>, Refusal> {
     let mut changes: Vec<_> =
         destination_rules.iter().map(|dr| Change { before: dr.clone(), after: dr.clone() }).collect();
     if target.subsets {
@@ -41,7 +54,7 @@ pub(crate) fn step(
         picked.after = subsets::write(&picked.before, target, &held, None)?;
     }
     for vs in virtual_services {
-        changes.push(Change { before: vs.clone(), after: routes::write(vs, target, split)? });
+        changes.push(Change { before: vs.clone(), after: routes::draft(vs, target, split)? });
     }
     // Each may be a parent that only delegates, but not all of them.
     if changes.iter().flat_map(|change| all_rules(&change.after)).any(|rule| is_released(rule, target)) {

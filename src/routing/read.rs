@@ -1,5 +1,7 @@
 //! Where a VirtualService sends requests, from its spec: as we, stock Kruise or a person wrote it.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::conditions::Test;
@@ -90,7 +92,7 @@ fn takes_all(rule: &Value) -> bool {
 }
 
 /// The rules of a protocol up to the first that takes everything.
-fn reachable<'a>(vs: &'a Value, protocol: &str) -> &'a [Value] {
+pub(super) fn reachable<'a>(vs: &'a Value, protocol: &str) -> &'a [Value] {
     let rules = vs["spec"][protocol].items();
     rules.iter().position(takes_all).map_or(rules, |last| &rules[..=last])
 }
@@ -119,7 +121,7 @@ pub(crate) fn routed<'a>(services: impl IntoIterator<Item = &'a Value>, target: 
 
 /// Each Service and subset, once, that has weight and belongs to the release's Service or its generated one.
 pub(crate) fn destinations(vs: &Value, target: &Target) -> Vec<(String, Option<String>)> {
-    let mut found = Vec::new();
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
     for route in all_rules(vs).map(|rule| rule["route"].items()) {
         for (entry, _) in route.iter().zip(weights::effective(route)).filter(|(_, weight)| *weight > 0) {
             let service = match target.service_of(entry["destination"]["host"].text()) {
@@ -128,7 +130,7 @@ pub(crate) fn destinations(vs: &Value, target: &Target) -> Vec<(String, Option<S
                 None => continue,
             };
             let destination = (service, filled(subset_of(entry)));
-            if !found.contains(&destination) {
+            if seen.insert(destination.clone()) {
                 found.push(destination);
             }
         }

@@ -57,7 +57,8 @@ impl Names {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// The default is no release: it owns no rule.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Target {
     pub(crate) namespace: String,
     pub(crate) service: String,
@@ -72,7 +73,7 @@ pub(crate) struct Target {
     pub(crate) retries: Retries,
 }
 
-const CANARY_SUFFIX: &str = "-canary";
+pub(super) const CANARY_SUFFIX: &str = "-canary";
 
 impl Target {
     pub(crate) fn of(rollout: &Rollout) -> Result<Target, Refusal> {

@@ -41,9 +41,7 @@ pub(super) fn check(scene: &Scene, target: &Target, found: &mut Vec<Finding>) {
     let mut claimants = named.iter().chain(scene.neighbours(Kind::VirtualService)).filter(|it| claims(it, target));
     let first = claimants.next();
     if let Some(first) = first {
-        let meet = |other: &&Value| {
-            audience(first).zip(audience(other)).is_none_or(|(a, b)| a.iter().any(|it| b.contains(it)))
-        };
+        let meet = |other: &&Value| audience(first).zip(audience(other)).is_none_or(|(a, b)| !a.is_disjoint(&b));
         for other in claimants.filter(meet) {
             let message =
                 format!("it has host {} on the mesh, as {} has; sidecars use only one", target.service, first.name());

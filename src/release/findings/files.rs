@@ -1,15 +1,18 @@
 //! Findings on manifests, with no cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::neighbours::Neighbours;
+use super::outline::{Outline, Rests};
 use super::scene::Scene;
 use super::{Finding, Findings, examine, spec};
+use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
+use crate::api::rollout::Rollout;
 use crate::api::validate::{Fault, Written};
 use crate::release::snapshot::Snapshot;
 use crate::release::traffic::Traffic;
@@ -44,6 +47,8 @@ impl Checked {
 pub(crate) struct Files {
     objects: BTreeMap<(Kind, String, String), Arc<Value>>,
     neighbours: Neighbours,
+    /// Of each VirtualService, by namespace and name.
+    outlines: HashMap<(String, String), Outline>,
 }
 
 impl Files {
@@ -56,41 +61,66 @@ impl Files {
             Some(((object.kind()?, object.namespace().to_owned(), object.name().to_owned()), Arc::new(object)))
         };
         let objects: BTreeMap<_, _> = manifests.into_iter().filter_map(filed).collect();
-        Files { neighbours: Neighbours::new(objects.values().cloned()), objects }
+        let services = objects.iter().filter(|((kind, ..), _)| *kind == Kind::VirtualService);
+        let outlines = services.map(|((_, namespace, name), it)| ((namespace.clone(), name.clone()), Outline::new(it)));
+        Files { neighbours: Neighbours::new(objects.values().cloned()), outlines: outlines.collect(), objects }
     }
 
     pub(crate) fn rollouts(&self) -> impl Iterator<Item = &Value> {
         self.objects.iter().filter(|((kind, ..), _)| *kind == Kind::Rollout).map(|(_, object)| object.as_ref())
     }
 
-    fn snapshot(&self, stored: &Value) -> Result<Snapshot, Fault> {
+    /// Without excerpts, which must change no finding.
+    #[cfg(test)]
+    pub(super) fn whole(self) -> Files {
+        Files { outlines: HashMap::new(), ..self }
+    }
+
+    /// The part of a VirtualService that concerns a Rollout, with the rest noted; `None` if the whole must be read.
+    fn excerpt<'a>(&'a self, object: &Value, rollout: &Rollout, rests: &mut Rests<'a>) -> Option<Value> {
+        // Whether the routes of a release under way have drifted is told by a digest of all the rules.
+        let is_routed = rollout.is_releasing() && object.annotation(keys::ROUTES).is_some();
+        let routing =
+            rollout.traffic_routing().filter(|_| object.kind() == Some(Kind::VirtualService) && !is_routed)?;
+        let key = (object.namespace().to_owned(), object.name().to_owned());
+        let ((namespace, name), outline) = self.outlines.get_key_value(&key)?;
+        let (excerpt, rest) = outline.excerpt(&rollout.metadata.namespace, &routing.service);
+        rests.insert((namespace, name), rest);
+        Some(excerpt)
+    }
+
+    fn snapshot(&self, stored: &Value) -> Result<(Snapshot, Rests<'_>), Fault> {
         let rollout = Written::read(stored)?.rollout.in_effect();
         let get = |kind, name: &str| {
-            self.objects.get(&(kind, stored.namespace().to_owned(), name.to_owned())).map(|it| Value::clone(it))
+            self.objects.get(&(kind, stored.namespace().to_owned(), name.to_owned())).map(|object| &**object)
         };
-        let (workload, routing) = (&rollout.spec.workload_ref, rollout.traffic_routing());
-        let named = |kind| {
-            let names: std::collections::BTreeSet<_> = routing.iter().flat_map(|it| it.names(kind)).collect();
-            names.into_iter().filter_map(|name| get(kind, name)).collect()
-        };
-        Ok(Snapshot {
+        let (workload, routing, mut rests) = (&rollout.spec.workload_ref, rollout.traffic_routing(), Rests::new());
+        let [virtual_services, destination_rules] = [Kind::VirtualService, Kind::DestinationRule].map(|kind| {
+            let names: BTreeSet<_> = routing.iter().flat_map(|it| it.names(kind)).collect();
+            let named = names.into_iter().filter_map(|name| get(kind, name));
+            named.map(|object| self.excerpt(object, &rollout, &mut rests).unwrap_or_else(|| object.clone())).collect()
+        });
+        let neighbours = self.neighbours.of(&rollout).into_iter();
+        let neighbours = neighbours.map(|object| self.excerpt(&object, &rollout, &mut rests).map_or(object, Arc::new));
+        let snapshot = Snapshot {
             stored: stored.clone(),
-            workload: workload.known_kind().and_then(|kind| get(kind, &workload.name)),
-            service: routing.and_then(|routing| get(Kind::Service, &routing.service)),
-            virtual_services: named(Kind::VirtualService),
-            destination_rules: named(Kind::DestinationRule),
-            neighbours: Some(self.neighbours.of(&rollout)),
+            workload: workload.known_kind().and_then(|kind| get(kind, &workload.name)).cloned(),
+            service: routing.and_then(|routing| get(Kind::Service, &routing.service)).cloned(),
+            virtual_services,
+            destination_rules,
+            neighbours: Some(neighbours.collect()),
             rollout,
             ..Snapshot::default()
-        })
+        };
+        Ok((snapshot, rests))
     }
 
     pub(crate) fn check(&self, rollout: &Value, stock: bool) -> Checked {
         match self.snapshot(rollout) {
-            Ok(snapshot) => {
+            Ok((snapshot, rests)) => {
                 let absent = |(kind, name)| format!("{kind} {name}: it is not among the files");
                 let unchecked = snapshot.lacking().into_iter().map(absent).collect();
-                Checked::new(rollout, examine(&Scene::new(&snapshot, stock, false)), unchecked)
+                Checked::new(rollout, examine(&Scene::new(&snapshot, stock, Some(&rests))), unchecked)
             }
             Err(fault) => Checked::unreadable(rollout, &fault),
         }

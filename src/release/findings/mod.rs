@@ -7,6 +7,7 @@ mod catalogue;
 pub(crate) mod files;
 mod measured;
 pub(crate) mod neighbours;
+mod outline;
 mod pods;
 mod progress;
 mod rules;
@@ -40,6 +41,9 @@ pub(crate) struct Finding {
     pub(crate) fix: String,
 }
 
+/// The id, object and fix. Findings that share them are told as one.
+type Likeness = (Id, String, String);
+
 impl Finding {
     fn new(id: Id, object: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Finding {
         Finding { id, object: object.into(), message: message.into(), fix: fix.into() }
@@ -53,6 +57,10 @@ impl Finding {
     fn from_sentence(id: Id, object: String, sentence: &str, otherwise: &str) -> Finding {
         let (message, fix) = sentence.rsplit_once("; ").unwrap_or((sentence, otherwise));
         Finding::new(id, object, message, fix)
+    }
+
+    fn likeness(&self) -> Likeness {
+        (self.id, self.object.clone(), self.fix.clone())
     }
 
     pub(crate) fn is_error(&self) -> bool {
@@ -73,7 +81,7 @@ impl Findings {
     pub(crate) fn of(snapshot: &Snapshot) -> Findings {
         let status = &snapshot.rollout.status;
         let stock = status.rollscope.is_none() && status.phase != Phase::Unknown;
-        let scene = Scene::new(snapshot, stock, true);
+        let scene = Scene::new(snapshot, stock, None);
         let service = snapshot.rollout.traffic_routing().map(|routing| format!("Service {}", routing.service));
         Findings {
             standing: examine(&scene),
@@ -106,17 +114,23 @@ fn examine(scene: &Scene) -> Vec<Finding> {
         stock::check(scene, &mut found);
     }
     found.sort_by_key(|finding| (finding.id.severity(), finding.id));
-    fold(found)
+    let rests = scene.snapshot.virtual_services.iter().filter_map(|object| scene.rest_of(object));
+    fold(found, rests.flat_map(|rest| &rest.more))
 }
 
 /// Findings with one fix in one object become one, so that a fault in 2,000 rules does not bury the others.
-fn fold(found: Vec<Finding>) -> Vec<Finding> {
+fn fold<'a>(found: Vec<Finding>, unseen: impl Iterator<Item = &'a (Likeness, usize)>) -> Vec<Finding> {
     let (mut kept, mut places) = (Vec::<(Finding, usize)>::new(), HashMap::new());
     for finding in found {
-        let place = *places.entry((finding.id, finding.object.clone(), finding.fix.clone())).or_insert(kept.len());
+        let place = *places.entry(finding.likeness()).or_insert(kept.len());
         match kept.get_mut(place) {
             Some((first, more)) => *more += usize::from(first.message != finding.message),
             None => kept.push((finding, 0)),
+        }
+    }
+    for (likeness, count) in unseen {
+        if let Some((_, more)) = places.get(likeness).and_then(|place| kept.get_mut(*place)) {
+            *more += count;
         }
     }
     let counted = |(mut finding, more): (Finding, usize)| {

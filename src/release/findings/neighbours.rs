@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::Rollout;
-use crate::routing::service_named;
+use crate::routing::{routes, service_named};
 
 /// The name under which a namespace's wildcard DestinationRules are filed.
 const WILDCARD: &str = "*";
@@ -19,12 +19,15 @@ pub(crate) struct Neighbours(HashMap<(Kind, String, String), Vec<Arc<Value>>>);
 
 fn hosts(object: &Value) -> impl Iterator<Item = &str> {
     let spec = &object["spec"];
-    let rules = ["http", "tcp", "tls"].into_iter().flat_map(|protocol| spec[protocol].items());
-    let destinations = rules.flat_map(|rule| {
-        let listed = rule["route"].items().iter().chain(rule["mirrors"].items());
-        listed.map(|entry| &entry["destination"]).chain([&rule["mirror"]])
-    });
-    destinations.chain([spec]).map(|it| &it["host"]).chain(spec["hosts"].items()).filter_map(Value::as_str)
+    let own = spec["hosts"].items().iter().chain([&spec["host"]]).filter_map(Value::as_str);
+    routes::all_rules(object).flat_map(routes::hosts_of).chain(own)
+}
+
+/// Whether a wildcard DestinationRule may apply to Services. Most are for hosts outside the cluster.
+fn may_cover_services(spec: &Value) -> bool {
+    let host = spec["host"].text();
+    // The cluster's domain is not known, so one with subsets gets the benefit of the doubt.
+    host == WILDCARD || host.ends_with(".local") || host.contains(".svc.") || !spec["subsets"].items().is_empty()
 }
 
 /// The namespaces and names under which an object is filed.
@@ -35,7 +38,7 @@ fn subjects(object: &Value) -> BTreeSet<(Kind, &str, &str)> {
             [(Kind::Rollout, namespace, spec.get("objectRef").unwrap_or(spec)["workloadRef"]["name"].text())].into()
         }
         Some(Kind::DestinationRule) if spec["host"].text().starts_with('*') => {
-            [(Kind::Service, namespace, WILDCARD)].into()
+            may_cover_services(spec).then_some((Kind::Service, namespace, WILDCARD)).into_iter().collect()
         }
         Some(Kind::VirtualService | Kind::DestinationRule) => {
             let services = hosts(object).filter(|host| *host != WILDCARD).filter_map(|it| service_named(it, namespace));
@@ -59,10 +62,9 @@ impl Neighbours {
     pub(crate) fn of(&self, rollout: &Rollout) -> Vec<Arc<Value>> {
         let (namespace, routing) = (&rollout.metadata.namespace, rollout.traffic_routing());
         let filed = |kind, name: &str| self.0.get(&(kind, namespace.clone(), name.to_owned())).into_iter().flatten();
-        let is_named = |object: &Value| {
-            let mut names = routing.zip(object.kind()).into_iter().flat_map(|(routing, kind)| routing.names(kind));
-            object.namespace() == namespace && names.any(|name| name == object.name())
-        };
+        let refs = routing.into_iter().flat_map(|routing| &routing.custom_network_refs);
+        let named: BTreeSet<_> = refs.map(|it| (it.known_kind(), it.name.as_str())).collect();
+        let is_named = |it: &Value| it.namespace() == namespace && named.contains(&(it.kind(), it.name()));
         let services = routing.into_iter().flat_map(|routing| [routing.service.as_str(), WILDCARD]);
         let istio = services.flat_map(|service| filed(Kind::Service, service)).filter(|object| !is_named(object));
         let rivals = filed(Kind::Rollout, &rollout.spec.workload_ref.name);

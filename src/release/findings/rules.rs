@@ -1,7 +1,5 @@
 //! The rules of the VirtualServices that the Rollout names.
 
-use std::collections::HashMap;
-
 use super::scene::{Placed, Scene};
 use super::{Finding, Id};
 use crate::api::kind::Kind;
@@ -60,29 +58,41 @@ fn refusal(scene: &Scene, target: &Target) -> Option<Refusal> {
     let match_steps = scene.rollout.steps().iter().filter(|step| !step.matches.is_empty());
     let mut splits = [Split::Weight(50)].into_iter().chain(match_steps.map(|step| Split::of_step(step, 1, 1)));
     let is_whole = scene.has_all(Kind::VirtualService) && scene.has_all(Kind::DestinationRule);
-    splits.find_map(|split| {
+    let mut refusal = splits.find_map(|split| {
         if is_whole {
             preview::step(services, rules, &wanted, &split, Revisions { stable: "stable", canary: "canary" }).err()
         } else {
             services.iter().find_map(|object| routes::write(object, &wanted, &split).err())
         }
-    })
+    })?;
+    let refused = services.iter().find(|it| refusal.object == format!("{} {}", Kind::VirtualService, it.name()));
+    if let Some(cause) = refused.and_then(|object| scene.rest_of(object)?.places.renumber(object, &refusal.cause)) {
+        refusal.cause = cause;
+    }
+    Some(refusal)
 }
 
 fn reachability(scene: &Scene, found: &mut Vec<Finding>) {
     for rules in scene.own.chunk_by(|a, b| std::ptr::eq(a.object, b.object)) {
         let Some(object) = rules.first().map(|first| first.object) else { continue };
-        let shadows: HashMap<_, _> = reach::shadowed(object).into_iter().collect();
-        let shadow = |placed: &Placed| shadows.get(&(placed.rule.protocol, placed.rule.index));
+        let shadows = match scene.rest_of(object) {
+            Some(rest) => rest.shadows.clone(),
+            None => reach::shadowed(object).into_iter().collect(),
+        };
+        let shadow = |placed: &Placed| shadows.get(&placed.place());
         let mut released = rules.iter().filter(|placed| placed.is_released()).peekable();
         let moves_nothing = released.peek().is_some() && released.all(|placed| shadow(placed).is_some());
         for (placed, by) in rules.iter().filter_map(|placed| Some((placed, shadow(placed)?))) {
-            let (position, protocol) = (placed.position(), placed.rule.protocol);
-            let message = format!("{position} is never reached: {protocol}[{by}] takes its requests first");
             let id = if moves_nothing && placed.is_released() { Id::Unroutable } else { Id::UnreachableRule };
-            found.push(Finding::on(id, object, message, "move the narrower rule above the wider one, or remove it"));
+            found.push(shadowed(id, placed, *by));
         }
     }
+}
+
+pub(super) fn shadowed(id: Id, placed: &Placed, by: usize) -> Finding {
+    let (position, protocol) = (placed.position(), placed.rule.protocol);
+    let message = format!("{position} is never reached: {protocol}[{by}] takes its requests first");
+    Finding::on(id, placed.object, message, "move the narrower rule above the wider one, or remove it")
 }
 
 fn literal_hosts(placed: &Placed, target: &Target, found: &mut Vec<Finding>) {
@@ -99,7 +109,7 @@ fn literal_hosts(placed: &Placed, target: &Target, found: &mut Vec<Finding>) {
     }
 }
 
-fn refused(placed: &Placed) -> Option<Finding> {
+pub(super) fn refused(placed: &Placed) -> Option<Finding> {
     let destinations = &placed.rule.destinations;
     let (fault, fix) = if destinations.len() > 1 && destinations.iter().all(|to| to.share == 0.0) {
         ("gives none of its destinations a weight", "give each destination a weight")

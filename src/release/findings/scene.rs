@@ -2,12 +2,14 @@
 
 use serde_json::Value;
 
+use super::outline::{Rest, Rests};
 use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object};
 use crate::api::rollout::Rollout;
 use crate::api::workload;
 use crate::release::routes::{Routes, name_as_stock};
 use crate::release::snapshot::Snapshot;
+use crate::routing::excerpt::Place;
 use crate::routing::read::{self, Destination, Rule};
 use crate::routing::{Target, service_named};
 
@@ -16,8 +18,9 @@ pub(super) struct Scene<'a> {
     pub(super) rollout: &'a Rollout,
     /// The stock Kruise controller is in charge.
     pub(super) stock: bool,
-    /// It was read from a cluster, so what is not there does not exist.
-    live: bool,
+    /// For files, what their VirtualServices hold beyond the excerpts in the snapshot. `None` for a cluster, where what
+    /// is not there does not exist.
+    files: Option<&'a Rests<'a>>,
     /// `None` unless Istio routes the release.
     pub(super) target: Option<Target>,
     /// The rules of the VirtualServices that the Rollout names.
@@ -34,6 +37,10 @@ pub(super) struct Placed<'a> {
 }
 
 impl Placed<'_> {
+    pub(super) fn place(&self) -> Place {
+        (self.rule.protocol, self.rule.index)
+    }
+
     pub(super) fn position(&self) -> String {
         let name = self.rule.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
         format!("{}[{}]{name}", self.rule.protocol, self.rule.index)
@@ -80,25 +87,35 @@ pub(super) fn is_service(object: &Value, host: &str, target: &Target) -> bool {
     service_named(host, namespace) == Some((&target.namespace, &target.service))
 }
 
-fn placed<'a>(objects: impl Iterator<Item = &'a Value>, target: Option<&Target>) -> Vec<Placed<'a>> {
-    let of_object = |object: &'a Value| {
-        let rules = target.map(|target| read::rules(object, target)).unwrap_or_default();
-        rules.into_iter().map(move |rule| Placed { object, json: &object["spec"][rule.protocol][rule.index], rule })
+/// The rules of a VirtualService, numbered as in the whole if it is an excerpt.
+pub(super) fn placed<'a>(object: &'a Value, target: &Target, rest: Option<&Rest>) -> Vec<Placed<'a>> {
+    let place = |mut rule: Rule| {
+        let json = &object["spec"][rule.protocol][rule.index];
+        rule.index = rest.and_then(|rest| rest.places.in_whole(rule.protocol, rule.index)).unwrap_or(rule.index);
+        Placed { object, json, rule }
     };
-    objects.flat_map(of_object).collect()
+    read::rules(object, target).into_iter().map(place).collect()
 }
 
 impl<'a> Scene<'a> {
-    pub(super) fn new(snapshot: &'a Snapshot, stock: bool, live: bool) -> Scene<'a> {
+    pub(super) fn new(snapshot: &'a Snapshot, stock: bool, files: Option<&'a Rests<'a>>) -> Scene<'a> {
         let rollout = &snapshot.rollout;
         let mut target = Routes::of(rollout).target(&snapshot.virtual_services).ok();
         if let Some(target) = target.as_mut().filter(|_| stock) {
             name_as_stock(target, &snapshot.virtual_services);
         }
-        let mut scene = Scene { snapshot, rollout, stock, live, target, own: Vec::new(), foreign: Vec::new() };
-        scene.own = placed(snapshot.virtual_services.iter(), scene.target.as_ref());
-        scene.foreign = placed(scene.neighbours(Kind::VirtualService), scene.target.as_ref());
+        let mut scene = Scene { snapshot, rollout, stock, files, target, own: Vec::new(), foreign: Vec::new() };
+        if let Some(target) = &scene.target {
+            let rules = |object| placed(object, target, scene.rest_of(object));
+            let own = snapshot.virtual_services.iter().flat_map(rules).collect();
+            (scene.own, scene.foreign) = (own, scene.neighbours(Kind::VirtualService).flat_map(rules).collect());
+        }
         scene
+    }
+
+    /// `None` if the VirtualService is whole.
+    pub(super) fn rest_of(&self, object: &'a Value) -> Option<&'a Rest> {
+        self.files?.get(&(object.namespace(), object.name()))
     }
 
     pub(super) fn rollout_name(&self) -> String {
@@ -111,7 +128,7 @@ impl<'a> Scene<'a> {
 
     /// Whether an object of this kind that is not in the snapshot does not exist.
     pub(super) fn knows(&self, kind: Kind) -> bool {
-        self.live && !self.snapshot.unread.contains_key(&kind)
+        self.files.is_none() && !self.snapshot.unread.contains_key(&kind)
     }
 
     /// Whether every object of this kind that the Rollout names is at hand.

@@ -1,6 +1,6 @@
 //! What goes wrong only under the stock Kruise controller.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::scene::{Placed, Scene};
 use super::{Finding, Id};
@@ -32,12 +32,7 @@ pub(super) fn check(scene: &Scene, found: &mut Vec<Finding>) {
         hold(scene, workload, found);
     }
     let Some(target) = &scene.target else { return };
-    // Its scripts cannot write an empty object, so it never finds the routes as it meant to leave them.
-    for placed in scene.own.iter().filter(|placed| placed.json["retries"].as_object().is_some_and(Map::is_empty)) {
-        let message =
-            format!("{} has `retries: {{}}`, which stock Kruise removes and then waits for", placed.position());
-        found.push(Finding::on(Id::StockEmptyRetries, placed.object, message, or_ours("write `attempts: 0`")));
-    }
+    found.extend(scene.own.iter().filter_map(empty_retries));
     if scene.has_weighted_step() {
         weights(scene, target, found);
     }
@@ -59,6 +54,13 @@ pub(super) fn check(scene: &Scene, found: &mut Vec<Finding>) {
         let fix = or_ours("set that label in patchPodTemplateMetadata, with enableExtraWorkloadForCanary");
         found.push(Finding::new(Id::StockGrayLabel, scene.rollout_name(), message, fix));
     }
+}
+
+/// Its scripts cannot write an empty object, so it never finds the routes as it meant to leave them.
+pub(super) fn empty_retries(placed: &Placed) -> Option<Finding> {
+    placed.json["retries"].as_object().filter(|retries| retries.is_empty())?;
+    let message = format!("{} has `retries: {{}}`, which stock Kruise removes and then waits for", placed.position());
+    Some(Finding::on(Id::StockEmptyRetries, placed.object, message, or_ours("write `attempts: 0`")))
 }
 
 fn spec(scene: &Scene, found: &mut Vec<Finding>) {

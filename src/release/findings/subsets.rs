@@ -145,9 +145,9 @@ fn policies(scene: &Scene, rule: &Value, found: &mut Vec<Finding>) {
 }
 
 /// The namespaces that see an Istio object; `None` is all.
-pub(super) fn audience(object: &Value) -> Option<Vec<&str>> {
+pub(super) fn audience(object: &Value) -> Option<HashSet<&str>> {
     let listed = object["spec"]["exportTo"].items().iter().map(Value::text);
-    let names: Vec<_> = listed.map(|name| if name == "." { object.namespace() } else { name }).collect();
+    let names: HashSet<_> = listed.map(|name| if name == "." { object.namespace() } else { name }).collect();
     (!names.is_empty() && !names.contains(&"*")).then_some(names)
 }
 
@@ -169,7 +169,7 @@ fn rivals(scene: &Scene, target: &Target, rules: &[&Value], found: &mut Vec<Find
         let message = "its workloadSelector keeps the subsets from all other callers".to_owned();
         found.push(hidden(holder, message, "keep the subsets in a DestinationRule without a workloadSelector"));
     }
-    for other in rules.iter().filter(|other| !named.iter().any(|own| std::ptr::eq(own, **other))) {
+    for other in rules.iter().filter(|other| !named.as_ptr_range().contains(&std::ptr::from_ref(**other))) {
         let mut names = subsets_of(other).iter().map(|subset| subset["name"].text());
         if other.namespace() != target.namespace {
             // The root namespace comes after the Service's own.

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::files::Files;
 use super::{Findings, Id};
 use crate::api::kind::Kind;
-use crate::api::manifest;
+use crate::api::manifest::Reader;
 use crate::api::object::Object;
 use crate::release::fixture;
 use crate::release::snapshot::Snapshot;
@@ -13,12 +13,13 @@ use crate::release::traffic::Traffic;
 
 /// Edits to the example: `Kind/pointer = value`, or a whole object to add.
 fn example(edits: &[&str]) -> Vec<Value> {
-    let mut objects = manifest::objects(include_bytes!("../../../examples/web.yaml")).unwrap();
+    let mut objects = Reader::default().objects(include_str!("../../../examples/web.yaml").as_bytes()).unwrap();
     for edit in edits {
         let edit = edit.replace("CANARY", "Rollout/spec/strategy/canary").replace("RULE", "VirtualService/spec/http/0");
         let Some((path, value)) = edit.split_once(" = ") else {
-            objects
-                .extend(manifest::objects(format!("apiVersion: networking.istio.io/v1\n{edit}").as_bytes()).unwrap());
+            objects.extend(
+                Reader::default().objects(format!("apiVersion: networking.istio.io/v1\n{edit}").as_bytes()).unwrap(),
+            );
             continue;
         };
         let ((kind, path), value) = (path.split_once('/').unwrap(), serde_saphyr::from_str::<Value>(value).unwrap());
@@ -257,4 +258,75 @@ fn the_manual_lists_every_finding() {
     let row = |(id, meaning): &(Id, &str)| format!("| `{}` | {} | {meaning} |", id.name(), id.severity().label());
     let listed: Vec<_> = page.lines().filter(|line| line.starts_with("| `")).collect();
     assert_eq!(listed, Id::ALL.iter().map(row).collect::<Vec<_>>());
+}
+
+/// A rule for a VirtualService that many Services share, with every kind of fault now and then.
+fn random_rule(rng: &mut fastrand::Rng) -> Value {
+    let to = |rng: &mut fastrand::Rng| {
+        let name = format!("{}{}", ["web", "x"][rng.usize(..2)], rng.u8(..8));
+        let suffix = ["", "", "", "", "-canary", ".shop", ".shop.svc.cluster.local", ".edge.svc.cluster.local"];
+        let subset = ["stable", "stable", "", "canary", "v2"][rng.usize(..5)];
+        json!({"host": name + suffix[rng.usize(..8)], "subset": subset})
+    };
+    let entry =
+        |rng: &mut fastrand::Rng| json!({"destination": to(rng), "weight": rng.choice([None, Some(50)]).unwrap()});
+    let mut rule = json!({"route": (0..rng.usize(1..3)).map(|_| entry(rng)).collect::<Value>()});
+    let extras = [
+        (30, "match", json!([{"uri": {"prefix": format!("/{}", rng.u8(..40))}}])),
+        (3, "match", json!([{"headers": {"x-canary": {"regex": ".*s"}}}])),
+        (3, "timeout", json!("0s")),
+        (3, "retries", json!({})),
+        (3, "retries", json!({"attempts": 2, "retryOn": "5xx"})),
+        (2, "mirror", to(rng)),
+        (1, "delegate", json!({"name": "other"})),
+    ];
+    extras.into_iter().filter(|(odds, ..)| rng.u8(..32) < *odds).for_each(|(_, key, value)| rule.set(&[key], value));
+    rule
+}
+
+#[test]
+fn an_excerpt_of_a_shared_virtual_service_gives_the_findings_of_the_whole() {
+    let regex = "CANARY/steps/0/matches = [{headers: [{type: RegularExpression, name: x-canary, value: .*y}]}]";
+    let apps = [example(&[regex]), example(&["CANARY/disableGenerateCanaryService = false"])];
+    let mut seen = std::collections::BTreeSet::new();
+    for seed in 0..24 {
+        let (rng, mut objects) = (&mut fastrand::Rng::with_seed(seed), Vec::new());
+        for (n, app) in (0..6).zip(apps.iter().cycle()) {
+            let text = json!(app).to_string().replace("\"web\"", &format!("\"web{n}\""));
+            let text =
+                text.replace(&format!("\"VirtualService\",\"name\":\"web{n}\""), "\"VirtualService\",\"name\":\"all\"");
+            let own = serde_json::from_str::<Vec<Value>>(&text).unwrap().into_iter();
+            objects.extend(own.filter(|object| object["kind"] != "VirtualService"));
+        }
+        for (namespace, name) in [("shop", "all"), ("shop", "other"), ("edge", "all")] {
+            let hosts = ["web0", "web1.shop.svc.cluster.local", "*.example", "x1"].into_iter().filter(|_| rng.bool());
+            let mut spec = json!({"hosts": hosts.collect::<Value>()});
+            for (protocol, most) in [("http", 40), ("tcp", 3)] {
+                spec.set(&[protocol], (0..rng.usize(..most)).map(|_| random_rule(rng)).collect::<Value>());
+            }
+            let (version, metadata) = ("networking.istio.io/v1", json!({"namespace": namespace, "name": name}));
+            objects.push(json!({"apiVersion": version, "kind": "VirtualService", "metadata": metadata, "spec": spec}));
+        }
+        let (files, whole) = (Files::new(objects.clone(), "shop"), Files::new(objects, "shop").whole());
+        for (rollout, stock) in files.rollouts().flat_map(|rollout| [(rollout, false), (rollout, true)]) {
+            let findings = files.check(rollout, stock).findings;
+            assert_eq!(findings, whole.check(rollout, stock).findings, "seed {seed}, {}", rollout.name());
+            seen.extend(findings.iter().map(|finding| finding.id));
+        }
+    }
+    assert!(seen.len() >= 15, "{seen:?}");
+}
+
+#[test]
+fn a_wildcard_rule_for_outside_hosts_says_nothing_of_subsets() {
+    let with_wildcard = |host| {
+        let mut objects = example(&[
+            "CANARY/disableGenerateCanaryService = false",
+            "CANARY/trafficRoutings/0/customNetworkRefs = [{apiVersion: networking.istio.io/v1, kind: VirtualService, name: web}]",
+        ]);
+        objects.iter_mut().find(|it| it["kind"] == "DestinationRule").unwrap().set(&["spec"], json!({"host": host}));
+        on_files(objects, false)
+    };
+    assert_eq!(with_wildcard("*.local"), [Id::UndefinedSubset]);
+    assert_eq!(with_wildcard("*.example.com"), []);
 }

@@ -2,7 +2,8 @@
 //!
 //! It holds no copy of the spec: only digests to know each rule by, and each distinct edit once.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -32,10 +33,16 @@ pub(super) struct Ledger {
     /// The digests of the conditions of the rules that a match step added.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) copies: Vec<u32>,
+    /// While it is written, the index of each of `edits`.
+    #[serde(skip)]
+    noted: HashMap<Edit, usize>,
+    /// Once it is read, `copies` for looking up.
+    #[serde(skip)]
+    copied: OnceCell<HashSet<u32>>,
 }
 
 /// What was done to one rule.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Edit {
     #[serde(flatten)]
     pub(super) route: Undo,
@@ -80,7 +87,23 @@ impl Ledger {
     pub(super) fn new(target: &Target, split: &Split, own: Own) -> Ledger {
         let Target { namespace, service, subsets, names, home, retries, .. } = target.clone();
         let (split, edits, rules, copies) = (split.clone(), Vec::new(), BTreeMap::new(), Vec::new());
-        Ledger { namespace, service, subsets, names, home, retries, split, own, spec: 0, edits, rules, copies }
+        let (spec, noted, copied) = Default::default();
+        Ledger {
+            namespace,
+            service,
+            subsets,
+            names,
+            home,
+            retries,
+            split,
+            own,
+            spec,
+            edits,
+            rules,
+            copies,
+            noted,
+            copied,
+        }
     }
 
     /// The target that was written for. Routes have no use for its label.
@@ -97,8 +120,8 @@ impl Ledger {
     }
 
     pub(super) fn note(&mut self, protocol: &str, rule: &Value, edit: Edit) {
-        let index = self.edits.iter().position(|known| *known == edit).unwrap_or_else(|| {
-            self.edits.push(edit);
+        let index = *self.noted.entry(edit).or_insert_with_key(|edit| {
+            self.edits.push(edit.clone());
             self.edits.len() - 1
         });
         let Mark { name, conditions, rest } = Mark::of(rule);
@@ -112,7 +135,11 @@ impl Ledger {
     /// Whether a match step added this rule, even if it has been given another name since.
     pub(super) fn added(&self, rule: &Value, target: &Target) -> bool {
         let canary_only = || matches!(route::shares(rule["route"].items(), target), [0, 1..=u64::MAX]);
-        is_copy(rule) || (!self.copies.is_empty() && canary_only() && self.copies.contains(&Mark::of(rule).conditions))
+        is_copy(rule) || (!self.copies.is_empty() && canary_only() && self.has_copy_like(rule))
+    }
+
+    pub(super) fn has_copy_like(&self, rule: &Value) -> bool {
+        self.copied.get_or_init(|| self.copies.iter().copied().collect()).contains(&Mark::of(rule).conditions)
     }
 
     /// For each of `rules`, the edit that was made to it. A rule that someone else added has none.
@@ -123,7 +150,8 @@ impl Ledger {
         };
         let mut unclaimed: Vec<Option<(Mark, &Edit)>> = recorded.map(known).collect();
         let ours = rules.iter().enumerate().filter(|(_, rule)| is_released(rule, target) && !self.added(rule, target));
-        let mut open: Vec<_> = ours.map(|(index, rule)| (index, Mark::of(rule), rule["route"].items())).collect();
+        let mut open: Vec<_> =
+            ours.map(|(index, rule)| (index, Mark::of(rule), route::slots(rule["route"].items(), target))).collect();
         let mut found = vec![None; rules.len()];
         for (key, strict) in PASSES {
             let mut queues: HashMap<Mark, VecDeque<usize>> = HashMap::new();
@@ -131,13 +159,23 @@ impl Ledger {
             {
                 queues.entry(mark).or_default().push_back(at);
             }
-            open.retain(|(index, mark, route)| {
-                let Some(queue) = key(*mark).and_then(|mark| queues.get_mut(&mark)) else { return true };
-                let first = |test: &dyn Fn(&Undo) -> bool| {
-                    queue.iter().position(|at| unclaimed[*at].is_some_and(|(_, edit)| test(&edit.route)))
+            // Queues only shrink, so a route that nothing in one stood for is not sought there again.
+            let (mut unwritten, mut unknown) = (HashSet::new(), HashSet::new());
+            open.retain(|(index, mark, slots)| {
+                let Some((mark, queue)) = key(*mark).and_then(|it| Some((it, queues.get_mut(&it)?))) else {
+                    return true;
                 };
-                let place = first(&|undo| undo.stands(route, target))
-                    .or_else(|| first(&|undo| !strict || undo.left_a_canary_in(route, target)));
+                let first = |missed: &mut HashSet<_>, test: &dyn Fn(&Undo) -> bool| {
+                    let sought = (mark, slots.clone());
+                    if missed.contains(&sought) {
+                        return None;
+                    }
+                    let place = queue.iter().position(|at| unclaimed[*at].is_some_and(|(_, edit)| test(&edit.route)));
+                    missed.extend(place.is_none().then_some(sought));
+                    place
+                };
+                let place = first(&mut unwritten, &|undo| undo.stands(slots))
+                    .or_else(|| first(&mut unknown, &|undo| !strict || undo.left_a_canary_in(slots)));
                 found[*index] = place.and_then(|place| unclaimed[queue.remove(place)?].take()).map(|(_, edit)| edit);
                 found[*index].is_none()
             });

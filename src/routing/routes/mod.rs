@@ -28,6 +28,9 @@ const COPY: &str = "rollscope-canary";
 /// What the API server allows for all the annotations of an object.
 const ANNOTATION_BYTES: usize = 256 * 1024;
 
+/// A refusal names at most this many of the hosts that a VirtualService routes to.
+pub(super) const HOSTS_LISTED: usize = 10;
+
 /// What the record on a VirtualService says was written.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Written {
@@ -53,12 +56,18 @@ pub(super) fn is_copy(rule: &Value) -> bool {
 }
 
 /// Every rule, of every protocol.
-pub(super) fn all_rules(vs: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn all_rules(vs: &Value) -> impl Iterator<Item = &Value> {
     PROTOCOLS.iter().flat_map(|protocol| vs["spec"][protocol].items())
 }
 
 fn entries(vs: &Value) -> impl Iterator<Item = &Value> {
     all_rules(vs).flat_map(|rule| rule["route"].items())
+}
+
+/// The hosts that a rule routes or mirrors to.
+pub(crate) fn hosts_of(rule: &Value) -> impl Iterator<Item = &str> {
+    let listed = rule["route"].items().iter().chain(rule["mirrors"].items());
+    listed.map(|entry| &entry["destination"]).chain([&rule["mirror"]]).filter_map(|to| to["host"].as_str())
 }
 
 pub(super) fn is_released(rule: &Value, target: &Target) -> bool {
@@ -67,6 +76,32 @@ pub(super) fn is_released(rule: &Value, target: &Target) -> bool {
 
 /// The VirtualService with the release's share of each rule divided as `split` says.
 pub(crate) fn write(vs: &Value, target: &Target, split: &Split) -> Result<Value, Refusal> {
+    let written = draft(vs, target, split)?;
+    fits(&written).map(|()| written)
+}
+
+/// Refuses a written VirtualService whose annotations the API server would not take.
+pub(crate) fn fits(vs: &Value) -> Result<(), Refusal> {
+    let annotations = vs["metadata"]["annotations"].as_object().into_iter().flatten();
+    let bytes: usize = annotations.map(|(key, value)| key.len() + value.text().len()).sum();
+    if bytes <= ANNOTATION_BYTES || vs.annotation(keys::ROUTES).is_none() {
+        return Ok(());
+    }
+    Err(too_many_rules(vs).unwrap_or_else(|| {
+        let cause = "its annotations, with the record of the release's edits, would pass 256 KiB";
+        Refusal::new(Kind::VirtualService, vs.name(), cause, "apply it with --server-side, or split it into delegates")
+    }))
+}
+
+/// The refusal of a written VirtualService whose record alone is too large.
+pub(crate) fn too_many_rules(vs: &Value) -> Option<Refusal> {
+    let cause = "the release has so many rules in it that the record of its edits would pass 256 KiB";
+    (vs.annotation(keys::ROUTES)?.len() > ANNOTATION_BYTES)
+        .then(|| Refusal::new(Kind::VirtualService, vs.name(), cause, "split it into delegates"))
+}
+
+/// Like [`write`], whether or not it [`fits`].
+pub(super) fn draft(vs: &Value, target: &Target, split: &Split) -> Result<Value, Refusal> {
     let mut vs = restore(vs);
     let name = vs.name().to_owned();
     let refuse =
@@ -115,11 +150,6 @@ pub(crate) fn write(vs: &Value, target: &Target, split: &Split) -> Result<Value,
     }
     ledger.spec = digest(&vs["spec"]);
     record::store(&mut vs, keys::ROUTES, &ledger);
-    let annotations = vs["metadata"]["annotations"].as_object().into_iter().flatten();
-    if annotations.map(|(key, value)| key.len() + value.text().len()).sum::<usize>() > ANNOTATION_BYTES {
-        let cause = "its annotations, with the record of the release's edits, would pass 256 KiB";
-        return Err(refuse(String::new(), (cause.into(), "apply it with --server-side, or split it into delegates")));
-    }
     Ok(vs)
 }
 
@@ -149,7 +179,10 @@ fn copy_of(rule: &Value, target: &Target, wanted: &Wanted) -> Result<Option<Valu
 
 pub(super) fn no_destination(vs: &Value, target: &Target) -> Refusal {
     let host = |entry: &'_ Value| entry["destination"]["host"].text().to_owned();
-    let list = |names: BTreeSet<String>| names.into_iter().collect::<Vec<_>>().join(", ");
+    let list = |names: BTreeSet<String>| {
+        let more = (names.len() > HOSTS_LISTED).then(|| "and more".to_owned());
+        names.into_iter().take(HOSTS_LISTED).chain(more).collect::<Vec<_>>().join(", ")
+    };
     let own = entries(vs).filter(|entry| target.service_of(&host(entry)).is_some());
     let subsets = list(own.map(|entry| subset_of(entry).to_owned()).collect());
     let Target { service, namespace, home, .. } = target;
@@ -226,7 +259,7 @@ pub(crate) fn drift(vs: &Value) -> Drift {
                     return Drift::Zeroed;
                 }
                 copies += 1;
-                reset |= stable > 0 || canary == 0 || !ledger.copies.contains(&Mark::of(rule).conditions);
+                reset |= stable > 0 || canary == 0 || !ledger.has_copy_like(rule);
             } else if let Some(edit) = edit {
                 if edit.route.is_zeroed(route, &target) {
                     return Drift::Zeroed;

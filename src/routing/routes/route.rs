@@ -31,9 +31,9 @@ impl Own {
 }
 
 /// The side (none for another host), subset and weight of an entry: all that we ever change of it.
-type Slot = (Option<Side>, String, Option<u64>);
+pub(super) type Slot = (Option<Side>, String, Option<u64>);
 
-fn slots(route: &[Value], target: &Target) -> Vec<Slot> {
+pub(super) fn slots(route: &[Value], target: &Target) -> Vec<Slot> {
     let slot = |entry| {
         let side = target.side_of(entry);
         (side, side.map_or("", |_| subset_of(entry)).to_owned(), entry["weight"].as_u64())
@@ -42,7 +42,7 @@ fn slots(route: &[Value], target: &Target) -> Vec<Slot> {
 }
 
 /// How to get a route back.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Undo {
     #[serde(with = "short")]
     was: Vec<Slot>,
@@ -90,12 +90,12 @@ fn is_canary(slot: &Slot) -> bool {
 }
 
 impl Undo {
-    pub(super) fn stands(&self, route: &[Value], target: &Target) -> bool {
-        slots(route, target) == self.wrote
+    pub(super) fn stands(&self, now: &[Slot]) -> bool {
+        now == self.wrote
     }
 
-    pub(super) fn left_a_canary_in(&self, route: &[Value], target: &Target) -> bool {
-        self.wrote.iter().any(is_canary) && slots(route, target).iter().any(is_canary)
+    pub(super) fn left_a_canary_in(&self, now: &[Slot]) -> bool {
+        self.wrote.iter().any(is_canary) && now.iter().any(is_canary)
     }
 
     /// Whether the canary's weight was set to 0, or its entry alone was cut out.
