@@ -1,6 +1,7 @@
 //! Text from a cluster or a user, made safe for a terminal.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 
 /// Controls, and the marks that reorder or break a line without being seen.
 pub(crate) fn is_hidden(c: char) -> bool {
@@ -34,8 +35,8 @@ pub(crate) fn lines(text: &str) -> Cow<'_, str> {
 }
 
 /// A count with its noun: `1 pod`, `2 pods`.
-pub(crate) fn count(n: u32, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+pub(crate) fn count<N: Display + PartialEq + From<u8>>(n: N, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == N::from(1) { "" } else { "s" })
 }
 
 #[cfg(test)]

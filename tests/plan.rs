@@ -120,3 +120,21 @@ fn annotations_that_leave_no_room_for_the_record_are_refused() {
     let (code, text) = plan_of(&MANIFESTS.replace("namespace: store", &full), "-n store --step 1");
     assert!(code == Some(1) && text.contains("--server-side"), "{text}");
 }
+
+#[test]
+fn weights_that_follow_the_pods_count_the_stable_pod_that_the_controller_keeps() {
+    let workload = "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: cart}, spec: {replicas: 1}}";
+    let (_, text) = plan_of(&(MANIFESTS.replace("{replicas: 3}", "{replicas: 40%}") + workload), "-n store --step 2");
+    assert!(text.starts_with("Rollout cart, step 2 of 2: 50% to the canary"), "{text}");
+}
+
+#[test]
+fn the_diff_and_json_hold_no_character_that_a_terminal_acts_on() {
+    let manifests = MANIFESTS.replace("[{route:", r#"[{name: "a\e\u009b\u202eb", route:"#);
+    for output in ["diff", "json"] {
+        let (code, text) = plan_of(&manifests, &format!("-n store --step 1 -o {output}"));
+        assert!(code == Some(0) && !text.contains(['\x1b', '\u{9b}', '\u{202e}']), "{text:?}");
+    }
+    let list: Value = serde_json::from_str(&plan_of(&manifests, "-n store --step 1 -o json").1).unwrap();
+    assert_eq!(list["items"][0]["spec"]["http"][0]["name"], "a\x1b\u{9b}\u{202e}b");
+}

@@ -117,6 +117,19 @@ impl Release {
         report["canaryPercent"]["routed"].clone()
     }
 
+    /// Gives the routed share at the next step.
+    #[track_caller]
+    fn approve(&self, step: u32) -> Value {
+        self.run("approve web -y", 0, &format!("approved step {step}"));
+        self.waits_at(step + 1)
+    }
+
+    #[track_caller]
+    fn rolls_back(&self, says: &str) {
+        self.run("rollback web -y", 0, says);
+        self.ends("rolled back", "web:1");
+    }
+
     #[track_caller]
     fn ends(&self, state: &str, image: &str) {
         self.until("the end", |it| it["phase"] == "Healthy");
@@ -151,11 +164,9 @@ fn a_partition_release_is_steered_and_rolled_back_while_paused() {
     release.run("pause web -y", 0, ": paused");
     release.run("approve web -y", 1, "resume it first");
     release.run("resume web -y", 0, ": resumed");
-    release.run("approve web -y", 0, "approved step 1");
-    assert_eq!(release.waits_at(2), 40);
+    assert_eq!(release.approve(1), 40);
     release.run("pause web -y", 0, ": paused");
-    release.run("rollback web -y", 0, "the rollback has begun");
-    release.ends("rolled back", "web:1");
+    release.rolls_back("the rollback has begun");
     let me = release.kubectl(&["auth", "whoami", "-o", "jsonpath={.status.userInfo.username}"]);
     let events = release.kubectl(&["get", "events", "--field-selector", "involvedObject.kind=Rollout"]);
     assert!(events.contains(&format!("{me} approved the release at step 1")), "{events}");
@@ -168,8 +179,7 @@ fn a_canary_deployment_is_approved_to_its_end() {
     let release = Release::begun("Deployment", json!({"canary": canary}));
     release.run("jump web 2 -y", 0, "jumped to step 2");
     assert_eq!(release.waits_at(2), 40);
-    release.run("approve web -y", 0, "approved step 2");
-    release.waits_at(3);
+    release.approve(2);
     release.run("approve web -y", 0, "approved step 3");
     release.ends("released", "web:2");
 }
@@ -178,10 +188,8 @@ fn a_canary_deployment_is_approved_to_its_end() {
 #[ignore = "needs stock Kruise"]
 fn a_stateful_set_is_rolled_back() {
     let release = Release::begun("StatefulSet", json!({"canary": {"steps": steps(), "trafficRoutings": istio()}}));
-    release.run("approve web -y", 0, "approved step 1");
-    assert_eq!(release.waits_at(2), 40);
-    release.run("rollback web -y", 0, "the rollback has begun");
-    release.ends("rolled back", "web:1");
+    assert_eq!(release.approve(1), 40);
+    release.rolls_back("the rollback has begun");
 }
 
 #[test]
@@ -189,12 +197,10 @@ fn a_stateful_set_is_rolled_back() {
 fn a_blue_green_release_is_steered_and_rolled_back() {
     let steps = ["0%", "50%", "100%"].map(|traffic| json!({"replicas": "100%", "traffic": traffic}));
     let release = Release::begun("Deployment", json!({"blueGreen": {"steps": steps, "trafficRoutings": istio()}}));
-    release.run("approve web -y", 0, "approved step 1");
-    assert_eq!(release.waits_at(2), 50);
+    assert_eq!(release.approve(1), 50);
     release.run("jump web 1 -y", 0, "jumped to step 1");
     release.waits_at(1);
-    release.run("rollback web -y", 0, "the rollback has begun");
-    release.ends("rolled back", "web:1");
+    release.rolls_back("the rollback has begun");
 }
 
 #[test]
@@ -208,10 +214,8 @@ fn an_ingress_release_with_a_rollout_id_is_rolled_back() {
     });
     release.kubectl(&["patch", "deployment", "web", "-p", &patch.to_string()]);
     release.waits_at(1);
-    release.run("approve web -y", 0, "approved step 1");
-    release.waits_at(2);
-    release.run("rollback web -y", 0, "rollout-id becomes 2-rollback");
-    release.ends("rolled back", "web:1");
+    release.approve(1);
+    release.rolls_back("rollout-id becomes 2-rollback");
 }
 
 #[test]
@@ -219,8 +223,7 @@ fn an_ingress_release_with_a_rollout_id_is_rolled_back() {
 fn with_no_stable_pod_left_a_rollback_is_a_new_release() {
     let steps = json!([{"replicas": 1, "traffic": "10%"}, {"replicas": 4}]);
     let release = Release::begun("Deployment", json!({"canary": {"steps": steps, "trafficRoutings": istio()}}));
-    release.run("approve web -y", 0, "approved step 1");
-    release.waits_at(2);
+    release.approve(1);
     release.until("the last stable pod to go", |it| it["stable"]["readyPods"] == 0);
     release.run("jump web 1 -y", 1, "no stable pod is left");
     let said = release.run("rollback web -y", 0, "releasing it from step 1");

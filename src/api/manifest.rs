@@ -4,6 +4,7 @@ use std::io::{self, Read};
 
 use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::granit_parser::ErrorKind;
 
 use super::object::Object;
 
@@ -87,20 +88,26 @@ impl Reader {
                 enforce_alias_anchor_ratio: false,
             },
         };
-        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| match breach(&error) {
-            Some(BudgetBreach::Depth { .. }) => Error::TooDeep(error.location().map_or(1, |at| at.line())),
-            Some(BudgetBreach::Nodes { .. }) if max_nodes == self.nodes_left => Error::TooMany,
-            Some(_) => Error::Aliases,
-            None => Error::Syntax(error.to_string()),
-        })
+        let by_size = max_nodes == self.nodes_left;
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| explain(&error, by_size))
     }
 }
 
-fn breach(error: &serde_saphyr::Error) -> Option<&BudgetBreach> {
+/// `by_size` is set if the nodes were limited by the size of the input, and not by what aliases may add.
+fn explain(error: &serde_saphyr::Error, by_size: bool) -> Error {
+    use serde_saphyr::Error::{AliasError, Budget, ExternalMessage};
+    let too_deep = Error::TooDeep(error.location().map_or(1, |at| at.line()));
     match error {
-        serde_saphyr::Error::Budget { breach, .. } => Some(breach),
-        serde_saphyr::Error::AliasError { error, .. } => breach(error),
-        _ => None,
+        AliasError { error: cause, .. } => match explain(cause, by_size) {
+            Error::Syntax(_) => Error::Syntax(error.to_string()),
+            limit => limit,
+        },
+        Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep,
+        Budget { breach: BudgetBreach::Nodes { .. }, .. } if by_size => Error::TooMany,
+        Budget { .. } => Error::Aliases,
+        // The scanner reads ahead, and so can meet a limit of its own first.
+        ExternalMessage { msg, .. } if *msg == ErrorKind::RecursionLimitExceeded.to_string() => too_deep,
+        _ => Error::Syntax(error.to_string()),
     }
 }
 

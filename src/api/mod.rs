@@ -4,6 +4,7 @@
 
 pub(crate) mod convert;
 pub(crate) mod crd;
+pub(crate) mod hash;
 pub(crate) mod keys;
 pub(crate) mod kind;
 pub(crate) mod manifest;

@@ -69,6 +69,11 @@ pub(crate) struct Reason {
     pub(crate) reason: String,
 }
 
+/// A number of pods, in the type of `replicas`.
+pub(crate) fn count<T>(pods: impl Iterator<Item = T>) -> u32 {
+    u32::try_from(pods.count()).unwrap_or(u32::MAX)
+}
+
 impl Pod {
     fn condition(&self, r#type: &str) -> Option<&PodCondition> {
         self.status.conditions.iter().find(|condition| condition.r#type == r#type)

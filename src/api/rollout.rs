@@ -8,7 +8,10 @@ use serde_json::Value;
 use super::keys;
 use super::kind::Kind;
 use super::object::{Labels, Meta, nullable};
-use super::status::{Phase, Status};
+use super::status::{Phase, Status, finalising};
+
+/// Added to the name of a Service, for the one that is generated for the canary.
+pub(crate) const CANARY_SUFFIX: &str = "-canary";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
@@ -196,7 +199,7 @@ impl TrafficRouting {
 
     /// The name of the Service that is generated for the canary.
     pub(crate) fn canary_service(&self) -> String {
-        format!("{}-canary", self.service)
+        format!("{}{CANARY_SUFFIX}", self.service)
     }
 }
 
@@ -263,6 +266,17 @@ impl Rollout {
             && self.strategy().is_some_and(|strategy| strategy.enable_extra_workload_for_canary)
     }
 
+    /// Whether the workload is a Deployment whose own pods become the canary.
+    pub(crate) fn updates_deployment_in_place(&self) -> bool {
+        self.spec.workload_ref.known_kind() == Some(Kind::Deployment) && !self.uses_extra_workload()
+    }
+
+    /// Labels that only the pods of an extra canary Deployment have.
+    pub(crate) fn patched_labels(&self) -> Labels {
+        let strategy = self.strategy().filter(|_| self.uses_extra_workload());
+        strategy.and_then(|it| Some(it.patch_pod_template_metadata.as_ref()?.labels.clone())).unwrap_or_default()
+    }
+
     /// Whether new pods come on top of the stable ones until the end, and do not replace them step by step.
     pub(crate) fn keeps_stable_pods(&self) -> bool {
         self.uses_extra_workload() || self.spec.strategy.blue_green.is_some()
@@ -280,7 +294,8 @@ impl Rollout {
     pub(crate) fn is_releasing(&self) -> bool {
         // Stock Kruise leaves `Progressing` true when a disable has ended the release.
         let was_disabled = || {
-            self.status.rollscope.is_none() && self.status.sub_status().is_some_and(|sub| sub.finalising_step == "END")
+            self.status.rollscope.is_none()
+                && self.status.sub_status().is_some_and(|sub| sub.finalising_step == finalising::END)
         };
         match self.status.phase {
             Phase::Progressing => true,

@@ -10,6 +10,16 @@ pub(crate) const PROGRESSING: &str = "Progressing";
 pub(crate) const SUCCEEDED: &str = "Succeeded";
 pub(crate) const TERMINATING: &str = "Terminating";
 
+/// Kruise's values of `finalisingStep`, in our order. A rollback has no name for its first part.
+pub(crate) mod finalising {
+    pub(crate) const PROMOTE: &str = "FinalisingStepRouteTrafficToNew";
+    pub(crate) const UNPIN: &str = "RestoreStableService";
+    pub(crate) const RESTORE_ROUTES: &str = "FinalisingStepRouteTrafficToStable";
+    pub(crate) const RESTORE_SELECTORS: &str = "RemoveCanaryService";
+    pub(crate) const LIFT_HOLD: &str = "ResumeWorkload";
+    pub(crate) const END: &str = "END";
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Status {

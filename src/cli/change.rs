@@ -8,8 +8,9 @@ use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, bail};
 use jiff::Timestamp;
 
+use super::Global;
 use super::get::measured_view;
-use super::{Global, print};
+use super::output::{print, write_lines};
 use crate::cluster::Cluster;
 use crate::release::action::{Action, Proposal};
 use crate::release::in_charge::WILL_WAIT;
@@ -88,7 +89,7 @@ pub(super) fn print_proposal(cluster: &Cluster, proposal: &Proposal) -> Result<(
 
 /// Goes where the question goes, so that redirecting the output cannot hide what is being asked.
 fn show(cluster: &Cluster, proposal: &Proposal) -> Result<()> {
-    Ok(super::write_lines(std::io::stderr().lock(), &description(cluster, proposal))?)
+    Ok(write_lines(std::io::stderr().lock(), &description(cluster, proposal))?)
 }
 
 async fn confirm() -> Result<()> {

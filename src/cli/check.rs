@@ -8,8 +8,9 @@ use color_eyre::eyre::bail;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use super::get::{Format, json_lines, measured_view};
-use super::{Global, files, print};
+use super::get::measured_view;
+use super::output::{Format, finding_lines, json_lines, print};
+use super::{Global, files};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::validate::Written;
@@ -114,11 +115,6 @@ fn to_json(checked: &[Checked], assumed: Option<&str>) -> Value {
     json!({"assumedController": assumed, "rollouts": rollouts, "findings": findings})
 }
 
-pub(super) fn finding_lines(finding: &Finding) -> [String; 3] {
-    let Finding { id, object, message, fix } = finding;
-    [format!("{} {}: {object}", id.severity().label(), id.name()), format!("  {message}"), format!("  fix: {fix}")]
-}
-
 fn to_text(checked: &[Checked], assumed: Option<&str>) -> Vec<String> {
     let mut lines = Vec::new();
     for rollout in checked.iter().filter(|rollout| !rollout.findings.is_empty() || !rollout.unchecked.is_empty()) {
@@ -127,13 +123,12 @@ fn to_text(checked: &[Checked], assumed: Option<&str>) -> Vec<String> {
         lines.extend(rollout.unchecked.iter().map(|what| format!("  not checked: {what}")));
         lines.push(String::new());
     }
-    let count = |n: usize, noun| text::count(u32::try_from(n).unwrap_or(u32::MAX), noun);
     let (errors, warnings): (Vec<_>, Vec<_>) = checked.iter().flat_map(|it| &it.findings).partition(|it| it.is_error());
     let found = match (errors.len(), warnings.len()) {
         (0, 0) => "No findings".to_owned(),
-        (errors, warnings) => format!("{} and {}", count(errors, "error"), count(warnings, "warning")),
+        (errors, warnings) => format!("{} and {}", text::count(errors, "error"), text::count(warnings, "warning")),
     };
     let assumed = assumed.map(|name| format!(", assuming the {name} controller (see --controller)"));
-    lines.push(format!("{found} in {}{}.", count(checked.len(), "Rollout"), assumed.unwrap_or_default()));
+    lines.push(format!("{found} in {}{}.", text::count(checked.len(), "Rollout"), assumed.unwrap_or_default()));
     lines
 }

@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use color_eyre::Result;
 use jiff::Timestamp;
-use serde_json::{Value, json};
-use unicode_width::UnicodeWidthStr;
+use serde_json::json;
 
-use super::{Global, print};
+use super::Global;
+use super::output::{Format, finding_lines, json_lines, print, table};
 use crate::cluster::Cluster;
 use crate::release::in_charge::SILENT;
 use crate::release::report;
@@ -32,11 +32,6 @@ impl Args {
     pub(super) fn plain(name: Option<String>) -> Args {
         Args { name, output: None }
     }
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub(super) enum Format {
-    Json,
 }
 
 pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
@@ -68,12 +63,6 @@ pub(super) async fn measured_view(global: &Global, cluster: &Cluster, snapshot: 
         traffic: telemetry::measure(cluster.client(), &global.source.metrics(cluster)?, snapshot, global.window).await,
         ..View::of(snapshot)
     })
-}
-
-/// JSON may hold characters that a terminal acts on. Escaped in JSON's own way, they read back the same.
-pub(super) fn json_lines(value: &Value) -> Vec<String> {
-    let escape = |c: char| if text::is_hidden(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
-    format!("{value:#}").lines().map(|line| line.chars().map(escape).collect()).collect()
 }
 
 async fn list(cluster: &Cluster, namespace: Option<&str>, output: Option<Format>) -> Result<Vec<String>> {
@@ -150,7 +139,7 @@ fn release(view: &View, unattended: bool) -> Vec<String> {
     let heading = ["SIDE", "SUBSET", "SELECTS", "PODS", &traffic.unit.per_second().to_uppercase(), "ERRORS", "P95"];
     let mut sides = vec![heading.map(String::from).into(), side("stable", &view.stable, &traffic.stable.rates)];
     sides.extend(view.canary.iter().map(|canary| side("canary", canary, &traffic.canary.rates)));
-    let findings: Vec<_> = view.findings().iter().flat_map(super::check::finding_lines).collect();
+    let findings: Vec<_> = view.findings().iter().flat_map(finding_lines).collect();
     let parts = [table(facts), table(sides), findings];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&String::new())
 }
@@ -165,17 +154,4 @@ fn side(name: &str, side: &SideView, rates: &Rates) -> Vec<String> {
         or_dash(rates.error_percent.map(|percent| format!("{percent:.1}%"))),
         or_dash(rates.p95_millis.map(|millis| format!("{millis:.0} ms"))),
     ]
-}
-
-/// Aligns columns, as kubectl does.
-fn table(rows: Vec<Vec<String>>) -> Vec<String> {
-    let mut widths = vec![0; rows.first().map_or(0, Vec::len)];
-    for row in &rows {
-        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = text::line(cell).width().max(*width));
-    }
-    let pad = |(cell, width): (&String, &usize)| {
-        let cell = text::line(cell);
-        format!("{cell}{}", " ".repeat(width - cell.width() + 3))
-    };
-    rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect::<String>().trim_end().to_owned()).collect()
 }

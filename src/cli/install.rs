@@ -6,6 +6,7 @@ use color_eyre::Result;
 use color_eyre::eyre::ensure;
 
 use super::Global;
+use super::output::print;
 use crate::api::crd;
 use crate::cluster::roles::roles;
 use crate::controller::manifests;
@@ -52,6 +53,6 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     };
     let documents = objects.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?;
     let stream = format!("# Apply with: {APPLY}\n{}", documents.join("---\n"));
-    super::print(&stream.lines().map(str::to_owned).collect::<Vec<_>>())?;
+    print(&stream.lines().map(str::to_owned).collect::<Vec<_>>())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -9,6 +9,7 @@ mod files;
 mod get;
 mod install;
 mod metrics;
+mod output;
 mod plan;
 #[cfg(test)]
 mod screenshots;
@@ -130,19 +131,6 @@ impl Global {
     fn one_namespace<'a>(&'a self, cluster: &'a Cluster) -> Result<&'a str> {
         self.scope(cluster).ok_or_else(|| color_eyre::eyre::eyre!("a name needs one namespace: give -n in place of -A"))
     }
-}
-
-/// Writes lines that are safe for a terminal. A reader that leaves early, as `head` does, is no failure.
-fn write_lines(out: impl Write, lines: &[String]) -> io::Result<()> {
-    let mut out = io::BufWriter::new(out);
-    match lines.iter().try_for_each(|line| writeln!(out, "{}", text::line(line))).and_then(|()| out.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome,
-    }
-}
-
-fn print(lines: &[String]) -> Result<()> {
-    Ok(write_lines(io::stdout().lock(), lines)?)
 }
 
 #[derive(Subcommand)]

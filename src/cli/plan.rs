@@ -10,12 +10,14 @@ use color_eyre::eyre::{WrapErr, bail, eyre};
 use crossterm::style::Stylize;
 use serde_json::{Value, json};
 
+use super::output::json_lines;
 use super::{Global, files};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::{Amount, Rollout, Step};
 use crate::api::validate::{self, Surroundings, Written};
+use crate::release::preview::Pods;
 use crate::routing::diff::{self, LineKind};
 use crate::routing::preview::{self, Change, Revisions};
 use crate::routing::{Split, Target, routes};
@@ -32,10 +34,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "N")]
     step: u32,
     /// The revision label of stable pods
-    #[arg(long, value_name = "HASH", default_value = "STABLE-HASH")]
+    #[arg(long, value_name = "HASH", default_value = Revisions::UNKNOWN.stable)]
     stable_hash: String,
     /// The revision label of canary pods
-    #[arg(long, value_name = "HASH", default_value = "CANARY-HASH")]
+    #[arg(long, value_name = "HASH", default_value = Revisions::UNKNOWN.canary)]
     canary_hash: String,
     #[arg(short, long, value_enum, default_value_t = Output::Diff)]
     output: Output,
@@ -93,7 +95,15 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
             draw(&changes)
         ),
         Output::Yaml => serde_saphyr::to_string_multiple(&manifests(changes))?,
-        Output::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": manifests(changes)})),
+        Output::Json => {
+            json_lines(&json!({"apiVersion": "v1", "kind": "List", "items": manifests(changes)})).join("\n") + "\n"
+        }
+    };
+    // YAML leaves marks that reorder a line as they are, and a program must get them so.
+    let text = if matches!(args.output, Output::Yaml) && io::stdout().is_terminal() {
+        text::lines(&text)
+    } else {
+        text.into()
     };
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
@@ -138,8 +148,8 @@ fn split(rollout: &Rollout, step: &Step, replicas: Option<u32>) -> Result<Split>
         bail!("its weights follow the number of pods; add the workload, with its replicas, with -f");
     }
     let total = replicas.unwrap_or(100);
-    let canary = step.canary_pods(total);
-    Ok(Split::of_step(step, if rollout.uses_extra_workload() { total } else { total - canary }, canary))
+    let pods = Pods::of_step(rollout, step, total, step.canary_pods(total));
+    Ok(Split::of_step(step, pods.stable, pods.canary))
 }
 
 fn words(split: &Split) -> String {

@@ -23,7 +23,7 @@ fn sources() -> String {
     files.sort();
     files.extend(["themes/default.toml", "src/demo/scenarios.yaml"].map(|path| root.join(path)));
     let text: String = files.iter().map(|path| fs::read_to_string(path).unwrap()).collect();
-    format!("<!-- drawn from {:016x} -->\n", crate::demo::world::hash(&text))
+    format!("<!-- drawn from {:016x} -->\n", crate::api::hash::hash(&text))
 }
 
 #[test]

@@ -4,8 +4,9 @@ use std::process::ExitCode;
 
 use color_eyre::Result;
 
+use super::Global;
 use super::change::{self, Target};
-use super::{Global, print};
+use super::output::print;
 use crate::release::action::Action;
 
 #[derive(clap::Args)]

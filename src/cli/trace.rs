@@ -6,8 +6,8 @@ use color_eyre::Result;
 use color_eyre::eyre::eyre;
 use serde_json::json;
 
-use super::get::{Format, json_lines};
-use super::{Global, print};
+use super::Global;
+use super::output::{Format, json_lines, print};
 use crate::release::share::percent_text;
 use crate::release::trace::{self, Row, Tone, Trace};
 use crate::routing::trace::Request;

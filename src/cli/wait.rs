@@ -6,7 +6,8 @@ use std::time::Duration;
 use color_eyre::Result;
 use color_eyre::eyre::bail;
 
-use super::{Global, print};
+use super::Global;
+use super::output::print;
 use crate::api::params;
 use crate::cluster::feed::{Health, Release};
 use crate::cluster::{Cluster, Error};

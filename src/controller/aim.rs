@@ -4,6 +4,7 @@ use super::network::weight;
 use super::situation::Situation;
 use super::turns::Goal;
 use crate::api::rollout::Step;
+use crate::release::preview::Pods;
 use crate::routing::Split;
 
 pub(super) struct Aim {
@@ -54,28 +55,25 @@ impl Situation<'_> {
     }
 
     pub(super) fn at_step(&self, index: i64, step: &Step) -> Aim {
-        let (total, canary) = (self.replicas, step.canary_pods(self.replicas));
-        let aim = |stable, canary| self.aim(stable, canary, Split::of_step(step, stable, canary));
+        let (total, wanted) = (self.replicas, step.canary_pods(self.replicas));
+        let Pods { stable, canary } = Pods::of_step(&self.snapshot.rollout, step, total, wanted);
+        let aim = self.aim(stable, canary, Split::of_step(step, stable, canary));
         let blocked = |aim, obstacle| Aim { obstacle: Some(obstacle), ..aim };
         if total == 0 {
             return blocked(self.all_stable(), "the workload is scaled to zero; scale it up to go on".to_owned());
         }
-        if self.snapshot.rollout.uses_extra_workload() {
-            return aim(total, canary);
-        }
-
-        if canary < total || self.network.is_none() {
-            aim(total - canary, canary)
-        } else if !Split::keeps_stable(step) {
+        if wanted < total || self.network.is_none() || self.snapshot.rollout.uses_extra_workload() {
+            aim
+        } else if stable == 0 {
             self.all_canary(true)
         } else if total > 1 {
             let obstacle = format!(
                 "step {index} makes all {total} pods new but leaves traffic on stable; \
                  lower its replicas, scale the workload up, or jump to another step"
             );
-            blocked(aim(1, total - 1), obstacle)
+            blocked(aim, obstacle)
         } else {
-            self.lone_pod().map_or_else(|| aim(1, 1), |obstacle| blocked(self.all_stable(), obstacle))
+            self.lone_pod().map_or(aim, |obstacle| blocked(self.all_stable(), obstacle))
         }
     }
 

@@ -13,17 +13,10 @@ use super::workload::{Template, Workload};
 use crate::api::keys;
 use crate::api::object::Object;
 use crate::api::pod::Pod;
+use crate::api::status::finalising::{END, LIFT_HOLD, PROMOTE, RESTORE_ROUTES, RESTORE_SELECTORS, UNPIN};
 use crate::api::status::{Memory, PROGRESSING, Phase, Progress, SUCCEEDED, StepState};
 use crate::release::snapshot::Snapshot;
 use crate::routing::{Side, Split};
-
-// Kruise's values of `finalisingStep`, in our order. A rollback has no name for its first part.
-const PROMOTE: &str = "FinalisingStepRouteTrafficToNew";
-const UNPIN: &str = "RestoreStableService";
-const RESTORE_ROUTES: &str = "FinalisingStepRouteTrafficToStable";
-const RESTORE_SELECTORS: &str = "RemoveCanaryService";
-const LIFT_HOLD: &str = "ResumeWorkload";
-const END: &str = "END";
 
 /// Whether the release is past the point where it can take another direction.
 pub(super) fn is_giving_back(report: &Report) -> bool {

@@ -8,8 +8,9 @@ use jiff::Timestamp;
 
 use super::NAMESPACE;
 use super::scenario::{Build, Scenario};
+use super::world::World;
 use super::world::mesh::Request;
-use super::world::{World, hash};
+use crate::api::hash::hash;
 use crate::api::pod::Pod;
 
 /// Istio's default buckets in milliseconds, as far as the demo's latencies reach.

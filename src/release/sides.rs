@@ -10,16 +10,14 @@ use super::state::{self, State};
 use super::view::{Image, PodView, Side, SideView};
 use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object, selector_text, selects};
-use crate::api::pod::Pod;
+use crate::api::pod::{Pod, count};
 use crate::api::rollout::Rollout;
 use crate::api::workload;
 use crate::routing::subsets;
 
 /// The revision label of a side's pods, during a release.
 fn revision(rollout: &Rollout, side: Side) -> Option<&str> {
-    let sub = state::current(rollout)?;
-    let revision = if side == Side::Stable { &sub.stable_revision } else { &sub.pod_template_hash };
-    Some(revision.as_str()).filter(|revision| !revision.is_empty())
+    Some(side.revision(state::current(rollout)?)).filter(|revision| !revision.is_empty())
 }
 
 pub(super) fn side_of(rollout: &Rollout, pod: &Pod) -> Option<Side> {
@@ -35,10 +33,6 @@ pub(super) fn side_of(rollout: &Rollout, pod: &Pod) -> Option<Side> {
 
 fn ready_pods(snapshot: &Snapshot, side: Side) -> impl Iterator<Item = &Pod> {
     snapshot.pods.iter().filter(move |pod| pod.is_ready() && side_of(&snapshot.rollout, pod) == Some(side))
-}
-
-fn count<T>(items: impl Iterator<Item = T>) -> u32 {
-    u32::try_from(items.count()).unwrap_or(u32::MAX)
 }
 
 /// The name of a side's subset or Service, and what that selects if it exists.

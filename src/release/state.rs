@@ -69,7 +69,7 @@ pub(super) fn is_next_step(rollout: &Rollout, step: usize) -> bool {
 pub(super) fn is_promoting(rollout: &Rollout) -> bool {
     rollout.status.rollscope.is_some()
         && rollout.status.progress() == Some(Progress::Finalising)
-        && current(rollout).is_some_and(|sub| sub.finalising_step == "FinalisingStepRouteTrafficToNew")
+        && current(rollout).is_some_and(|sub| sub.finalising_step == status::finalising::PROMOTE)
 }
 
 /// Whether a canary's step is the last and names every pod. Such a step never pauses.

@@ -7,7 +7,6 @@ use super::batch::Batch;
 use super::share::Share;
 use super::state::{self, State};
 use crate::api::convert;
-use crate::api::kind::Kind;
 use crate::api::rollout::{Condition, Match, Rollout, Step};
 use crate::text;
 
@@ -75,8 +74,7 @@ pub(crate) fn all(rollout: &Rollout, replicas: Option<u32>) -> Vec<StepView> {
 
 /// New pods at a step, of `total`. Stock Kruise spares a last stable pod only in a Deployment that it updates in place.
 pub(super) fn pods(rollout: &Rollout, step: &Step, total: u32) -> u32 {
-    let in_place = rollout.spec.workload_ref.known_kind() == Some(Kind::Deployment) && !rollout.uses_extra_workload();
-    if in_place || rollout.status.rollscope.is_some() {
+    if rollout.updates_deployment_in_place() || rollout.status.rollscope.is_some() {
         return step.canary_pods(total);
     }
     step.replicas.as_ref().map_or(0, |replicas| replicas.of(total)).min(total)

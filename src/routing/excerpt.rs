@@ -10,8 +10,8 @@ use super::read::reachable;
 use super::record::list_mut;
 use super::routes::{HOSTS_LISTED, PROTOCOLS, hosts_of, is_copy};
 use super::service_named;
-use super::target::CANARY_SUFFIX;
 use crate::api::object::Object;
+use crate::api::rollout::CANARY_SUFFIX;
 
 /// A list of the spec, which is a protocol or `hosts`, and an index into it.
 pub(crate) type Place = (&'static str, usize);

@@ -14,6 +14,11 @@ pub(crate) struct Revisions<'a> {
     pub(crate) canary: &'a str,
 }
 
+impl Revisions<'_> {
+    /// Stand-ins for those of pods that do not exist yet.
+    pub(crate) const UNKNOWN: Revisions<'static> = Revisions { stable: "STABLE-HASH", canary: "CANARY-HASH" };
+}
+
 /// One object before and after. The two are equal if the step leaves it alone.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Change {

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::api::hash::Fnv;
 use crate::api::object::Object;
 
 /// Fields may be added within a version. A record of another version reads as none.
@@ -24,16 +25,15 @@ pub(super) fn store(object: &mut Value, key: &str, record: &impl Serialize) {
 ///
 /// Records store it, so it may never change. It is FNV-1a, folded to 32 bits.
 pub(super) fn digest(value: &Value) -> u32 {
-    let mut state = 0xcbf2_9ce4_8422_2325;
+    let mut state = Fnv::default();
     absorb(value, &mut state);
-    (state ^ (state >> 32)) as u32
+    (state.0 ^ (state.0 >> 32)) as u32
 }
 
-fn absorb(value: &Value, state: &mut u64) {
-    fn feed(state: &mut u64, tag: u8, bytes: &[u8]) {
-        for byte in [tag].iter().chain(bytes) {
-            *state = (*state ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
-        }
+fn absorb(value: &Value, state: &mut Fnv) {
+    fn feed(state: &mut Fnv, tag: u8, bytes: &[u8]) {
+        state.write(&[tag]);
+        state.write(bytes);
     }
     match value {
         Value::Null => feed(state, 0, &[]),
@@ -68,4 +68,14 @@ pub(super) fn put(object: &mut Value, path: &[&str], value: Value) {
 /// A list in an object's spec, such as `http` or `subsets`.
 pub(super) fn list_mut<'a>(object: &'a mut Value, key: &str) -> Option<&'a mut Vec<Value>> {
     object.get_mut("spec")?.get_mut(key)?.as_array_mut()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_digest_is_what_clusters_have_stored() {
+        assert_eq!(digest(&json!({"b": [1, 2.5, "é", true, null], "a": {}, "c": null})), 3_708_287_756);
+    }
 }

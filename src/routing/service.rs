@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::Target;
 use super::record::{self, list_mut, put};
 use crate::api::keys;
-use crate::api::object::Object;
+use crate::api::object::{Labels, Object};
 
 #[derive(Serialize, Deserialize)]
 struct Pin {
@@ -63,7 +63,9 @@ pub(crate) fn pinned(svc: &Value) -> Option<String> {
 }
 
 /// The `<service>-canary` to create. It is never exposed outside the cluster, whatever the user's Service is.
-pub(crate) fn canary(svc: &Value, target: &Target, revision: &str, without_keys: &[&str]) -> Value {
+///
+/// It does not select by the labels that are `patched` on the canary's pods.
+pub(crate) fn canary(svc: &Value, target: &Target, revision: &str, patched: &Labels) -> Value {
     let own = &restore(svc)["spec"];
     let metadata = json!({"name": target.canary_service(), "namespace": target.namespace});
     let mut canary =
@@ -77,7 +79,7 @@ pub(crate) fn canary(svc: &Value, target: &Target, revision: &str, without_keys:
     for port in list_mut(&mut canary, "ports").into_iter().flatten() {
         port.unset(&["nodePort"]);
     }
-    for key in without_keys {
+    for key in patched.keys() {
         canary.unset(&["spec", "selector", key]);
     }
     canary.set(&["spec", "selector", target.label], revision);

@@ -6,7 +6,8 @@ use serde_json::Value;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::params::{Params, Retries};
-use crate::api::rollout::{Amount, HeaderModifier, Match, Rollout, Step};
+use crate::api::rollout::{Amount, CANARY_SUFFIX, HeaderModifier, Match, Rollout, Step};
+use crate::api::status::SubStatus;
 
 /// Why the routes cannot be written.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -31,6 +32,16 @@ pub(super) type Fault = (String, &'static str);
 pub(crate) enum Side {
     Stable,
     Canary,
+}
+
+impl Side {
+    /// The revision label of its pods; empty until it is known.
+    pub(crate) fn revision(self, sub: &SubStatus) -> &str {
+        match self {
+            Side::Stable => &sub.stable_revision,
+            Side::Canary => &sub.pod_template_hash,
+        }
+    }
 }
 
 /// The names of the two subsets.
@@ -72,8 +83,6 @@ pub(crate) struct Target {
     pub(crate) home: Names,
     pub(crate) retries: Retries,
 }
-
-pub(super) const CANARY_SUFFIX: &str = "-canary";
 
 impl Target {
     pub(crate) fn of(rollout: &Rollout) -> Result<Target, Refusal> {

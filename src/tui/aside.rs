@@ -46,7 +46,7 @@ impl Aside {
         });
         let (left_out, copied) = lines.split_at(lines.len() - fitting.count());
         let limit = format!("the limit is {} KiB", MOST_COPIED / 1024);
-        let count = text::count(u32::try_from(copied.len()).unwrap_or(u32::MAX), "line");
+        let count = text::count(copied.len(), "line");
         let what = match left_out {
             [] if copied.is_empty() => return Err("There is nothing to copy".into()),
             [] => count,

@@ -121,10 +121,7 @@ impl<'a> Network<'a> {
     }
 
     fn revision(&self, side: Side) -> &str {
-        match side {
-            Side::Stable => &self.sub.stable_revision,
-            Side::Canary => &self.sub.pod_template_hash,
-        }
+        side.revision(&self.sub)
     }
 
     fn have_settled<'v>(&self, objects: impl Iterator<Item = &'v Value>) -> bool {

@@ -22,8 +22,7 @@ pub(in crate::controller) fn excluding_label(selectors: &[(String, Labels)], pod
 
 /// Every subset that a destination names.
 pub(super) fn subsets_named(virtual_services: &[Value]) -> Vec<&str> {
-    let rules = virtual_services.iter().flat_map(|object| ["http", "tcp", "tls"].map(|p| object["spec"][p].items()));
-    let destinations = rules.flatten().flat_map(|rule| rule["route"].items());
+    let destinations = virtual_services.iter().flat_map(routes::all_rules).flat_map(|rule| rule["route"].items());
     destinations.filter_map(|destination| destination["destination"]["subset"].as_str()).collect()
 }
 

@@ -59,7 +59,8 @@ impl Network<'_> {
     pub(in crate::controller) fn selectors(&self, side: Side) -> Vec<(String, Labels)> {
         let mut selector = service::restore(self.service)["spec"]["selector"].to_labels();
         if side == Side::Canary && self.rule.is_none() {
-            selector.retain(|key, _| !self.patched_labels().contains(&key.as_str()));
+            let patched = self.snapshot.rollout.patched_labels();
+            selector.retain(|key, _| !patched.contains_key(key));
         }
         let mut selectors = vec![(format!("Service {}", self.target.service), selector)];
         if let Some(rule) = self.rule.filter(|_| side == Side::Stable) {
@@ -69,13 +70,6 @@ impl Network<'_> {
             selectors.push((format!("subset {name} of DestinationRule {}", rule.name()), labels));
         }
         selectors
-    }
-
-    /// Labels that an extra canary Deployment's pods do not share with the workload's.
-    fn patched_labels(&self) -> Vec<&str> {
-        let strategy = self.snapshot.rollout.strategy().filter(|_| self.snapshot.rollout.uses_extra_workload());
-        let patch = strategy.and_then(|strategy| strategy.patch_pod_template_metadata.as_ref());
-        patch.into_iter().flat_map(|patch| patch.labels.keys().map(String::as_str)).collect()
     }
 
     /// Why the subsets cannot take their new names while the routes use `in_use`.
@@ -137,8 +131,12 @@ impl Network<'_> {
 
     fn generate_service(&self, wanted: bool, lingers: bool) -> Result<Option<Write>, String> {
         let owner = &self.snapshot.stored;
-        let mut generated =
-            service::canary(self.service, &self.target, self.revision(Side::Canary), &self.patched_labels());
+        let mut generated = service::canary(
+            self.service,
+            &self.target,
+            self.revision(Side::Canary),
+            &self.snapshot.rollout.patched_labels(),
+        );
         let Some(stored) = self.canary_service() else {
             generated.set(&["metadata", "ownerReferences"], owned_by(owner));
             return Ok(wanted.then(|| Write::Create(self.stamp(generated))));

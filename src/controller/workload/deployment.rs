@@ -6,11 +6,11 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Template, Workload, count, digest, owned_by, revision_of};
+use super::{Template, Workload, digest, owned_by};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::api::pod::Pod;
+use crate::api::pod::{Pod, count};
 use crate::api::rollout::Amount;
 use crate::api::status::SubStatus;
 use crate::api::workload::{replicas, revision, template};
@@ -38,7 +38,7 @@ fn scaled(object: &Value, count: u32) -> Write {
 
 impl<'a> Deployment<'a> {
     fn replica_set(&self, side: Side) -> Option<&'a Value> {
-        self.snapshot.own_history().find(|set| revision(set) == revision_of(&self.sub, side) && !set.is_deleting())
+        self.snapshot.own_history().find(|set| revision(set) == side.revision(&self.sub) && !set.is_deleting())
     }
 
     fn matching_replica_set(&self) -> Option<&'a Value> {
@@ -101,7 +101,7 @@ impl<'a> Deployment<'a> {
             return Ok(scaled(set, count));
         }
         if side == Side::Stable || self.template() != Template::Canary {
-            let (name, hash) = (self.object.name(), revision_of(&self.sub, side));
+            let (name, hash) = (self.object.name(), side.revision(&self.sub));
             return Err(format!(
                 "ReplicaSet {name}-{hash} is gone, so its pods cannot be made; apply a template to release, \
                  and keep the Deployment's revisionHistoryLimit above 0"
@@ -152,7 +152,7 @@ impl<'a> Workload for Deployment<'a> {
     }
 
     fn pods(&self, side: Side) -> Vec<&Pod> {
-        let (label, hash) = (keys::POD_TEMPLATE_HASH, revision_of(&self.sub, side));
+        let (label, hash) = (keys::POD_TEMPLATE_HASH, side.revision(&self.sub));
         let running = |pod: &&Pod| pod.label(label) == Some(hash) && !pod.is_leaving();
         let in_extra = |pod: &&Pod| pod.label(keys::CANARY_DEPLOYMENT).is_some();
         let (extra, own): (Vec<&Pod>, Vec<&Pod>) = self.snapshot.pods.iter().filter(running).partition(in_extra);

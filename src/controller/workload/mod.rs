@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::decision::Write;
 use super::turns::Budget;
+use crate::api::hash::{NAME_LETTERS, hash};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::pod::Pod;
@@ -72,13 +73,6 @@ pub(super) fn running_revisions(snapshot: &Snapshot) -> Vec<&str> {
     running.into_iter().map(|(revision, _)| revision).collect()
 }
 
-fn revision_of(sub: &SubStatus, side: Side) -> &str {
-    match side {
-        Side::Stable => &sub.stable_revision,
-        Side::Canary => &sub.pod_template_hash,
-    }
-}
-
 /// `ownerReferences` that make `owner` the controller of an object.
 pub(super) fn owned_by(owner: &Value) -> Value {
     json!([{
@@ -89,13 +83,17 @@ pub(super) fn owned_by(owner: &Value) -> Value {
 
 /// FNV-1a of a value, in the letters that Kubernetes uses for generated names. Stored, so it must never change.
 pub(super) fn digest(mut value: Value) -> String {
-    const LETTERS: &[u8; 27] = b"bcdfghjklmnpqrstvwxz2456789";
     value.sort_all_objects();
-    let mix = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-    let hash = value.to_string().bytes().fold(0xcbf2_9ce4_8422_2325, mix);
-    (0..10).map(|place| char::from(LETTERS[(hash / 27_u64.pow(place) % 27) as usize])).collect()
+    let hash = hash(&value.to_string());
+    (0..10).map(|place| char::from(NAME_LETTERS[(hash / 27_u64.pow(place) % 27) as usize])).collect()
 }
 
-pub(super) fn count<T>(items: impl Iterator<Item = T>) -> u32 {
-    u32::try_from(items.count()).unwrap_or(u32::MAX)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_digest_is_what_clusters_have_stored() {
+        assert_eq!(digest(json!({"b": [1, 2.5, "é", true, null], "a": {}, "c": null})), "hw4zgw6zhq");
+    }
 }

@@ -5,10 +5,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Template, Workload, count, revision_of};
+use super::{Template, Workload};
 use crate::api::keys;
 use crate::api::object::Object;
-use crate::api::pod::Pod;
+use crate::api::pod::{Pod, count};
 use crate::api::status::SubStatus;
 use crate::api::workload::replicas;
 use crate::controller::decision::Write;
@@ -86,7 +86,7 @@ impl<'a> StatefulSet<'a> {
     }
 
     fn side(&self, side: Side) -> impl DoubleEndedIterator<Item = &Slot<'a>> {
-        self.slots.iter().filter(move |slot| slot.fate == revision_of(&self.sub, side))
+        self.slots.iter().filter(move |slot| slot.fate == side.revision(&self.sub))
     }
 
     /// The pod that the side gives up next. An unready canary goes first: it can block every pod above it.

@@ -11,9 +11,9 @@ use http_body_util::{BodyExt, StreamBody};
 use jiff::Timestamp;
 
 use super::{Call, Failure, Reply, reply};
+use crate::api::hash::hash;
 use crate::demo::Demo;
 use crate::demo::scenario::Build;
-use crate::demo::world::hash;
 use crate::demo::world::store::{Key, Refusal};
 
 /// A pod logs one of its requests in each period of this many milliseconds.

@@ -22,6 +22,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::kubelet::Image;
 use self::store::{Change, Key};
+use crate::api::hash::{NAME_LETTERS, hash};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
@@ -239,20 +240,12 @@ fn with(object: &Value, path: &[&str], value: impl Into<Value>) -> Value {
     object
 }
 
-/// FNV-1a, which unlike the standard hasher is the same in every release of Rust.
-pub(crate) fn hash(text: &str) -> u64 {
-    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
-}
-
-/// The letters of generated names, which spell no words.
-const ALPHABET: &[u8; 27] = b"bcdfghjklmnpqrstvwxz2456789";
-
 /// A revision's name, in the look of Kubernetes' own.
 fn template_hash(template: &Value) -> String {
     let mut template = template.clone();
     template.sort_all_objects();
     let digits = (hash(&template.to_string()) >> 32).to_string();
-    digits.bytes().map(|digit| char::from(ALPHABET[usize::from(digit) % ALPHABET.len()])).collect()
+    digits.bytes().map(|digit| char::from(NAME_LETTERS[usize::from(digit) % NAME_LETTERS.len()])).collect()
 }
 
 /// The start of an object that `owner` controls.

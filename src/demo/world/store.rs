@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{ALPHABET, World, after, count, defaults, hash, kubelet, stamp};
+use super::{World, after, count, defaults, kubelet, stamp};
+use crate::api::hash::{NAME_LETTERS, hash};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
@@ -195,7 +196,7 @@ impl World {
         let serial = self.version + 1;
         let mut random = fastrand::Rng::with_seed(hash(&serial.to_string()));
         if let Some(prefix) = object["metadata"]["generateName"].as_str().filter(|_| object.name().is_empty()) {
-            let suffix: String = (0..5).filter_map(|_| random.choice(ALPHABET)).map(|c| char::from(*c)).collect();
+            let suffix: String = (0..5).filter_map(|_| random.choice(NAME_LETTERS)).map(|c| char::from(*c)).collect();
             object.set(&["metadata", "name"], format!("{prefix}{suffix}"));
         }
         let key = Key::of(&object)?;

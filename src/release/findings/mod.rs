@@ -26,10 +26,10 @@ use serde_json::Value;
 pub(crate) use self::catalogue::{Id, Severity};
 use self::measured::Expected;
 use self::scene::Scene;
+use super::in_charge::is_stock;
 use super::snapshot::Snapshot;
 use super::traffic::Traffic;
 use crate::api::object::Object;
-use crate::api::status::Phase;
 
 /// Its strings are the cluster's: print them through `text::line`.
 #[derive(Clone, Debug, PartialEq)]
@@ -79,9 +79,7 @@ pub(crate) struct Findings {
 impl Findings {
     /// Of a release in a cluster. A Rollout that no controller has seen yet is taken to be ours.
     pub(crate) fn of(snapshot: &Snapshot) -> Findings {
-        let status = &snapshot.rollout.status;
-        let stock = status.rollscope.is_none() && status.phase != Phase::Unknown;
-        let scene = Scene::new(snapshot, stock, None);
+        let scene = Scene::new(snapshot, is_stock(&snapshot.rollout), None);
         let service = snapshot.rollout.traffic_routing().map(|routing| format!("Service {}", routing.service));
         Findings {
             standing: examine(&scene),

@@ -53,7 +53,7 @@ fn sidecars(scene: &Scene, template: &Value) -> Option<Finding> {
     let joins_otherwise = pods.iter().any(Pod::is_ambient)
         || Pod::deserialize(template).is_ok_and(|pod| pod.has_sidecar() || pod.is_ambient());
     let (message, fix) = if let Some(pod) = outside.first() {
-        let count = text::count(u32::try_from(outside.len()).unwrap_or(u32::MAX), "pod");
+        let count = text::count(outside.len(), "pod");
         let message =
             format!("no istio-proxy in {count}, such as {}: their requests are not measured", pod.metadata.name);
         (message, "turn on sidecar injection for the namespace and the pod template, and restart the pods".to_owned())

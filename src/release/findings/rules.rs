@@ -60,7 +60,7 @@ fn refusal(scene: &Scene, target: &Target) -> Option<Refusal> {
     let is_whole = scene.has_all(Kind::VirtualService) && scene.has_all(Kind::DestinationRule);
     let mut refusal = splits.find_map(|split| {
         if is_whole {
-            preview::step(services, rules, &wanted, &split, Revisions { stable: "stable", canary: "canary" }).err()
+            preview::step(services, rules, &wanted, &split, Revisions::UNKNOWN).err()
         } else {
             services.iter().find_map(|object| routes::write(object, &wanted, &split).err())
         }

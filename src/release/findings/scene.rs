@@ -166,9 +166,8 @@ impl<'a> Scene<'a> {
 
     /// The same while they are the canary, when an extra Deployment may add some.
     pub(super) fn canary_labels(&self) -> Option<Labels> {
-        let patch = self.rollout.strategy()?.patch_pod_template_metadata.as_ref();
-        let patch = patch.filter(|_| self.rollout.uses_extra_workload()).map(|patch| patch.labels.clone());
-        Some(self.new_labels()?.into_iter().chain(patch.unwrap_or_default()).collect())
+        self.rollout.strategy()?;
+        Some(self.new_labels()?.into_iter().chain(self.rollout.patched_labels()).collect())
     }
 
     /// In words, the entry of a selector that a template's labels fail. Those that pods gain later are not judged.

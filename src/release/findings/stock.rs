@@ -21,9 +21,7 @@ fn or_ours(fix: &str) -> String {
 }
 
 fn is_partition(rollout: &Rollout) -> bool {
-    rollout.spec.workload_ref.known_kind() == Some(Kind::Deployment)
-        && rollout.spec.strategy.canary.is_some()
-        && !rollout.uses_extra_workload()
+    rollout.updates_deployment_in_place() && rollout.spec.strategy.canary.is_some()
 }
 
 pub(super) fn check(scene: &Scene, found: &mut Vec<Finding>) {

@@ -8,19 +8,16 @@ mod tests;
 
 use serde_json::Value;
 
-pub(super) use self::pods::Pods;
+pub(crate) use self::pods::Pods;
 pub(super) use self::summary::diff;
 use super::routes::Routes;
 use super::snapshot::Snapshot;
 use super::state;
 use crate::api::kind::Kind;
-use crate::api::object::Object;
+use crate::api::object::{Labels, Object};
 use crate::api::rollout::Step;
 use crate::routing::preview::{self, Change, Revisions};
 use crate::routing::{Refusal, Split, Target, routes, service, stock, subsets};
-
-/// Stands for the revision label of pods that do not exist yet.
-const UNBORN: &str = "CANARY-HASH";
 
 /// Where an action leads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +82,7 @@ pub(crate) fn after(snapshot: &Snapshot, goal: Goal) -> Result<Snapshot, Unfores
     let mut after = snapshot.clone();
     let sub = after.rollout.status.canary_status.as_mut().ok_or_else(|| unknown("only a canary is previewed"))?;
     if sub.pod_template_hash.is_empty() {
-        sub.pod_template_hash = UNBORN.into();
+        sub.pod_template_hash = Revisions::UNKNOWN.canary.into();
     }
     let (stable, canary) = (sub.stable_revision.clone(), sub.pod_template_hash.clone());
     let revisions = Revisions { stable: &stable, canary: &canary };
@@ -123,9 +120,7 @@ fn route(after: &mut Snapshot, target: &Target, goal: Goal, pods: Pods, revision
     let objects = after.destination_rules.iter_mut().chain(&mut after.virtual_services);
     objects.zip(changes).for_each(|(object, change): (_, Change)| *object = change.after);
     if let Some(own) = after.service.take_if(|_| !target.subsets) {
-        let patched = pods::patched_labels(after);
-        let patched: Vec<_> = patched.keys().map(String::as_str).collect();
-        after.canary_service = Some(service::canary(&own, target, revisions.canary, &patched));
+        after.canary_service = Some(service::canary(&own, target, revisions.canary, &after.rollout.patched_labels()));
         after.service = Some(service::pin(&own, target.label, Some(revisions.stable)));
     }
     Ok(())
@@ -156,7 +151,7 @@ fn route_as_stock(
     rewrite(&mut after.virtual_services, |vs| stock::virtual_service(vs, target, &split))?;
     rewrite(&mut after.destination_rules, stock::destination_rule)?;
     if let Some(own) = after.service.as_mut().filter(|_| !target.subsets) {
-        after.canary_service.get_or_insert_with(|| service::canary(own, target, revisions.canary, &[]));
+        after.canary_service.get_or_insert_with(|| service::canary(own, target, revisions.canary, &Labels::new()));
         own.set(&selector, revisions.stable);
     }
     Ok(())

@@ -39,8 +39,8 @@ pub(in crate::release) fn of_params(snapshot: &Snapshot, view: &View, params: &L
         _ => Split::of_step(step, ready(Some(&view.stable)), ready(view.canary.as_ref())),
     };
     let revisions = Revisions {
-        stable: view.stable.revision.as_deref().unwrap_or("STABLE-HASH"),
-        canary: view.canary.as_ref().and_then(|canary| canary.revision.as_deref()).unwrap_or("CANARY-HASH"),
+        stable: view.stable.revision.as_deref().unwrap_or(Revisions::UNKNOWN.stable),
+        canary: view.canary.as_ref().and_then(|canary| canary.revision.as_deref()).unwrap_or(Revisions::UNKNOWN.canary),
     };
     let write = |rollout: &Rollout| preview::step(&routes, &rules, &Target::of(rollout)?, &split, revisions);
 

@@ -3,26 +3,18 @@
 use super::{Goal, is_stock};
 use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object};
-use crate::api::pod::{Pod, PodCondition};
-use crate::api::rollout::{Amount, Step};
+use crate::api::pod::{self, Pod, PodCondition};
+use crate::api::rollout::{Amount, Rollout, Step};
 use crate::api::workload;
 use crate::release::snapshot::Snapshot;
-use crate::release::state;
+use crate::release::{state, step};
 use crate::routing::Split;
 use crate::routing::preview::Revisions;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::release) struct Pods {
-    pub(in crate::release) stable: u32,
-    pub(in crate::release) canary: u32,
-}
-
-/// Labels that only the pods of an extra canary Deployment have.
-pub(super) fn patched_labels(snapshot: &Snapshot) -> Labels {
-    let strategy = snapshot.rollout.strategy().filter(|_| snapshot.rollout.uses_extra_workload());
-    strategy
-        .and_then(|strategy| Some(strategy.patch_pod_template_metadata.as_ref()?.labels.clone()))
-        .unwrap_or_default()
+pub(crate) struct Pods {
+    pub(crate) stable: u32,
+    pub(crate) canary: u32,
 }
 
 fn staying<'a>(snapshot: &'a Snapshot, revision: &'a str) -> impl Iterator<Item = &'a Pod> {
@@ -30,11 +22,25 @@ fn staying<'a>(snapshot: &'a Snapshot, revision: &'a str) -> impl Iterator<Item 
 }
 
 impl Pods {
+    /// What our controller runs at a step that gives the canary `canary` of the workload's `total` pods.
+    pub(crate) fn of_step(rollout: &Rollout, step: &Step, total: u32, canary: u32) -> Pods {
+        let needs_stable = rollout.traffic_routing().is_some() && Split::keeps_stable(step);
+        match Pods::replacing(rollout, total, canary) {
+            // It keeps a pod for the traffic that stays on stable.
+            Pods { stable: 0, .. } if needs_stable && total > 0 => Pods { stable: 1, canary: (total - 1).max(1) },
+            pods => pods,
+        }
+    }
+
+    fn replacing(rollout: &Rollout, total: u32, canary: u32) -> Pods {
+        Pods { stable: if rollout.uses_extra_workload() { total } else { total.saturating_sub(canary) }, canary }
+    }
+
     /// Those that exist, Ready or not.
     pub(in crate::release) fn now(snapshot: &Snapshot) -> Option<Pods> {
         let is_known = snapshot.workload.is_some() && !snapshot.unread.contains_key(&Kind::Pod);
         let sub = state::current(&snapshot.rollout).filter(|_| is_known)?;
-        let count = |revision| u32::try_from(staying(snapshot, revision).count()).unwrap_or(u32::MAX);
+        let count = |revision| pod::count(staying(snapshot, revision));
         Some(Pods { stable: count(&sub.stable_revision), canary: count(&sub.pod_template_hash) })
     }
 
@@ -48,18 +54,11 @@ impl Pods {
             Goal::Step(_) if rollout.spec.strategy.canary.is_none() => return None,
             Goal::Step(_) => goal.step(snapshot)?,
         };
-        let canary = match step.canary_pods(total) {
-            _ if is_stock(snapshot) => stock_canary(snapshot, step, total).max(now.canary),
-            wanted if rollout.is_cut() => wanted.min(now.canary),
-            wanted => wanted,
-        };
-        let needs_stable = !is_stock(snapshot) && rollout.traffic_routing().is_some() && Split::keeps_stable(step);
-        Some(match total.saturating_sub(canary) {
-            _ if rollout.uses_extra_workload() => Pods { stable: total, canary },
-            // Our controller keeps a pod for the traffic that stays on stable.
-            0 if needs_stable && total > 0 => Pods { stable: 1, canary: (total - 1).max(1) },
-            stable => Pods { stable, canary },
-        })
+        if is_stock(snapshot) {
+            return Some(Pods::replacing(rollout, total, stock_canary(rollout, step, total).max(now.canary)));
+        }
+        let most = if rollout.is_cut() { now.canary } else { total };
+        Some(Pods::of_step(rollout, step, total, step.canary_pods(total).min(most)))
     }
 
     /// These pods, all Ready: first those that are sure to stay, then nameless ones with the labels of their template.
@@ -71,7 +70,7 @@ impl Pods {
         }
         // The extra Deployment's pods make way for the workload's own.
         let replaced = goal == Goal::Promotion && snapshot.rollout.uses_extra_workload();
-        let patch = if replaced { Labels::new() } else { patched_labels(snapshot) };
+        let patch = if replaced { Labels::new() } else { snapshot.rollout.patched_labels() };
         let sides = [
             (revisions.stable, self.stable, snapshot.template_of(revisions.stable), Labels::new()),
             (revisions.canary, self.canary, snapshot.workload.as_ref().map(workload::template), patch),
@@ -94,13 +93,10 @@ impl Pods {
     }
 }
 
-fn stock_canary(snapshot: &Snapshot, step: &Step, total: u32) -> u32 {
-    let rollout = &snapshot.rollout;
+fn stock_canary(rollout: &Rollout, step: &Step, total: u32) -> u32 {
     let is_percentage = |step: &Step| matches!(step.replicas, Some(Amount::Text(_)));
-    if rollout.spec.workload_ref.known_kind() != Some(Kind::Deployment) || rollout.uses_extra_workload() {
-        return step.replicas.as_ref().map_or(0, |replicas| replicas.of(total)).min(total);
-    }
     // In a Deployment's partition, any percentage outranks any count.
     let mut passed = rollout.steps().iter().take(state::step_index(rollout).unwrap_or(0));
-    if !is_percentage(step) && passed.any(is_percentage) { 0 } else { step.canary_pods(total) }
+    let is_outranked = rollout.updates_deployment_in_place() && !is_percentage(step) && passed.any(is_percentage);
+    if is_outranked { 0 } else { step::pods(rollout, step, total) }
 }

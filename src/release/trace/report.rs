@@ -61,10 +61,9 @@ fn destination_rows(to: &Destination, reach: &Reach) -> Vec<Row> {
         Reach::Unknown(why) => return vec![row(Tone::Share(to.share, None), format!("{place}: {why}"))],
         Reach::Pods(pods) => pods,
     };
-    let count = |n: usize, noun| text::count(u32::try_from(n).unwrap_or(u32::MAX), noun);
     let sides = [(Some(Side::Stable), "stable pod"), (Some(Side::Canary), "canary pod"), (None, "other pod")];
     let sides = sides.map(|(side, noun)| (side, noun, pods.iter().filter(|pod| pod.1 == side).count()));
-    let counts: Vec<_> = sides.iter().filter(|(.., n)| *n > 0).map(|(_, noun, n)| count(*n, noun)).collect();
+    let counts: Vec<_> = sides.iter().filter(|(.., n)| *n > 0).map(|(_, noun, n)| text::count(*n, noun)).collect();
     let side = sides.iter().find(|(.., n)| *n == pods.len()).and_then(|(side, ..)| *side);
     let each =
         if pods.len() > 1 { format!(", {} each", percent_text(to.share / pods.len() as f64)) } else { String::new() };

@@ -108,5 +108,5 @@ fn a_service_is_pinned_copied_and_given_back() {
     let pinned = service::pin(&own, "hash", Some("old"));
     assert_eq!((service::pinned(&pinned), service::restore(&pinned)), (Some("old".into()), own));
     let spec = json!({"type": "ClusterIP", "ports": [{"port": 80}], "selector": {"a": "1", "hash": "new"}});
-    assert_eq!(service::canary(&pinned, &target(), "new", &["b"])["spec"], spec);
+    assert_eq!(service::canary(&pinned, &target(), "new", &[("b".into(), "2".into())].into())["spec"], spec);
 }

@@ -123,9 +123,7 @@ impl Editor {
         canvas.draw(text, &self.text);
         canvas.lines(remarks, lines);
         let (role, state) = match &self.preview {
-            _ if !self.draft.errors.is_empty() => {
-                (Role::Bad, text::count(cells(self.draft.errors.len()).into(), "error"))
-            }
+            _ if !self.draft.errors.is_empty() => (Role::Bad, text::count(self.draft.errors.len(), "error")),
             Some(Err(_)) => (Role::Bad, "cannot be saved".into()),
             Some(Ok(_)) => (Role::Good, "valid, not saved".into()),
             None => (Role::Muted, "unchanged".into()),

@@ -30,7 +30,7 @@ pub(super) fn page(console: &Console, snapshot: &Snapshot, view: &View) -> Page 
     let (theme, side) = (&console.theme, console.pane.side(view));
     let (sources, all) = logs::sources(snapshot, side);
     let some = if sources.len() < all { format!("{} of ", sources.len()) } else { String::new() };
-    let pods = text::count(u32::try_from(all).unwrap_or(u32::MAX), "pod");
+    let pods = text::count(all, "pod");
     let mut containers: Vec<_> = sources.iter().map(|source| source.container.as_str()).collect();
     containers.dedup();
     let of = if all == 0 { String::new() } else { format!(", container {}, times in UTC", containers.join(", ")) };

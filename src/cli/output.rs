@@ -1,0 +1,58 @@
+//! What the commands print, safe for a terminal.
+
+use std::io::{self, Write};
+
+use color_eyre::Result;
+use serde_json::Value;
+use unicode_width::UnicodeWidthStr;
+
+use crate::release::findings::Finding;
+use crate::text;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(super) enum Format {
+    Json,
+}
+
+/// Writes lines that are safe for a terminal. A reader that leaves early, as `head` does, is no failure.
+pub(super) fn write_lines(out: impl Write, lines: &[String]) -> io::Result<()> {
+    let mut out = io::BufWriter::new(out);
+    match lines.iter().try_for_each(|line| writeln!(out, "{}", text::line(line))).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
+}
+
+pub(super) fn print(lines: &[String]) -> Result<()> {
+    Ok(write_lines(io::stdout().lock(), lines)?)
+}
+
+/// JSON may hold characters that a terminal acts on. Escaped in JSON's own way, they read back the same.
+pub(super) fn json_lines(value: &Value) -> Vec<String> {
+    let escape = |mut line: String, c: char| {
+        match text::is_hidden(c) {
+            true => line.push_str(&format!("\\u{:04x}", u32::from(c))),
+            false => line.push(c),
+        }
+        line
+    };
+    format!("{value:#}").lines().map(|line| line.chars().fold(String::with_capacity(line.len()), escape)).collect()
+}
+
+pub(super) fn finding_lines(finding: &Finding) -> [String; 3] {
+    let Finding { id, object, message, fix } = finding;
+    [format!("{} {}: {object}", id.severity().label(), id.name()), format!("  {message}"), format!("  fix: {fix}")]
+}
+
+/// Aligns columns, as kubectl does.
+pub(super) fn table(rows: Vec<Vec<String>>) -> Vec<String> {
+    let mut widths = vec![0; rows.first().map_or(0, Vec::len)];
+    for row in &rows {
+        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = text::line(cell).width().max(*width));
+    }
+    let pad = |(cell, width): (&String, &usize)| {
+        let cell = text::line(cell);
+        format!("{cell}{}", " ".repeat(width - cell.width() + 3))
+    };
+    rows.iter().map(|row| row.iter().zip(&widths).map(pad).collect::<String>().trim_end().to_owned()).collect()
+}
