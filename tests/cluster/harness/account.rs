@@ -22,7 +22,7 @@ impl Cluster {
     pub(crate) fn service_account(&self, namespace: &str) -> PathBuf {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/rollscope/token");
         let token = self.request("POST", &path, &json!({"spec": {"expirationSeconds": 86400}})).unwrap();
-        let mut config: Value = serde_json::from_slice(&fs::read(self.kubeconfig()).unwrap()).unwrap();
+        let mut config: Value = serde_saphyr::from_slice(&fs::read(self.kubeconfig()).unwrap()).unwrap();
         config["users"] = json!([{"name": "controller", "user": {"token": token["status"]["token"]}}]);
         config["contexts"] = json!([{"name": "controller", "context": {"cluster": "test", "user": "controller"}}]);
         config["current-context"] = json!("controller");
