@@ -1,30 +1,19 @@
 //! Measured traffic, through the API server's pod proxy.
 
 use std::net::Ipv4Addr;
-use std::process::Command;
 use std::time::Instant;
 
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
-use crate::harness::{Cluster, Namespace, Outcome, eventually, example, image, name};
+use crate::harness::{Cluster, Namespace, Outcome, eventually, example, image, isolated, name};
 
-/// Set for the copy of a test that runs in its own network namespace.
-const INSIDE: &str = "ROLLSCOPE_TEST_IN_NETNS";
-
-/// The pod proxy refuses loopback addresses, so the test runs again where a pod range can be local and nothing
-/// leads out. Where no such namespace can be made, it fails. False in the outer copy, once the inner has passed.
+/// Runs the test again, [`isolated`], and fails where that cannot be done. False in the outer copy, once the inner has passed.
 pub(crate) fn is_in_a_network_namespace() -> bool {
-    if std::env::var_os(INSIDE).is_some() {
-        return true;
-    }
+    let Some(mut command) = isolated() else { return true };
     let test = std::thread::current().name().unwrap().to_owned();
-    let script = r#"PATH=$PATH:/usr/sbin:/sbin; ip link set lo up; ip route add local 10.128.0.0/24 dev lo; exec "$@""#;
-    let mut command = Command::new("unshare");
-    command.args(["--user", "--map-root-user", "--net", "sh", "-ec", script, "sh"]);
-    command.arg(std::env::current_exe().unwrap()).args(["--ignored", "--exact", &test]).env(INSIDE, "1");
-    let Outcome { stdout, stderr, .. } = Outcome::of(&mut command, "");
+    let Outcome { stdout, stderr, .. } = Outcome::of(command.args(["--ignored", "--exact", &test]), "");
     assert!(stdout.contains("ok. 1 passed"), "in a network namespace (needs unshare and ip):\n{stdout}\n{stderr}");
     false
 }

@@ -11,7 +11,7 @@ use kube::runtime::watcher::{self, Event};
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
-pub(super) static RUNTIME: LazyLock<Runtime> =
+pub(crate) static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap());
 
 /// A background task that ends when dropped.
@@ -47,7 +47,7 @@ pub(super) fn collection(kind: &str, namespace: &str) -> String {
 }
 
 #[derive(Clone)]
-pub(super) struct Api(kube::Client);
+pub(crate) struct Api(kube::Client);
 
 impl Api {
     pub(super) fn connect(kubeconfig: &Path) -> Self {
@@ -74,7 +74,7 @@ impl Api {
     }
 
     /// Watches one namespace or all of them, through restarts of the API server.
-    pub(super) fn watch(
+    pub(crate) fn watch(
         &self,
         kind: &str,
         namespace: Option<&str>,

@@ -24,7 +24,7 @@ pub(crate) fn real_crds() -> Option<PathBuf> {
 
 /// Its kubeconfig has the contexts `admin` and `viewer`. That user has no rights until a test binds a Role to it.
 pub(crate) struct Cluster {
-    pub(super) api: Api,
+    pub(crate) api: Api,
     api_server: Mutex<Option<Process>>,
     api_server_flags: Vec<String>,
     /// The shared cluster's.

@@ -2,15 +2,16 @@
 //!
 //! Most tests take a namespace of [`Cluster::shared`], where a controller already runs. A test that kills things,
 //! changes a CRD or wants no controller starts a [`Cluster::private`]. Every call blocks, and panics on failure.
+//! The benchmark uses it too.
 
 mod account;
-mod api;
+pub(crate) mod api;
 mod control_plane;
 mod judge;
 mod kubelet;
 mod namespace;
 mod process;
-mod pty;
+pub(crate) mod pty;
 mod relay;
 
 use std::fmt::Debug;
@@ -19,7 +20,7 @@ use std::time::{Duration, Instant};
 pub(crate) use control_plane::{Cluster, real_crds};
 pub(crate) use judge::Judge;
 pub(crate) use namespace::{Manifests, Namespace, example};
-pub(crate) use process::{Outcome, Process, free_port, program};
+pub(crate) use process::{Outcome, Process, free_port, isolated, program};
 pub(crate) use pty::Session;
 pub(crate) use relay::{Protocol, Relay};
 use serde_json::Value;

@@ -49,6 +49,10 @@ impl Process {
         Self { child, log: log.to_owned(), _undertaker: undertaker }
     }
 
+    pub(crate) fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     /// All that it has printed.
     pub(crate) fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap()).into_owned()
@@ -64,7 +68,7 @@ impl Process {
     /// Sends SIGTERM and waits for the end.
     pub(crate) fn terminate(&mut self) -> ExitStatus {
         self.assert_running();
-        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        kill_process(self.pid(), Signal::TERM).unwrap();
         eventually("the process to end", || self.child.try_wait().unwrap().ok_or_else(|| self.log()))
     }
 }
@@ -115,6 +119,17 @@ pub(crate) fn program(name: &str) -> Command {
     let lists = ["KUBEBUILDER_ASSETS", "PATH"].map(|variable| std::env::var_os(variable).unwrap_or_default());
     let found = lists.iter().flat_map(std::env::split_paths).map(|folder| folder.join(name)).find(|p| p.is_file());
     Command::new(found.unwrap_or_else(|| panic!("{name} is neither in $KUBEBUILDER_ASSETS nor on PATH")))
+}
+
+/// This program again, in a network namespace that has no way out and where the pod range 10.128.0.0/24 is local.
+/// `None` for the copy that runs there. The API server's pod proxy needs this, since it refuses loopback addresses.
+pub(crate) fn isolated() -> Option<Command> {
+    const INSIDE: &str = "ROLLSCOPE_TEST_IN_NETNS";
+    let script = r#"PATH=$PATH:/usr/sbin:/sbin; ip link set lo up; ip route add local 10.128.0.0/24 dev lo; exec "$@""#;
+    let mut command = Command::new("unshare");
+    command.args(["--user", "--map-root-user", "--net", "sh", "-ec", script, "sh"]);
+    command.arg(std::env::current_exe().unwrap()).env(INSIDE, "1");
+    std::env::var_os(INSIDE).is_none().then_some(command)
 }
 
 /// A loopback port that is free now and that no other test was given.

@@ -17,8 +17,16 @@ pub(crate) struct Program(Box<dyn Child + Send + Sync>);
 
 impl Program {
     /// Only a controlling terminal sends signals.
-    pub(crate) fn start(mut command: CommandBuilder, controlling: bool) -> (Program, Box<dyn MasterPty + Send>) {
-        let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+    pub(crate) fn start(command: CommandBuilder, controlling: bool) -> (Program, Box<dyn MasterPty + Send>) {
+        Program::start_sized(command, controlling, PtySize::default())
+    }
+
+    pub(crate) fn start_sized(
+        mut command: CommandBuilder,
+        controlling: bool,
+        size: PtySize,
+    ) -> (Program, Box<dyn MasterPty + Send>) {
+        let pty = native_pty_system().openpty(size).unwrap();
         command.set_controlling_tty(controlling);
         (Program(pty.slave.spawn_command(command).unwrap()), pty.master)
     }
@@ -32,8 +40,12 @@ impl Program {
         assert!(self.0.wait().unwrap().success());
     }
 
+    pub(crate) fn pid(&self) -> Pid {
+        Pid::from_raw(self.0.process_id().unwrap().cast_signed()).unwrap()
+    }
+
     pub(crate) fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_raw(self.0.process_id().unwrap().cast_signed()).unwrap(), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
     }
 }
 

@@ -1,0 +1,2 @@
+//! `plan` and `check`.
+pub(crate) fn run() {}

@@ -1,0 +1,46 @@
+//! The figures of `docs/performance.md`: `cargo bench [-- PART...]`.
+//!
+//! It needs Linux, the programs that the real-cluster tests need, and `k9s`. It runs in a network namespace of its own.
+#![cfg(test)]
+
+mod churn;
+mod controller;
+mod files;
+mod fleet;
+#[path = "../../tests/cluster/harness/mod.rs"]
+#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
+mod harness;
+mod list;
+mod measure;
+mod pods;
+mod terminal;
+
+use std::process::ExitCode;
+
+const PARTS: [(&str, fn()); 5] = [
+    ("list", list::run),
+    ("churn", churn::run),
+    ("pods", pods::run),
+    ("controller", controller::run),
+    ("files", files::run),
+];
+
+fn main() -> ExitCode {
+    // Cargo adds `--bench`.
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    if let Some(unknown) = wanted.iter().find(|word| PARTS.iter().all(|(part, _)| part != word)) {
+        eprintln!("there is no part {unknown:?}; choose from {:?}", PARTS.map(|(part, _)| part));
+        return ExitCode::from(2);
+    }
+    if let Some(mut command) = harness::isolated() {
+        let status = command.args(&wanted).status().expect("the benchmark needs unshare and ip");
+        return if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
+    for (part, run) in PARTS {
+        if wanted.is_empty() || wanted.iter().any(|word| word == part) {
+            println!("\n## {part}\n");
+            run();
+        }
+    }
+    ExitCode::SUCCESS
+}
