@@ -40,7 +40,7 @@ pub(super) async fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     let url: Option<LocalUrl> = args.webhook_url.as_deref().map(str::parse).transpose()?;
     let (config, context) = cluster::config(global.kubeconfig.as_deref(), global.context.as_deref()).await?;
     url.map(|url| url.check_reachable_from(&config.cluster_url)).transpose()?;
-    let cluster = Cluster::new(config.try_into()?, &context);
+    let cluster = Cluster::new(cluster::dial(config)?, &context);
     let metrics = global.source.metrics(&cluster)?;
     rivals::refuse(&cluster, if url.is_some() { manifests::NAME } else { LOCAL_CONFIGURATION }).await?;
     require_crd(&cluster).await?;

@@ -10,6 +10,7 @@ use kube::config::ExecConfig;
 use tokio::sync::Mutex;
 use tower::BoxError;
 
+use super::dial::dial;
 use super::plugin;
 
 /// After a login that led nowhere, the operator has the console back for this long.
@@ -35,7 +36,7 @@ struct Session {
 
 impl Session {
     fn dial(&mut self) {
-        self.client = kube::Client::try_from(self.config.clone()).map_err(|error| error.to_string());
+        self.client = dial(self.config.clone()).map_err(|error| error.to_string());
     }
 
     async fn log_in(&mut self, plugin: &ExecConfig, context: &str) {

@@ -2,11 +2,13 @@
 
 mod access;
 mod connect;
+mod dial;
 mod discovery;
 mod error;
 pub(crate) mod events;
 pub(crate) mod feed;
 mod index;
+mod items;
 mod link;
 mod list_feed;
 pub(crate) mod logs;
@@ -22,6 +24,7 @@ mod write;
 
 pub(crate) use access::Rights;
 pub(crate) use connect::{config, connect, contexts};
+pub(crate) use dial::dial;
 pub(crate) use error::Error;
 pub(crate) use plugin::terminal_loans;
 pub(crate) use record::event_object;

@@ -16,9 +16,9 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::error::{Error, Status};
 use super::feed::Health;
+use super::items::{Head, Headed, Items};
 use super::request::{Cluster, Query, TIMEOUT, collection, decode, within};
 use crate::api::kind::Kind;
-use crate::api::object::nullable;
 
 /// The server ends each watch after this long. It is the only sign of life that a quiet watch gives.
 const WATCH_SECONDS: u64 = 7;
@@ -52,26 +52,6 @@ pub(super) struct Watch<T> {
     pub(super) query: Query,
     /// From an object's JSON to what is kept of it.
     pub(super) keep: fn(Kind, &Key, &str) -> T,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Head {
-    namespace: String,
-    name: String,
-    resource_version: String,
-}
-
-#[derive(Deserialize)]
-struct Headed {
-    metadata: Head,
-}
-
-#[derive(Deserialize)]
-struct List<'a> {
-    metadata: Head,
-    #[serde(borrow, deserialize_with = "nullable")]
-    items: Vec<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -193,17 +173,17 @@ impl<T> Watch<T> {
     }
 
     async fn list(&self, options: &[(&str, &str)]) -> Result<(String, Vec<(Key, T)>), Error> {
-        let (mut body, mut reply) = (self.open(options).await?, Vec::new());
+        let mut body = self.open(options).await?;
+        let (mut items, mut buffer, mut entries) = (Items::default(), Vec::new(), Vec::new());
         // The limit is on each part, since a long list over a slow link is no failure.
-        while within(TIMEOUT, read_more(&mut body, &mut reply)).await? {}
-        let list: List = decode(&reply)?;
-        let entries = list.items.iter().map(|object| {
-            let Head { namespace, name, .. } = decode::<Headed>(object.get().as_bytes())?.metadata;
-            let key = Key { namespace, name };
-            let kept = (self.keep)(self.kind, &key, object.get());
-            Ok((key, kept))
-        });
-        Ok((list.metadata.resource_version, entries.collect::<Result<_, Error>>()?))
+        while within(TIMEOUT, read_more(&mut body, &mut buffer)).await? {
+            items.read(&mut buffer, |Head { namespace, name, .. }, json| {
+                let key = Key { namespace, name };
+                let kept = (self.keep)(self.kind, &key, json);
+                entries.push((key, kept));
+            });
+        }
+        Ok((items.finish(&buffer)?, entries))
     }
 
     /// Lists if it must, then follows one watch to its end.
