@@ -29,6 +29,7 @@ pub(crate) use error::Error;
 pub(crate) use plugin::terminal_loans;
 pub(crate) use record::event_object;
 pub(crate) use request::{Cluster, Query, path};
+pub(crate) use sources::with_rollout;
 
 #[cfg(test)]
 mod tests;

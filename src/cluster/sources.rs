@@ -31,6 +31,12 @@ pub(super) fn begin(stored: Value) -> Result<Snapshot, Error> {
     Ok(Snapshot { rollout, stored, ..Snapshot::default() })
 }
 
+/// The same snapshot with the Rollout as it is stored now, unless that names other objects.
+pub(crate) fn with_rollout(snapshot: Snapshot, stored: Value) -> Option<Snapshot> {
+    let Snapshot { rollout, stored, .. } = begin(stored).ok()?;
+    (named(&rollout) == named(&snapshot.rollout)).then(|| Snapshot { rollout, stored, ..snapshot })
+}
+
 /// The kind of the workload and that of its revisions.
 fn workload_kinds(rollout: &Rollout) -> Option<(Kind, Kind)> {
     let kind = rollout.spec.workload_ref.known_kind()?;

@@ -20,7 +20,9 @@ use super::decision::{Decision, Event, Write};
 use super::measuring::Measuring;
 use super::triggers::{self, Watched};
 use crate::api::object::Object;
-use crate::cluster::{Cluster, Error};
+use crate::api::status::Progress;
+use crate::cluster::{self, Cluster, Error};
+use crate::release::snapshot::Snapshot;
 use crate::telemetry::Metrics;
 use crate::text;
 
@@ -30,6 +32,8 @@ const CONCURRENCY: u16 = 16;
 const MOST_WRITES: usize = 32;
 /// Pods are not watched, and not every change of one shows in its owner's status.
 const RELEASE_RESYNC: Duration = Duration::from_secs(10);
+/// How long after it was read a snapshot may serve for another decision.
+const FRESH: Duration = Duration::from_millis(200);
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
 /// Writing the status wakes the Rollout, so a refusal whose words differ each time would otherwise spin.
@@ -77,10 +81,14 @@ async fn reconcile(rollout: Arc<Watched>, context: Arc<Context>) -> Result<Actio
 async fn settle(rollout: &Watched, context: &Context) -> Result<Action, Error> {
     let cluster = &context.cluster;
     let (namespace, name) = (rollout.namespace().unwrap_or_default(), rollout.name_any());
+    let mut kept: Option<(Instant, Snapshot)> = None;
     for _ in 0..MOST_WRITES {
-        let mut snapshot = match cluster.snapshot(&namespace, &name).await {
-            Err(Error::NotFound(_)) => return Ok(Action::await_change()),
-            snapshot => snapshot?,
+        let (read_at, mut snapshot) = match kept.take().filter(|(read_at, _)| read_at.elapsed() < FRESH) {
+            Some(kept) => kept,
+            None => match (Instant::now(), cluster.snapshot(&namespace, &name).await) {
+                (_, Err(Error::NotFound(_))) => return Ok(Action::await_change()),
+                (read_at, snapshot) => (read_at, snapshot?),
+            },
         };
         snapshot.verdict = context.measuring.verdict(rollout, &snapshot);
         let (write, event) = match decide(&snapshot, Timestamp::now()) {
@@ -91,7 +99,10 @@ async fn settle(rollout: &Watched, context: &Context) -> Result<Action, Error> {
             }
         };
         match send(cluster, rollout, &write).await {
-            Ok(()) => event.into_iter().for_each(|event| record(cluster, rollout, &event)),
+            Ok(stored) => {
+                event.into_iter().for_each(|event| record(cluster, rollout, &event));
+                kept = carried_on(snapshot, &write, stored).map(|snapshot| (read_at, snapshot));
+            }
             // Someone else was quicker, so the decision is out of date.
             Err(Error::Conflict(reason)) => debug!(namespace, rollout = name, "{}", text::line(&reason)),
             Err(Error::NotFound(reason)) if !matches!(write, Write::Create(_)) => {
@@ -105,6 +116,16 @@ async fn settle(rollout: &Watched, context: &Context) -> Result<Action, Error> {
         }
     }
     Ok(Action::requeue(FIRST_RETRY))
+}
+
+/// The snapshot after a write, if nothing needs reading again.
+///
+/// An approval takes two status writes before a pod moves. They change no other object, and the reply holds the new
+/// Rollout. A release's start and end are always read afresh, since there the webhook acts on the status too.
+fn carried_on(snapshot: Snapshot, write: &Write, stored: Value) -> Option<Snapshot> {
+    let is_rolling = |snapshot: &Snapshot| snapshot.rollout.status.progress() == Some(Progress::InRolling);
+    let is_within_steps = matches!(write, Write::Status(_)) && is_rolling(&snapshot);
+    is_within_steps.then(|| cluster::with_rollout(snapshot, stored))?.filter(is_rolling)
 }
 
 /// Puts a refusal into `status.message`. It stays there, since `decide` reports only when it has nothing to write.
@@ -124,12 +145,13 @@ async fn explain(context: &Context, rollout: &Watched, mut stored: Value, refusa
     }
 }
 
-async fn send(cluster: &Cluster, rollout: &Watched, write: &Write) -> Result<(), Error> {
+/// Gives the object as it was stored, or `null` for a deletion.
+async fn send(cluster: &Cluster, rollout: &Watched, write: &Write) -> Result<Value, Error> {
     let (verb, object, reply) = match write {
-        Write::Create(object) => ("create", object, cluster.create(object).await.map(drop)),
-        Write::Replace(object) => ("update", object, cluster.replace(object).await.map(drop)),
-        Write::Status(object) => ("update the status of", object, cluster.replace_status(object).await.map(drop)),
-        Write::Delete(object) => ("delete", object, cluster.delete(object).await),
+        Write::Create(object) => ("create", object, cluster.create(object).await),
+        Write::Replace(object) => ("update", object, cluster.replace(object).await),
+        Write::Status(object) => ("update the status of", object, cluster.replace_status(object).await),
+        Write::Delete(object) => ("delete", object, cluster.delete(object).await.map(|()| Value::Null)),
     };
     let what = format!("{verb} {} {}", object["kind"].text(), object.name());
     debug!(namespace = rollout.namespace(), rollout = rollout.name_any(), accepted = reply.is_ok(), "{what}");
@@ -162,7 +184,7 @@ fn record(cluster: &Cluster, rollout: &Watched, event: &Event) {
         false => info!(namespace, rollout = name, reason = event.reason, "{}", text::line(&event.message)),
     }
     let involved = json!(kube::Resource::object_ref(rollout, &()));
-    let object = crate::cluster::event_object(&involved, event.warning, event.reason, &event.message, Timestamp::now());
+    let object = cluster::event_object(&involved, event.warning, event.reason, &event.message, Timestamp::now());
     let cluster = cluster.clone();
     tokio::spawn(async move {
         if let Err(error) = cluster.create(&object).await {
@@ -174,5 +196,28 @@ fn record(cluster: &Cluster, rollout: &Watched, event: &Event) {
 impl Context {
     fn failures(&self) -> MutexGuard<'_, HashMap<String, Failures>> {
         self.failures.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::release::fixture::{rollout, snapshot};
+
+    #[test]
+    fn a_snapshot_outlives_only_a_status_write_within_the_steps() {
+        let (before, next) =
+            (snapshot(json!({})), rollout(json!({"status": {"canaryStatus": {"currentStepIndex": 3}}})));
+        let after = |write: fn(Value) -> Write, stored: &Value| {
+            carried_on(before.clone(), &write(stored.clone()), stored.clone())
+        };
+        let carried = after(Write::Status, &next).unwrap();
+        assert_eq!(carried.rollout.status.sub_status().unwrap().current_step_index, 3);
+        assert_eq!((&carried.stored, &carried.pods), (&next, &before.pods));
+
+        assert_eq!(after(Write::Replace, &next), None);
+        let conditions = json!([{"type": "Progressing", "status": "True", "reason": "Finalising"}]);
+        assert_eq!(after(Write::Status, &rollout(json!({"status": {"conditions": conditions}}))), None);
+        assert_eq!(after(Write::Status, &rollout(json!({"spec": {"workloadRef": {"name": "other"}}}))), None);
     }
 }
