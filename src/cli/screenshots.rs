@@ -1,36 +1,35 @@
-//! Draws `screenshots/` from the demo: `cargo test --lib screenshots -- --ignored`.
+//! Draws `screenshots/` from the demo in virtual time, and fails if a file differs from what it draws.
+//! `UPDATE=1 cargo test --lib screenshots` writes them.
 
-use std::fs;
-use std::path::Path;
-use std::time::Duration;
+use jiff::{SignedDuration, Timestamp};
 
-use futures::FutureExt;
+use crate::demo::rehearsal::Rehearsal;
+use crate::telemetry::Replay;
+use crate::tui::testing::{Session, assert_generated};
 
-use crate::cluster::Cluster;
-use crate::controller;
-use crate::demo::Demo;
-use crate::telemetry::Metrics;
-use crate::tui::testing::Session;
-use crate::tui::{Options, Theme};
+const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
+const RELEASE: &str = "checkout";
 
-/// Changes with whatever shapes a picture: the recorded screens, the default theme and the demo's releases.
-///
-/// The pictures themselves cannot be compared, since the traffic in them follows the clock.
-fn sources() -> String {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let screens = fs::read_dir(root.join("src/tui/tests/snapshots")).unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> = screens.filter(|path| path.extension().is_some_and(|it| it == "snap")).collect();
-    files.sort();
-    files.extend(["themes/default.toml", "src/demo/scenarios.yaml"].map(|path| root.join(path)));
-    let text: String = files.iter().map(|path| fs::read_to_string(path).unwrap()).collect();
-    format!("<!-- drawn from {:016x} -->\n", crate::api::hash::hash(&text))
+/// The demo, the console on it, and what measures between them.
+struct Shoot {
+    demo: Rehearsal,
+    console: Session,
+    sidecars: Replay,
+    now: Timestamp,
 }
 
-#[test]
-fn the_pictures_are_as_new_as_the_screens() {
-    for name in ["list", "approve", "release", "release-large", "routes", "editor", "recording"] {
-        let picture = fs::read_to_string(format!("{}/screenshots/{name}.svg", env!("CARGO_MANIFEST_DIR"))).unwrap();
-        assert!(picture.ends_with(&sources()), "{name}.svg is stale; run `cargo test --lib screenshots -- --ignored`");
+impl Shoot {
+    /// The sidecars are read every other second.
+    fn linger(&mut self, seconds: u32) {
+        for _ in 0..seconds {
+            self.now += SignedDuration::from_secs(1);
+            self.demo.play(RELEASE, self.now);
+            let snapshot = self.demo.snapshot(RELEASE);
+            if self.now.as_second() % 2 == 0 {
+                self.console.measured(self.sidecars.round(&snapshot, self.now, |pod| self.demo.exposition(pod)));
+            }
+            self.console.watched(snapshot, self.now);
+        }
     }
 }
 
@@ -47,47 +46,31 @@ fn recording(frames: &[String]) -> String {
     format!("{root}{style}{}{}</svg>\n", frames[0], frames.iter().enumerate().skip(1).map(frame).collect::<String>())
 }
 
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "rewrites screenshots/, and lets traffic run for a minute"]
-async fn draw() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("screenshots");
-    fs::create_dir_all(&folder).unwrap();
-    let save =
-        |name: &str, picture: String| fs::write(folder.join(name).with_extension("svg"), picture + &sources()).unwrap();
-    let demo = Demo::open().unwrap();
-    tokio::spawn(demo.clone().run());
-    tokio::spawn(controller::runtime::run(demo.client(), Metrics::Sidecars));
-    let options = Options {
-        open: None,
-        namespace: Some("shop".into()),
-        theme: Theme::load(None).unwrap(),
-        metrics: Metrics::Sidecars,
-        window: Duration::from_secs(60),
-        bell: false,
-        simulated: Some(Box::new(|_, _| std::future::pending().boxed())),
-        contexts: None,
-    };
-    let mut console = Session::start(Cluster::new(demo.client(), "demo"), options);
+#[test]
+fn the_pictures_are_what_the_console_draws() {
+    let check = |name: &str, picture: String| assert_generated(&format!("screenshots/{name}.svg"), &picture);
+    let demo = Rehearsal::open(START);
+    let (console, sidecars) = (Session::start("shop", demo.rows(), START), Replay::new(&demo.snapshot(RELEASE)));
+    let mut shoot = Shoot { demo, console, sidecars, now: START };
 
-    console.press("", "need you").await;
-    console.linger(1).await;
-    save("list", console.picture(110, 14));
-    console.press("<Enter>", "sidecars, last").await;
-    console.linger(18).await;
-    let mut frames = vec![console.picture(100, 30)];
-    console.press("a", "y yes").await;
-    frames.extend([console.picture(100, 30), console.picture(100, 30)]);
-    save("approve", console.picture(80, 24));
-    console.press("y", "approved step").await;
-    for seconds in [1, 3, 4, 4, 8, 16] {
-        console.linger(seconds).await;
-        frames.push(console.picture(100, 30));
+    check("list", shoot.console.picture(130, 25, "By state"));
+    shoot.console.press("<Enter>");
+    shoot.linger(32);
+    let mut frames = vec![shoot.console.picture(100, 30, "healthy")];
+    shoot.console.press("a");
+    frames.extend(vec![shoot.console.picture(100, 30, "y yes"); 2]);
+    check("approve", shoot.console.picture(80, 24, "Approve step 2"));
+    let approval = shoot.console.press("y").unwrap();
+    shoot.console.stored(shoot.demo.send(approval));
+    for seconds in [1, 3, 4, 4, 8, 10] {
+        shoot.linger(seconds);
+        frames.push(shoot.console.picture(100, 30, "step 3"));
     }
-    save("recording", recording(&frames));
-    save("release-large", console.picture(160, 45));
-    save("release", console.picture(100, 30));
-    console.press("2", "VirtualService").await;
-    save("routes", console.picture(80, 24));
-    console.press("e-2", "Change to Istio").await;
-    save("editor", console.picture(80, 24));
+    check("recording", recording(&frames));
+    check("release-large", shoot.console.picture(160, 45, "stable p95"));
+    check("release", shoot.console.picture(100, 30, "healthy"));
+    shoot.console.press("2");
+    check("routes", shoot.console.picture(80, 24, "VirtualService"));
+    shoot.console.press("e-2");
+    check("editor", shoot.console.picture(80, 24, "Change to Istio"));
 }

@@ -10,6 +10,8 @@
 //! | `server` | The Kubernetes API over all that |
 
 mod chronicle;
+#[cfg(test)]
+pub(crate) mod rehearsal;
 mod scenario;
 mod server;
 mod sidecars;

@@ -38,7 +38,7 @@ pub(super) struct Stage {
 
 /// When the controller has to look at a release again during the past.
 #[derive(Clone, Copy, Default)]
-struct Due {
+pub(super) struct Due {
     /// If one of its objects has changed since this version.
     seen: u64,
     at: Option<Timestamp>,
@@ -108,11 +108,11 @@ impl Stage {
         image
     }
 
-    fn snapshot(&self, name: &str) -> Result<Snapshot> {
+    pub(super) fn snapshot(&self, name: &str) -> Result<Snapshot> {
         self.world.snapshot(NAMESPACE, name).ok_or_else(|| eyre!("Rollout {name} cannot be read"))
     }
 
-    fn act(&mut self, name: &str, action: Action) -> Result<()> {
+    pub(super) fn act(&mut self, name: &str, action: Action) -> Result<()> {
         let mut snapshot = self.snapshot(name)?;
         let patch = action.propose(&snapshot)?.patch(&snapshot)?;
         json_patch::merge(&mut snapshot.stored, &patch.body);
@@ -122,7 +122,7 @@ impl Stage {
     }
 
     /// Jumps from one moment at which something happens to the next.
-    fn play_until(&mut self, end: Timestamp, due: &mut BTreeMap<String, Due>) -> Result<()> {
+    pub(super) fn play_until(&mut self, end: Timestamp, due: &mut BTreeMap<String, Due>) -> Result<()> {
         loop {
             self.settle();
             for (name, due) in &mut *due {

@@ -16,6 +16,8 @@ mod meter;
 mod polling;
 mod prometheus;
 mod reading;
+#[cfg(test)]
+mod replay;
 mod scope;
 mod sidecar;
 #[cfg(test)]
@@ -24,3 +26,5 @@ mod trial;
 
 pub(crate) use feed::{Feed, Metrics, measure};
 pub(crate) use prometheus::{Access, Address, Server};
+#[cfg(test)]
+pub(crate) use replay::Replay;

@@ -85,7 +85,8 @@ fn in_palette(channels: [u8; 3]) -> Color {
 fn by_hue(channels: [u8; 3]) -> Color {
     let (least, most) = extremes(channels);
     if most - least < 40 {
-        return Color::Indexed([0, 8, 7, 15][usize::from(most / 64)]);
+        // Only what is nearly white becomes white, or a pale border would be lost in a light background.
+        return Color::Indexed([0, 0, 8, 8, 7, 7, 7, 15][usize::from(most / 32)]);
     }
     let hue = channels.into_iter().rev().fold(0, |bits, channel| bits * 2 + u8::from(channel > least.midpoint(most)));
     Color::Indexed(hue + if most > 200 { 8 } else { 0 })
@@ -104,6 +105,7 @@ mod tests {
         assert_eq!(shown(blue), [blue, Color::Indexed(111), Color::Indexed(12)]);
         assert_eq!(shown(dark), [dark, Color::Indexed(234), Color::Indexed(0)]);
         assert_eq!(shown(Color::Indexed(196))[2], Color::Indexed(9));
+        assert_ne!(shown(Color::Rgb(0xb4, 0xb9, 0xc4))[2], shown(Color::Rgb(0xfb, 0xfa, 0xf7))[2]);
         assert_eq!(shown(Color::Green), [Color::Green; 3]);
     }
 

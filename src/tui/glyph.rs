@@ -59,7 +59,8 @@ pub(super) fn ascii(symbol: &str) -> char {
             let dots = symbol.chars().next().and_then(|c| u32::from(c).checked_sub(0x2800)).filter(|bits| *bits < 256);
             let level = LEVELS.iter().position(|level| *level == symbol);
             let height = level.or(dots.map(|bits| bits.count_ones().saturating_sub(1) as usize));
-            height.and_then(|height| "__..::##".chars().nth(height)).unwrap_or('?')
+            // No full stop, which is a chart's grid and would pass for a reading.
+            height.and_then(|height| "__,,::##".chars().nth(height)).unwrap_or('?')
         }
     }
 }

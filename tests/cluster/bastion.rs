@@ -171,6 +171,7 @@ fn a_plugin_prompts_once_at_start_and_has_the_terminal_when_its_token_expires() 
     session.sees("MFA code 1: ");
     bastion.issue(json!({"token": token, "expirationTimestamp": Timestamp::now() + SignedDuration::from_secs(10)}));
     session.types("123456\r").sees("rollscope: logging in to admin").sees("MFA code 2: ");
+    session.until("the mouse to be free", |screen| screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None);
     bastion.issue(json!({"token": token}));
     session.types("123456\r").sees("live").sees("waiting for approval");
     bastion.add_rollout("later");

@@ -1,7 +1,7 @@
 //! A box of text, with its keys on the border.
 
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Flex, Layout, Rect};
+use ratatui::layout::{Flex, Layout, Margin, Rect};
 use ratatui::text::Line;
 
 use super::frame;
@@ -60,7 +60,7 @@ impl Sheet<'_> {
             shares::draw(canvas, above, console, view, verdict);
         }
         let inside = frame(canvas, area, console, self.border, self.title);
-        let inside = if padded { inside.centered_vertically(Length(cells(lines.len()))) } else { inside };
+        let inside = if padded { inside.inner(Margin::new(0, 1)) } else { inside };
         canvas.label(area.rows().next_back().unwrap_or_default(), hints(console, width.saturating_sub(6)));
         canvas.scrolled(area, inside, lines, top)
     }

@@ -13,10 +13,12 @@ use crate::tui::keys::{Command, Focus};
 use crate::tui::setting::Setting;
 use crate::tui::subject::Subject;
 use crate::tui::theme::Role;
+use crate::tui::view;
 use crate::tui::widgets::table::{Column, table};
-use crate::tui::widgets::{Canvas, Viewport};
+use crate::tui::widgets::{Canvas, Viewport, meter};
 
 const PAGE: usize = 10;
+const BAR: usize = 16;
 
 pub(in crate::tui) struct StepPicker {
     /// From 0.
@@ -76,12 +78,24 @@ impl Dialog for StepPicker {
                 if step.index == self.selected + 1 { (glyph::POINTER, Role::Accent) } else { (" ", Role::Text) };
             let pods = step.pods.map(|pods| text::count(pods, "pod")).unwrap_or_default();
             let stage = if step.stage == Stage::Current { "now" } else { "" };
-            let cells = [cursor, &step.index.to_string(), &step.label, &pods, stage];
-            cells.iter().map(|cell| theme.span(role, cell).into()).collect()
+            let mut cells = Vec::from(
+                [cursor, &step.index.to_string(), &step.label, &pods].map(|cell| theme.span(role, cell).into()),
+            );
+            // A step that matches requests has no weight, which an empty bar would pass off as no traffic.
+            let weight = step.planned.percent.filter(|percent| *percent > 0.0);
+            let bar = weight
+                .into_iter()
+                .flat_map(|percent| meter(theme, Role::Canary, percent, BAR.min(usize::from(area.width / 5))));
+            cells.extend([
+                bar.collect(),
+                theme.span(Role::Muted, view::gate(step.gate)).into(),
+                theme.span(role, stage).into(),
+            ]);
+            cells
         };
         let rows = console.subject().iter().flat_map(|subject| &subject.view.steps).map(row).collect();
-        let columns =
-            [Column::text(""), Column::number("step"), Column::text("to"), Column::number("canary"), Column::text("")];
+        let mut columns = vec![Column::text(""), Column::number("step"), Column::text("to"), Column::number("canary")];
+        columns.extend(["share", "then", ""].map(Column::text));
         // The shares, the heading and the two borders take a line each.
         let top = (self.selected + 5).saturating_sub(area.height.into());
         Sheet { title: "Jump to a step", border: Role::Accent, width: 76, above: Above::SharesAndVerdict }.draw(

@@ -18,7 +18,7 @@ use crate::tui::widgets::table::{Column, table};
 use crate::tui::widgets::{Canvas, Viewport, cells, gap, note, number};
 
 /// Charts with less history than this say why they are not full.
-const YOUNG: SignedDuration = SignedDuration::from_mins(1);
+const YOUNG: SignedDuration = SignedDuration::from_secs(50);
 /// Of a chart's scale over its peak.
 const HEADROOM: f64 = 1.1;
 

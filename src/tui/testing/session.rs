@@ -1,45 +1,70 @@
-//! The whole console on a cluster, with no terminal.
+//! The console with no terminal, no network and no clock, for taking its picture.
 
-use std::time::Duration;
+use std::sync::Arc;
 
+use jiff::Timestamp;
 use ratatui::layout::Size;
-use tokio::time::timeout;
 
 use super::{keys, svg, text};
-use crate::cluster::Cluster;
-use crate::tui::Options;
-use crate::tui::driver::Driver;
+use crate::api::kind::Kind;
+use crate::cluster::feed::{Health, Healths, Listing, Release, Watched};
+use crate::release::action::Proposal;
+use crate::release::row::Row;
+use crate::release::sent::Sent;
+use crate::release::snapshot::Snapshot;
+use crate::release::traffic::Traffic;
+use crate::tui::Theme;
+use crate::tui::console::{Console, Effect, Event};
+use crate::tui::setting::Setting;
+use crate::tui::subject::Key;
 
-pub(crate) struct Session(Driver);
+pub(crate) struct Session(Console);
+
+fn live() -> Healths {
+    Healths([(Kind::Rollout, Health::Live)].into())
+}
 
 impl Session {
-    pub(crate) fn start(cluster: Cluster, options: Options) -> Session {
-        Session(Driver::start(cluster, options, Size::new(80, 24)))
+    /// On the list of a simulated cluster.
+    pub(crate) fn start(namespace: &str, rows: Vec<Row>, now: Timestamp) -> Session {
+        let namespace = Some(namespace.to_owned());
+        let setting = Setting { context: "demo".into(), namespace, simulated: true, ..Setting::default() };
+        let mut console = Console::new(setting, Theme::load(None).unwrap(), Size::new(80, 24), now);
+        console.update(Event::Listed(Listing { rows: rows.into_iter().map(Arc::new).collect(), health: live() }), now);
+        Session(console)
     }
 
-    /// Presses the keys of a script, then runs until the screen holds `wanted`.
-    pub(crate) async fn press(&mut self, script: &str, wanted: &str) {
-        keys(script).into_iter().for_each(|key| self.0.apply(key));
-        let shown = async {
-            while !text(&self.0.console.frame()).contains(wanted) {
-                self.0.advance().await;
-            }
-        };
-        let outcome = timeout(Duration::from_secs(60), shown).await;
-        assert!(outcome.is_ok(), "{wanted:?} never came to\n{}", text(&self.0.console.frame()));
+    /// Presses the keys of a script, and gives the write that they send, if any.
+    pub(crate) fn press(&mut self, script: &str) -> Option<Proposal> {
+        let effects: Vec<_> = keys(script).into_iter().flat_map(|key| self.0.update(key, self.0.now)).collect();
+        effects.into_iter().find_map(|effect| if let Effect::Send(proposal) = effect { Some(*proposal) } else { None })
     }
 
-    pub(crate) async fn linger(&mut self, seconds: u64) {
-        let run = async {
-            loop {
-                self.0.advance().await;
-            }
-        };
-        let _: Result<(), _> = timeout(Duration::from_secs(seconds), run).await;
+    fn open(&self) -> Key {
+        self.0.open.clone().unwrap()
     }
 
-    pub(crate) fn picture(&mut self, width: u16, height: u16) -> String {
-        self.0.console.size = Size::new(width, height);
-        svg::svg(&self.0.console.frame())
+    pub(crate) fn stored(&mut self, sent: Sent) {
+        self.0.update(Event::Written(self.open(), Ok(Box::new(sent))), self.0.now);
+    }
+
+    /// The open release as it is at `now`.
+    pub(crate) fn watched(&mut self, snapshot: Snapshot, now: Timestamp) {
+        let release = Release::Found(Arc::new(snapshot));
+        self.0.update(Event::Watched(self.open(), Watched { release, health: live() }), now);
+        self.0.update(Event::Tick, now);
+    }
+
+    pub(crate) fn measured(&mut self, traffic: Traffic) {
+        self.0.update(Event::Measured(self.open(), Box::new(traffic)), self.0.now);
+    }
+
+    /// Fails unless the screen holds `subject`, so that no picture is of the wrong thing.
+    #[track_caller]
+    pub(crate) fn picture(&mut self, width: u16, height: u16, subject: &str) -> String {
+        self.0.size = Size::new(width, height);
+        let frame = self.0.frame();
+        assert!(text(&frame).contains(subject), "{subject:?} is not in\n{}", text(&frame));
+        svg::svg(&frame)
     }
 }

@@ -63,6 +63,11 @@ fn every_question_keeps_the_three_shares_in_sight() {
 }
 
 #[test]
+fn shares_squeezed_into_one_row_still_say_that_they_are_old() {
+    Bench::release(80, 24).wait(45).press("u").hides("Canary share").shows("measured 19% stale: 45");
+}
+
+#[test]
 fn a_count_of_findings_leaves_the_tabs_their_titles_and_spacing() {
     let mut bench = Bench::release(80, 24);
     bench.changed("/status/rollscope", json!({"stuck": true})).shows("3 Pods  4 Findings ✗1  5 Events").shows("8 YAML");

@@ -20,6 +20,7 @@ use ratatui::text::{Line, Span};
 
 pub(super) use self::chrome::hints;
 pub(super) use self::list::Census;
+pub(super) use self::steps::gate;
 use super::console::Console;
 use super::glyph;
 use super::theme::{Role, Theme};

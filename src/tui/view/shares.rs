@@ -9,7 +9,7 @@ use crate::release::view::View;
 use crate::tui::console::Console;
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
-use crate::tui::widgets::{Canvas, gap, mark, meter, number};
+use crate::tui::widgets::{Canvas, gap, meter, number};
 
 /// Of the panel, without a verdict.
 pub(in crate::tui) const HEIGHT: u16 = 5;
@@ -69,23 +69,23 @@ pub(in crate::tui) fn draw(
 ) {
     let (theme, shares) = (canvas.theme, all(console, view));
     if area.height < HEIGHT {
-        return strip(canvas, area, &shares);
+        return strip(canvas, area, &shares, &view.traffic.basis());
     }
     let inside = canvas.panel(area, Role::Border, theme.span(Role::Strong, "Canary share"));
     let pitch = if usize::from(inside.height) >= 6 + verdict.len() { 2 } else { 1 };
     canvas.lines(inside, super::spaced(bars(theme, &shares, inside.width), pitch).chain(verdict));
 }
 
-fn strip(canvas: &mut Canvas, area: Rect, shares: &[Named; 3]) {
+/// A note takes the place of the bar, unless it only names the `source` of the figures.
+fn strip(canvas: &mut Canvas, area: Rect, shares: &[Named; 3], source: &str) {
     let theme = canvas.theme;
     let thirds: [Rect; 3] = area.inner(Margin::new(2, 0)).layout(&Layout::horizontal([Fill(1); 3]).spacing(2));
     for ((name, share, role), area) in shares.iter().zip(thirds) {
         let mut line = Line::from(vec![theme.span(Role::Text, name), gap(1), figure(theme, share, 0), gap(1)]);
         let room = usize::from(area.width).saturating_sub(line.width());
-        match share.percent {
-            _ if *role == Role::Warning => line.push_span(theme.span(*role, format!("{} stale", mark(*role)))),
-            Some(percent) => line.extend(meter(theme, Role::Canary, percent, room.min(10))),
-            None => line.extend(share.note.as_ref().map(|note| theme.span(*role, note))),
+        match share.note.as_ref().filter(|note| *note != source) {
+            Some(note) => line.push_span(theme.span(*role, note)),
+            None => line.extend(share.percent.into_iter().flat_map(|it| meter(theme, Role::Canary, it, room.min(10)))),
         }
         canvas.lines(area, [line]);
     }

@@ -31,6 +31,15 @@ fn numbered(theme: &Theme, index: usize, stage: Stage) -> Span<'static> {
     theme.span(role, format!("{mark} {index}"))
 }
 
+/// What ends a step, in a word or two.
+pub(in crate::tui) fn gate(gate: Gate) -> String {
+    match gate {
+        Gate::Approval => "approval".into(),
+        Gate::Timer(wait) => format!("wait {}", number::age(wait.try_into().unwrap_or(jiff::SignedDuration::MAX))),
+        Gate::Nothing => String::new(),
+    }
+}
+
 /// A step's lines: its name and, if `detailed`, its pods and what ends it.
 fn step(theme: &Theme, step: &StepView, detailed: bool) -> Vec<Line<'static>> {
     let role = if step.stage == Stage::Current { Role::Accent } else { Role::Text };
@@ -40,13 +49,8 @@ fn step(theme: &Theme, step: &StepView, detailed: bool) -> Vec<Line<'static>> {
     name.extend(under_way.map(|batch| theme.span(Role::Muted, format!(" ({batch})"))));
     let mut lines = vec![name];
     if detailed {
-        let gate = match step.gate {
-            Gate::Approval => "approval".into(),
-            Gate::Timer(wait) => format!("wait {}", number::age(wait.try_into().unwrap_or(jiff::SignedDuration::MAX))),
-            Gate::Nothing => String::new(),
-        };
         let pods = step.batch.map(|batch| batch.to_string()).or(step.pods.map(|pods| text::count(pods, "pod")));
-        let details = [pods.unwrap_or_default(), gate];
+        let details = [pods.unwrap_or_default(), gate(step.gate)];
         lines.extend(details.map(|detail| vec![gap(2), theme.span(Role::Muted, detail)].into()));
     }
     lines

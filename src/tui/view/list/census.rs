@@ -13,7 +13,7 @@ use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, gap, meter};
 use crate::tui::{glyph, view};
 
-/// The states that need a person first, and then the commonest.
+/// The states that need a person first and the quiet ones last; within that, the commonest first.
 pub(in crate::tui) struct Census(Vec<(State, usize)>);
 
 impl Census {
@@ -25,7 +25,8 @@ impl Census {
                 None => counts.push((state, 1)),
             }
         }
-        counts.sort_by_key(|(state, count)| (!state.needs_person(), Reverse(*count), state.label()));
+        let is_quiet = |state| matches!(view::state_role(state), Role::Good | Role::Muted);
+        counts.sort_by_key(|(state, count)| (!state.needs_person(), is_quiet(*state), Reverse(*count), state.label()));
         Census(counts)
     }
 }
