@@ -51,7 +51,8 @@ pub(crate) fn run() {
 /// Goes round the releasing Rollouts. One change moves a row to another place in the list, the next alters its share.
 fn change(cluster: &Cluster, number: usize) {
     let changing = ROLLOUTS / 10 - STILL;
-    let (app, is_away) = (App::numbered(cluster, 10 * (STILL + number / 2 % changing)), number / 2 / changing % 2 == 0);
+    let app = App::numbered(cluster, 10 * (STILL + number / 2 % changing));
+    let is_away = (number / 2 / changing).is_multiple_of(2);
     if number.is_multiple_of(2) {
         app.set_state(if is_away { "StepUpgrade" } else { "StepPaused" });
     } else {

@@ -23,8 +23,9 @@ pub(crate) fn run() {
     fleet::for_each(&cluster, 0..ROLLOUTS, |app| app.create(&app.manifests()));
     let controller = cluster.start_controller();
     fleet::for_each(&cluster, 0..ROLLOUTS, |app| app.wait_until_idle());
-    fleet::for_each(&cluster, 0..ROLLOUTS, |app| app.is_releasing.then(|| app.release()).unwrap_or_default());
-    fleet::for_each(&cluster, 0..ROLLOUTS, |app| app.is_releasing.then(|| app.wait_for_approval()).unwrap_or_default());
+    let releasing = || (0..ROLLOUTS).map(|number| App::numbered(&cluster, number)).filter(|app| app.is_releasing);
+    releasing().for_each(|app| app.release());
+    releasing().for_each(|app| app.wait_for_approval());
 
     let [rollouts, replica_sets] = ["Rollout", "ReplicaSet"].map(|kind| changes(&cluster, kind));
     thread::sleep(Duration::from_secs(15));
@@ -34,7 +35,7 @@ pub(crate) fn run() {
     println!("While they wait: {cpu:.1}% CPU, and {rate:.0} reads a second at the API server");
 
     let (mut started, mut scaled) = (Vec::new(), Vec::new());
-    for app in (0..APPROVALS).map(|number| App::numbered(&cluster, number * 10)) {
+    for app in releasing().take(APPROVALS) {
         let approval = json!({"status": {"canaryStatus": {"currentStepState": "StepReady"}}});
         let sent = Instant::now();
         app.namespace.patch("Rollout", &format!("{}/status", app.name), &approval);

@@ -1,6 +1,7 @@
 //! Many applications, twenty to a namespace. Every tenth is the one that releases.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 use std::thread;
 
 use serde_json::{Value, json};
@@ -15,6 +16,12 @@ pub(crate) struct App<'a> {
     pub(crate) namespace: Namespace<'a>,
     pub(crate) name: String,
     pub(crate) is_releasing: bool,
+}
+
+/// The tests' example under another name.
+pub(crate) fn named(name: &str) -> Manifests {
+    static EXAMPLE: LazyLock<String> = LazyLock::new(|| json!(example()).to_string());
+    serde_json::from_str(&EXAMPLE.replace("\"web\"", &format!("\"{name}\""))).unwrap()
 }
 
 /// Does something for each application, a few namespaces at once.
@@ -47,10 +54,9 @@ impl<'a> App<'a> {
         App { namespace, name: format!("app-{number:05}"), is_releasing: number.is_multiple_of(10) }
     }
 
-    /// The tests' example under this name, with a sidecar and pods of a usual size.
+    /// With a sidecar, and pods of a usual size.
     pub(crate) fn manifests(&self) -> Manifests {
-        let renamed = json!(example()).to_string().replace("\"web\"", &format!("\"{}\"", self.name));
-        let mut manifests: Manifests = serde_json::from_str(&renamed).unwrap();
+        let mut manifests = named(&self.name);
         let env: Vec<_> = (0..20).map(|n| json!({"name": format!("OPTION_{n}"), "value": "x".repeat(20)})).collect();
         manifests.get_mut("Deployment").unwrap()["spec"]["template"]["spec"]["containers"] = json!([
             {"name": "app", "image": "web:1", "env": env},
