@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use jiff::Timestamp;
-use kube::runtime::controller::{Action, Config};
+use kube::runtime::controller::Action;
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
-use tokio::time::Instant;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout};
 use tracing::{debug, info, warn};
 
 use super::decide::decide;
@@ -26,8 +27,12 @@ use crate::release::snapshot::Snapshot;
 use crate::telemetry::Metrics;
 use crate::text;
 
-/// Rollouts reconciled at once. It bounds memory and the load on the API server.
-const CONCURRENCY: u16 = 16;
+/// Rollouts reconciled at once, which bounds memory and the load on the API server. The two sorts wait apart: after a
+/// restart every idle Rollout is looked at, and a cut must not queue behind thousands of those.
+const RELEASING_AT_ONCE: usize = 16;
+const IDLE_AT_ONCE: usize = 4;
+/// After waiting this long for its turn, a Rollout goes back to the scheduler, which merges what woke it meanwhile.
+const LONGEST_QUEUE: Duration = Duration::from_secs(1);
 /// Writes for one Rollout before others get their turn.
 const MOST_WRITES: usize = 32;
 /// Pods are not watched, and not every change of one shows in its owner's status.
@@ -42,6 +47,8 @@ const BETWEEN_EXPLANATIONS: Duration = Duration::from_secs(30);
 struct Context {
     cluster: Cluster,
     measuring: Measuring,
+    releasing: Semaphore,
+    idle: Semaphore,
     /// By the Rollout's uid, until it is reconciled without an error.
     failures: Mutex<HashMap<String, Failures>>,
 }
@@ -59,11 +66,15 @@ struct Failures {
 pub(crate) async fn run(client: Client, metrics: Metrics) {
     let (wake, regraded) = futures::channel::mpsc::unbounded();
     let measuring = Measuring::new(client.clone(), metrics, wake);
-    let context =
-        Arc::new(Context { cluster: Cluster::new(client.clone(), ""), measuring, failures: Mutex::default() });
+    let context = Arc::new(Context {
+        cluster: Cluster::new(client.clone(), ""),
+        measuring,
+        releasing: Semaphore::new(RELEASING_AT_ONCE),
+        idle: Semaphore::new(IDLE_AT_ONCE),
+        failures: Mutex::default(),
+    });
     let reconciling = triggers::controller(&client)
         .reconcile_on(regraded)
-        .with_config(Config::default().concurrency(CONCURRENCY))
         .run(reconcile, retry, Arc::clone(&context))
         .for_each(|_| async {});
     tokio::select! {
@@ -73,7 +84,10 @@ pub(crate) async fn run(client: Client, metrics: Metrics) {
 }
 
 async fn reconcile(rollout: Arc<Watched>, context: Arc<Context>) -> Result<Action, Error> {
-    let action = settle(&rollout, &context).await?;
+    let turns = if rollout.is_releasing { &context.releasing } else { &context.idle };
+    let Ok(_turn) = timeout(LONGEST_QUEUE, turns.acquire()).await else { return Ok(Action::requeue(Duration::ZERO)) };
+    // Boxed, so that those that wait are small.
+    let action = Box::pin(settle(&rollout, &context)).await?;
     context.failures().remove(&rollout.uid().unwrap_or_default());
     Ok(action)
 }
@@ -219,5 +233,29 @@ mod tests {
         let conditions = json!([{"type": "Progressing", "status": "True", "reason": "Finalising"}]);
         assert_eq!(after(Write::Status, &rollout(json!({"status": {"conditions": conditions}}))), None);
         assert_eq!(after(Write::Status, &rollout(json!({"spec": {"workloadRef": {"name": "other"}}}))), None);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_release_does_not_wait_behind_idle_rollouts() {
+        let idle = |n| rollout(json!({"metadata": {"name": format!("idle-{n}")}, "status": {"phase": "Healthy"}}));
+        let rollouts: Vec<_> = (0..200).map(idle).chain([rollout(json!({}))]).collect();
+        let (sender, asked) = std::sync::mpsc::channel();
+        // Lists are answered, and nothing else ever is.
+        let server = tower::service_fn(move |request: http::Request<kube::client::Body>| {
+            let uri = request.uri().to_string();
+            sender.send(uri.clone()).unwrap();
+            let items = if uri.contains("/rollouts?") { rollouts.as_slice() } else { &[] };
+            let list = json!({"metadata": {"resourceVersion": "1"}, "items": items}).to_string();
+            async move {
+                if !uri.contains("limit=") {
+                    std::future::pending::<()>().await;
+                }
+                Ok::<_, std::convert::Infallible>(http::Response::new(list))
+            }
+        });
+        timeout(Duration::from_secs(5), run(Client::new(server, "shop"), Metrics::Sidecars)).await.unwrap_err();
+        let asked: Vec<_> = asked.try_iter().collect();
+        let count = |name: &str| asked.iter().filter(|uri| uri.contains(&format!("/rollouts/{name}"))).count();
+        assert_eq!((count("web"), count("idle-")), (1, IDLE_AT_ONCE));
     }
 }

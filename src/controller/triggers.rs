@@ -1,4 +1,4 @@
-//! The watches that say which Rollout to look at again. They keep names, and nothing else.
+//! The watches that say which Rollout to look at again. They keep little but names.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -41,6 +41,7 @@ pub(super) struct Watched {
     metadata: ObjectMeta,
     /// The objects that it names.
     names: Vec<Key>,
+    pub(super) is_releasing: bool,
 }
 
 impl From<Value> for Watched {
@@ -54,6 +55,7 @@ impl From<Value> for Watched {
         let field = |name: &str| stored["metadata"][name].as_str().map(str::to_owned);
         Watched {
             names: names.map(|(kind, name)| (kind, stored.namespace().to_owned(), name)).collect(),
+            is_releasing: rollout.is_releasing(),
             metadata: ObjectMeta {
                 name: field("name"),
                 namespace: field("namespace"),
