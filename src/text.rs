@@ -34,6 +34,11 @@ pub(crate) fn lines(text: &str) -> Cow<'_, str> {
     escape(text, |c| c != '\n' && is_hidden(c))
 }
 
+/// The start of what a server said, which may be a whole page.
+pub(crate) fn clipped(said: impl Display) -> String {
+    said.to_string().chars().take(200).collect()
+}
+
 /// A count with its noun: `1 pod`, `2 pods`.
 pub(crate) fn count<N: Display + PartialEq + From<u8>>(n: N, noun: &str) -> String {
     format!("{n} {noun}{}", if n == N::from(1) { "" } else { "s" })

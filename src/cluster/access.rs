@@ -42,7 +42,7 @@ impl Cluster {
 
     pub(crate) async fn namespaces(&self) -> Result<Vec<String>, Error> {
         let list = self.find("/api/v1/namespaces").await?.unwrap_or_default();
-        Ok(list["items"].as_array().into_iter().flatten().map(|namespace| namespace.name().to_owned()).collect())
+        Ok(list["items"].items().iter().map(|namespace| namespace.name().to_owned()).collect())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reads Envoy's metrics through the API server's pod proxy.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -17,6 +18,7 @@ use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::cluster::{self, Error};
 use crate::release::traffic::NoData;
+use crate::text;
 
 /// Envoy matches the filter against its internal names, which have a prefix and no `_bucket`.
 const STATS: &str = "15090/proxy/stats/prometheus?usedonly&filter=\
@@ -25,7 +27,6 @@ const STATS: &str = "15090/proxy/stats/prometheus?usedonly&filter=\
 pub(super) const MAX_REPLY_MIB: usize = 16;
 const MAX_LINE_KIB: usize = 64;
 const MAX_REFUSAL_BYTES: usize = 16 << 10;
-const MAX_CAUSE_CHARS: usize = 200;
 
 /// Asks all of `targets` at once, and gives each `patience` to answer.
 pub(super) async fn ask(client: &Client, namespace: &str, targets: &[&Target], patience: Duration) -> Replies {
@@ -88,6 +89,6 @@ async fn parse(mut body: Body, pod: &str) -> Result<Reading, NoData> {
     if line.trim_ascii().is_empty() { Ok(reading) } else { Err(unreadable("ends in the middle of a line".into())) }
 }
 
-fn unreachable(pod: &str, cause: impl ToString) -> NoData {
-    NoData::Unreachable { pod: pod.to_owned(), cause: cause.to_string().chars().take(MAX_CAUSE_CHARS).collect() }
+fn unreachable(pod: &str, cause: impl Display) -> NoData {
+    NoData::Unreachable { pod: pod.to_owned(), cause: text::clipped(cause) }
 }

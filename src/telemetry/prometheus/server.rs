@@ -16,10 +16,10 @@ use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::cluster;
 use crate::release::traffic::NoData;
+use crate::text;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_REPLY_MIB: usize = 32;
-const MAX_CAUSE_CHARS: usize = 200;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Address {
@@ -89,7 +89,7 @@ impl Server {
                 config.root_cert_file.clone_from(&access.ca);
                 // Without a list the system's CAs are loaded, and a container may have none.
                 config.root_cert = (access.ca.is_some() || url.scheme_str() == Some("http")).then(Vec::new);
-                Client::try_from(config).map_err(|error| match &access.ca {
+                cluster::dial(config).map_err(|error| match &access.ca {
                     Some(ca) => format!("cannot use {} as --prometheus-ca, a PEM file: {error}", ca.display()),
                     None => format!("cannot make a client for {url}: {error}; try --prometheus-ca"),
                 })?
@@ -148,17 +148,13 @@ impl Server {
         request.body(Body::empty()).map_err(|error| error.to_string())
     }
 
-    pub(super) fn unreachable(&self, cause: impl ToString) -> NoData {
-        NoData::PrometheusDown { server: self.address.to_string(), cause: clipped(&cause) }
+    pub(super) fn unreachable(&self, cause: impl fmt::Display) -> NoData {
+        NoData::PrometheusDown { server: self.address.to_string(), cause: text::clipped(cause) }
     }
 
-    pub(super) fn refused(&self, cause: impl ToString) -> NoData {
-        NoData::QueryRefused { server: self.address.to_string(), cause: clipped(&cause) }
+    pub(super) fn refused(&self, cause: impl fmt::Display) -> NoData {
+        NoData::QueryRefused { server: self.address.to_string(), cause: text::clipped(cause) }
     }
-}
-
-fn clipped(cause: &impl ToString) -> String {
-    cause.to_string().chars().take(MAX_CAUSE_CHARS).collect()
 }
 
 /// Read for each request, since tokens rotate.
