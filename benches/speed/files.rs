@@ -21,8 +21,8 @@ const CHECK: &[&str] = &["check"];
 type Shape = fn(usize) -> Vec<Value>;
 
 const SHAPES: [(&str, Shape); 4] = [
-    ("2,000 rules by path", |times| one_release(times, by_path)),
-    ("2,000 rules by header", |times| one_release(times, by_header)),
+    ("2,000 rules by path", |times| one_release(times, |number| rule(by_path(number), 0))),
+    ("2,000 rules by header, each with its own weights", weighted),
     ("5,000 documents in one namespace", |times| (0..times * DOCUMENTS / 5).flat_map(application).collect()),
     ("5,000 documents that share 2,000 rules", sharing_rules),
 ];
@@ -39,7 +39,7 @@ pub(crate) fn run() {
             file
         });
         for (command, args) in [("`plan`, match", PLAN_MATCH), ("`plan`, weight", PLAN_WEIGHT), ("`check`", CHECK)] {
-            let [large, tenfold] = files.each_ref().map(|file| time(args, file, Outcome::ok).0);
+            let [large, tenfold] = files.each_ref().map(|file| time(args, file, answered).0);
             println!("| {input} | {command} | {large:.0} | {tenfold:.0} | {:.1} |", tenfold / large);
         }
     }
@@ -53,6 +53,12 @@ pub(crate) fn run() {
         let (taken, refusal) = time(CHECK, file, Outcome::refused);
         println!("| {input} | {taken:.0} | {} |", refusal.trim());
     }
+}
+
+/// `check` may find that so many rules do not fit a cluster, but must not have refused the file.
+fn answered(outcome: Outcome) -> String {
+    assert!(matches!(outcome.code, Some(0 | 1)) && !outcome.stdout.is_empty(), "{}", outcome.stderr);
+    outcome.stdout
 }
 
 /// The median of three runs, and what `judge` makes of their outcome.
@@ -81,17 +87,22 @@ fn by_path(number: usize) -> Value {
     json!({"uri": {"prefix": format!("/api/{number}/")}})
 }
 
-fn by_header(number: usize) -> Value {
-    json!({"headers": {"x-tenant": {"exact": number.to_string()}}})
+fn weighted(times: usize) -> Vec<Value> {
+    one_release(times, |number| {
+        let mut rule = rule(json!({"headers": {"x-tenant": {"exact": number.to_string()}}}), 0);
+        rule["route"][0]["weight"] = json!(number + 1);
+        rule["route"].as_array_mut().unwrap().push(json!({"destination": {"host": "other"}, "weight": 7}));
+        rule
+    })
 }
 
 fn rule(condition: Value, application: usize) -> Value {
     json!({"match": [condition], "route": [{"destination": {"host": format!("app-{application}"), "subset": "stable"}}]})
 }
 
-fn one_release(times: usize, condition: fn(usize) -> Value) -> Vec<Value> {
+fn one_release(times: usize, rule: fn(usize) -> Value) -> Vec<Value> {
     let mut objects = application(0);
-    objects[4]["spec"]["http"] = (0..times * RULES).map(|number| rule(condition(number), 0)).collect();
+    objects[4]["spec"]["http"] = (0..times * RULES).map(rule).collect();
     objects
 }
 
