@@ -15,19 +15,19 @@ use crate::api::kind::Kind;
 
 /// About a screen.
 const FIRST_PAGE: usize = 50;
-/// How long the full lists stand back for the first page, which they would slow down.
+/// How long the first page is waited for. The list of routes, which would slow it down, stands back until then.
 const HEAD_START: Duration = Duration::from_millis(250);
 
 async fn run(cluster: Cluster, namespace: String, latest: watch::Sender<Listing>) {
-    let mut index = Index::default();
-    let rollouts = cluster.slim(Kind::Rollout, &namespace);
-    // A failure here comes again in the watch, which reports it.
-    if let Ok(Ok(first)) = timeout(HEAD_START, rollouts.first(FIRST_PAGE)).await {
-        latest.send_if_modified(|listing| index.apply(Kind::Rollout, Change::All(first), listing));
-    }
     let (changes, mut changed) = mpsc::channel(BACKLOG);
     let watch = |kind| Task::spawn(cluster.slim(kind, &namespace).run(kind, changes.clone()));
-    let mut tasks = BTreeMap::from([Kind::Rollout, Kind::VirtualService].map(|kind| (kind, watch(kind))));
+    let mut tasks = BTreeMap::from([(Kind::Rollout, watch(Kind::Rollout))]);
+    let mut index = Index::default();
+    // A failure here comes again in the watch, which reports it.
+    if let Ok(Ok(first)) = timeout(HEAD_START, cluster.slim(Kind::Rollout, &namespace).first(FIRST_PAGE)).await {
+        latest.send_if_modified(|listing| index.apply(Kind::Rollout, Change::All(first), listing));
+    }
+    tasks.insert(Kind::VirtualService, watch(Kind::VirtualService));
     let mut burst = Vec::new();
     while changed.recv_many(&mut burst, BACKLOG).await > 0 {
         latest.send_if_modified(|listing| {

@@ -9,7 +9,7 @@ use std::iter;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Rect};
-use ratatui::style::Modifier;
+use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Padding, Paragraph, Widget, Wrap};
 
@@ -116,6 +116,18 @@ impl Canvas<'_> {
     pub(super) fn clear(&mut self, area: Rect) {
         self.draw(area, ratatui::widgets::Clear);
         self.buffer.set_style(area, self.theme.style(Role::Text));
+    }
+
+    /// Marks the selected row. Only its plain text turns bold: on blanks, meters and dim words that hardly shows, and
+    /// would have two whole rows sent again for each key.
+    pub(super) fn highlight(&mut self, row: Rect) {
+        let (selected, plain) = (self.theme.style(Role::Selected), self.theme.style(Role::Text));
+        let unbolded = Style { add_modifier: selected.add_modifier - Modifier::BOLD, ..selected };
+        for position in row.positions() {
+            let Some(cell) = self.buffer.cell_mut(position) else { continue };
+            let is_plain = (cell.fg, cell.modifier) == (plain.fg.unwrap_or_default(), plain.add_modifier);
+            cell.set_style(if is_plain && cell.symbol() != " " { selected } else { unbolded });
+        }
     }
 
     /// Sets what has been drawn back, behind a dialog.

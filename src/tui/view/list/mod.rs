@@ -78,7 +78,7 @@ fn draw_rows(canvas: &mut Canvas, area: Rect, console: &Console, pitch: usize) -
     for (index, line) in (viewport.top..list.shown.len()).zip(inside.rows().step_by(pitch).skip(1)) {
         canvas.spots.push((line, Spot::Row(index)));
         if index == list.selected {
-            canvas.buffer.set_style(line, theme.style(Role::Selected));
+            canvas.highlight(line);
             canvas.draw(Rect { x: line.x - 1, width: 1, ..line }, theme.span(Role::Accent, glyph::POINTER));
         }
     }
