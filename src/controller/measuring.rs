@@ -21,7 +21,7 @@ use crate::telemetry::{Feed, Metrics};
 
 /// It bounds the load on the API server.
 const MOST_RELEASES: usize = 32;
-/// A release is reconciled every few seconds, so one that is not has been deleted.
+/// A release is reconciled at least every 40 seconds, so one that is not has been deleted.
 const ABANDONED_AFTER: Duration = Duration::from_mins(1);
 /// How long the counters must stand still to be "no traffic".
 const WINDOW: Duration = Duration::from_mins(1);

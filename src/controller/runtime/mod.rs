@@ -4,6 +4,7 @@
 //! our earlier writes. Watches merely say when to look.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -21,7 +22,8 @@ use super::decision::{Decision, Event, Write};
 use super::measuring::Measuring;
 use super::triggers::{self, Watched};
 use crate::api::object::Object;
-use crate::api::status::Progress;
+use crate::api::rollout::Rollout;
+use crate::api::status::{Progress, StepState};
 use crate::cluster::{self, Cluster, Error};
 use crate::release::snapshot::Snapshot;
 use crate::telemetry::Metrics;
@@ -37,6 +39,8 @@ const LONGEST_QUEUE: Duration = Duration::from_secs(1);
 const MOST_WRITES: usize = 32;
 /// Pods are not watched, and not every change of one shows in its owner's status.
 const RELEASE_RESYNC: Duration = Duration::from_secs(10);
+/// For a step that has been reached. At random, or releases that began together would always be read together.
+const RESTING_RESYNC_MILLIS: Range<u64> = 20_000..40_000;
 /// How long after it was read a snapshot may serve for another decision.
 const FRESH: Duration = Duration::from_millis(200);
 const FIRST_RETRY: Duration = Duration::from_millis(200);
@@ -108,8 +112,8 @@ async fn settle(rollout: &Watched, context: &Context) -> Result<Action, Error> {
         let (write, event) = match decide(&snapshot, Timestamp::now()) {
             Decision::Write(write, event) => (write, event),
             Decision::Wait(alarm) => {
-                let resync = snapshot.rollout.is_releasing().then_some(RELEASE_RESYNC);
-                return Ok(alarm.into_iter().chain(resync).min().map_or_else(Action::await_change, Action::requeue));
+                let soonest = alarm.into_iter().chain(resync(&snapshot.rollout)).min();
+                return Ok(soonest.map_or_else(Action::await_change, Action::requeue));
             }
         };
         match send(cluster, rollout, &write).await {
@@ -130,6 +134,14 @@ async fn settle(rollout: &Watched, context: &Context) -> Result<Action, Error> {
         }
     }
     Ok(Action::requeue(FIRST_RETRY))
+}
+
+/// When to look again though nothing that is watched has changed.
+fn resync(rollout: &Rollout) -> Option<Duration> {
+    let is_resting = rollout.status.progress() == Some(Progress::InRolling)
+        && rollout.status.sub_status().is_some_and(|sub| sub.current_step_state == StepState::StepPaused);
+    let resting = Duration::from_millis(fastrand::u64(RESTING_RESYNC_MILLIS));
+    rollout.is_releasing().then_some(if is_resting { resting } else { RELEASE_RESYNC })
 }
 
 /// The snapshot after a write, if nothing needs reading again.
@@ -214,48 +226,4 @@ impl Context {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::release::fixture::{rollout, snapshot};
-
-    #[test]
-    fn a_snapshot_outlives_only_a_status_write_within_the_steps() {
-        let (before, next) =
-            (snapshot(json!({})), rollout(json!({"status": {"canaryStatus": {"currentStepIndex": 3}}})));
-        let after = |write: fn(Value) -> Write, stored: &Value| {
-            carried_on(before.clone(), &write(stored.clone()), stored.clone())
-        };
-        let carried = after(Write::Status, &next).unwrap();
-        assert_eq!(carried.rollout.status.sub_status().unwrap().current_step_index, 3);
-        assert_eq!((&carried.stored, &carried.pods), (&next, &before.pods));
-
-        assert_eq!(after(Write::Replace, &next), None);
-        let conditions = json!([{"type": "Progressing", "status": "True", "reason": "Finalising"}]);
-        assert_eq!(after(Write::Status, &rollout(json!({"status": {"conditions": conditions}}))), None);
-        assert_eq!(after(Write::Status, &rollout(json!({"spec": {"workloadRef": {"name": "other"}}}))), None);
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_release_does_not_wait_behind_idle_rollouts() {
-        let idle = |n| rollout(json!({"metadata": {"name": format!("idle-{n}")}, "status": {"phase": "Healthy"}}));
-        let rollouts: Vec<_> = (0..200).map(idle).chain([rollout(json!({}))]).collect();
-        let (sender, asked) = std::sync::mpsc::channel();
-        // Lists are answered, and nothing else ever is.
-        let server = tower::service_fn(move |request: http::Request<kube::client::Body>| {
-            let uri = request.uri().to_string();
-            sender.send(uri.clone()).unwrap();
-            let items = if uri.contains("/rollouts?") { rollouts.as_slice() } else { &[] };
-            let list = json!({"metadata": {"resourceVersion": "1"}, "items": items}).to_string();
-            async move {
-                if !uri.contains("limit=") {
-                    std::future::pending::<()>().await;
-                }
-                Ok::<_, std::convert::Infallible>(http::Response::new(list))
-            }
-        });
-        timeout(Duration::from_secs(5), run(Client::new(server, "shop"), Metrics::Sidecars)).await.unwrap_err();
-        let asked: Vec<_> = asked.try_iter().collect();
-        let count = |name: &str| asked.iter().filter(|uri| uri.contains(&format!("/rollouts/{name}"))).count();
-        assert_eq!((count("web"), count("idle-")), (1, IDLE_AT_ONCE));
-    }
-}
+mod tests;
