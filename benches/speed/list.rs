@@ -1,6 +1,7 @@
 //! The list of every Rollout, turn about with k9s.
 
 use std::process::Command;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -11,7 +12,9 @@ use crate::measure::{cpu_percent, mebibytes, median};
 use crate::terminal::Terminal;
 
 const RUNS: usize = 5;
-const IDLE: Duration = Duration::from_secs(10);
+const IDLE: Duration = Duration::from_secs(5);
+/// Before each start, so that it does not pay for the end of the program before it.
+const REST: Duration = Duration::from_secs(2);
 const FIGURES: [&str; 7] = [
     "Start to first row, ms",
     "Start to the whole list, ms",
@@ -46,6 +49,7 @@ pub(crate) fn run() {
 
 /// The [`FIGURES`] of one start.
 fn measure(cluster: &Cluster, command: &Command, total: usize) -> [f64; FIGURES.len()] {
+    thread::sleep(REST);
     let mut terminal = Terminal::open(cluster, command);
     let (pid, started) = (terminal.program.pid(), terminal.started);
     let first = terminal.shows(r"app-\d{5}", started);
@@ -83,6 +87,7 @@ fn change(cluster: &Cluster, terminal: &mut Terminal) -> f64 {
 }
 
 fn first_routed_share(cluster: &Cluster, rollscope: &Command) -> f64 {
+    thread::sleep(REST);
     let mut terminal = Terminal::open(cluster, rollscope);
     terminal.shows(&format!("app-00000 .* {}%", fleet::ROUTED), terminal.started)
 }
