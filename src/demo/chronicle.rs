@@ -8,6 +8,7 @@ use super::world::store::Change;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::workload;
+use crate::cluster::event_object;
 use crate::controller::decision::{Event, Write};
 
 /// How long an API server keeps an Event.
@@ -70,25 +71,24 @@ impl Chronicle {
         if self.opening.duration_since(now) > LIFE {
             return;
         }
-        let (name, time) = (about["name"].text(), now.strftime("%FT%TZ").to_string());
+        let name = about["name"].text();
+        let involved = json!({"kind": about["kind"], "namespace": super::NAMESPACE, "name": name});
+        let mut new = event_object(&involved, event.warning, event.reason, &event.message, now);
         let is_same = |old: &&Value| old["involvedObject"]["name"] == name && old["message"] == event.message;
         let write = match event.warning.then(|| world.list(Kind::Event, None).find(is_same).cloned()).flatten() {
             Some(mut old) => {
                 old.set(&["count"], old["count"].as_u64().unwrap_or(1) + 1);
-                old.set(&["lastTimestamp"], time);
+                old.set(&["lastTimestamp"], new["lastTimestamp"].take());
                 Write::Replace(old)
             }
-            None => Write::Create(json!({
-                "apiVersion": "v1", "kind": "Event",
-                "metadata": {
-                    "name": format!("{name}.{:x}", now.as_nanosecond() + i128::from(world.version())),
-                    "namespace": super::NAMESPACE,
-                },
-                "involvedObject": {"kind": about["kind"], "name": name},
-                "type": if event.warning { "Warning" } else { "Normal" },
-                "reason": event.reason, "message": event.message,
-                "count": 1, "firstTimestamp": time, "lastTimestamp": time,
-            })),
+            None => {
+                // Time stands still between two of them, so it alone would not make a name.
+                new.set(
+                    &["metadata", "name"],
+                    format!("{name}.{:x}", now.as_nanosecond() + i128::from(world.version())),
+                );
+                Write::Create(new)
+            }
         };
         // As in Kubernetes, nothing depends on an Event being stored.
         world.write(write).ok();

@@ -57,8 +57,6 @@ fn sidecars_count_what_the_routes_send() {
 #[tokio::test]
 async fn lists_come_in_pages_and_by_selector() {
     let client = Demo::of(stage("inventory")).client();
-    let served = client.list_core_api_resources("v1").await.unwrap().resources;
-    assert!(served.iter().any(|resource| resource.name == "pods"));
     let pods = Api::<Pod>::default_namespaced(client);
     let page = ListParams::default().labels("app in (inventory)").limit(3);
     let first = pods.list_metadata(&page).await.unwrap();

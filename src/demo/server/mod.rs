@@ -112,11 +112,10 @@ fn route(demo: &Demo, call: &Call) -> Result<Reply, Failure> {
         ["apis", group, version, rest @ ..] => (format!("{group}/{version}"), rest),
         _ => return Err(Failure::not_served(call)),
     };
-    let mut served = Kind::ALL.into_iter().filter(|kind| kind.api_version() == api_version).peekable();
+    let mut served = Kind::ALL.into_iter().filter(|kind| kind.api_version() == api_version);
     let (namespace, plural, rest) = match rest {
         ["namespaces", namespace, plural, rest @ ..] => (Some(*namespace), *plural, rest),
         [plural] => (None, *plural, &[][..]),
-        [] if served.peek().is_some() => return Ok(reply(discovery(&api_version, served))),
         _ => return Err(Failure::not_served(call)),
     };
     let kind = served.find(|kind| kind.names().plural == plural).ok_or_else(|| Failure::not_served(call))?;
@@ -136,15 +135,6 @@ fn route(demo: &Demo, call: &Call) -> Result<Reply, Failure> {
         }
         _ => Err(Failure::not_served(call)),
     }
-}
-
-fn discovery(api_version: &str, kinds: impl Iterator<Item = Kind>) -> Value {
-    let verbs = ["create", "delete", "get", "list", "patch", "update", "watch"];
-    let resources = kinds.map(Kind::names).map(
-        |names| json!({"name": names.plural, "singularName": "", "kind": names.kind, "namespaced": true, "verbs": verbs}),
-    );
-    let resources: Value = resources.collect();
-    json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": api_version, "resources": resources})
 }
 
 fn find<'a>(world: &'a World, key: &Key) -> Result<&'a Value, Refusal> {
