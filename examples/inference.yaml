@@ -1,4 +1,4 @@
-# A model server with four GPUs and none to spare. docs/inference.md gives the reasons.
+# A model server with four GPUs and none to spare. docs/starting/inference.md gives the reasons.
 # Put in your own image, port and health path.
 apiVersion: apps/v1
 kind: StatefulSet

@@ -19,12 +19,12 @@ pub(crate) struct Config {
     pub(crate) bell: bool,
     /// On unless it is set to false.
     pub(crate) mouse: Option<bool>,
-    contexts: BTreeMap<String, Context>,
+    contexts: BTreeMap<String, ContextConfig>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-struct Context {
+struct ContextConfig {
     read_only: bool,
 }
 

@@ -1,4 +1,4 @@
-//! The commands against the real stock Kruise Rollouts controller, v0.6. See docs/stock.md for what the cluster needs.
+//! The commands against the real stock Kruise Rollouts controller, v0.6. See docs/installing/stock-kruise.md for what the cluster needs.
 //!
 //! `ROLLSCOPE_STOCK_KUBECONFIG=FILE cargo test --test stock -- --ignored`
 

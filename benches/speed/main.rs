@@ -1,4 +1,4 @@
-//! The figures of `docs/performance.md`: `cargo bench [-- PART...]`.
+//! The figures of `docs/reference/performance.md`: `cargo bench [-- PART...]`.
 //!
 //! It needs Linux, the programs that the real-cluster tests need, and `k9s`. It runs in a network namespace of its own.
 #![cfg(test)]

@@ -24,7 +24,7 @@ pub(crate) enum Kind {
 }
 
 /// How the API server names a kind. `version` is the one we use unless discovery offers another.
-pub(crate) struct Names {
+pub(crate) struct ResourceNames {
     pub(crate) group: &'static str,
     pub(crate) version: &'static str,
     pub(crate) kind: &'static str,
@@ -52,7 +52,7 @@ impl Kind {
         Kind::HttpRoute,
     ];
 
-    pub(crate) const fn names(self) -> Names {
+    pub(crate) const fn names(self) -> ResourceNames {
         let (group, version, kind, plural) = match self {
             Kind::Rollout => ("rollouts.kruise.io", "v1beta1", "Rollout", "rollouts"),
             Kind::Deployment => ("apps", "v1", "Deployment", "deployments"),
@@ -72,7 +72,7 @@ impl Kind {
             Kind::Ingress => ("networking.k8s.io", "v1", "Ingress", "ingresses"),
             Kind::HttpRoute => ("gateway.networking.k8s.io", "v1", "HTTPRoute", "httproutes"),
         };
-        Names { group, version, kind, plural }
+        ResourceNames { group, version, kind, plural }
     }
 
     /// For a workload, the kind of its revisions.
@@ -105,8 +105,8 @@ impl Kind {
 
     pub(crate) fn api_version(self) -> String {
         match self.names() {
-            Names { group: "", version, .. } => version.to_owned(),
-            Names { group, version, .. } => format!("{group}/{version}"),
+            ResourceNames { group: "", version, .. } => version.to_owned(),
+            ResourceNames { group, version, .. } => format!("{group}/{version}"),
         }
     }
 }

@@ -18,7 +18,7 @@ const SPARE_NODES: usize = 100_000;
 const GIVE_LESS: &str = "give fewer objects at a time, such as one namespace's";
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
+pub(crate) enum ManifestError {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("with it the input passes {} MiB; {GIVE_LESS}", MAX_BYTES >> 20)]
@@ -38,37 +38,37 @@ pub(crate) enum Error {
 }
 
 /// Reads the files of one command, which share the limits of size. What an alias stands for counts.
-pub(crate) struct Reader {
+pub(crate) struct ManifestReader {
     bytes_left: usize,
     nodes_left: usize,
 }
 
-impl Default for Reader {
-    fn default() -> Reader {
-        Reader { bytes_left: MAX_BYTES, nodes_left: MAX_NODES }
+impl Default for ManifestReader {
+    fn default() -> ManifestReader {
+        ManifestReader { bytes_left: MAX_BYTES, nodes_left: MAX_NODES }
     }
 }
 
-impl Reader {
+impl ManifestReader {
     /// Every object in a manifest, with lists opened. Fields that are `null` are dropped, as the API server drops them.
-    pub(crate) fn objects(&mut self, source: impl Read) -> Result<Vec<Value>, Error> {
+    pub(crate) fn objects(&mut self, source: impl Read) -> Result<Vec<Value>, ManifestError> {
         let mut bytes = Vec::new();
         if source.take(self.bytes_left as u64 + 1).read_to_end(&mut bytes)? > self.bytes_left {
-            return Err(Error::TooLarge);
+            return Err(ManifestError::TooLarge);
         }
-        let documents = self.parse(str::from_utf8(&bytes).map_err(|_| Error::Encoding)?)?;
+        let documents = self.parse(str::from_utf8(&bytes).map_err(|_| ManifestError::Encoding)?)?;
         let (mut objects, mut size) = (Vec::new(), Size::default());
         for (index, mut document) in documents.into_iter().enumerate() {
             size.add(&document);
             drop_nulls(&mut document);
-            open(document, &mut objects).ok_or(Error::NotAnObject(index + 1))?;
+            open(document, &mut objects).ok_or(ManifestError::NotAnObject(index + 1))?;
         }
         self.bytes_left = self.bytes_left.saturating_sub(bytes.len().max(size.bytes));
         self.nodes_left = self.nodes_left.saturating_sub(size.nodes);
         Ok(objects)
     }
 
-    fn parse(&self, text: &str) -> Result<Vec<Value>, Error> {
+    fn parse(&self, text: &str) -> Result<Vec<Value>, ManifestError> {
         // The parser counts what an alias stands for as nodes, over all documents. That bounds its other counts too.
         let max_nodes = self.nodes_left.min(text.len() + SPARE_NODES);
         let options = serde_saphyr::options! {
@@ -94,20 +94,20 @@ impl Reader {
 }
 
 /// `by_size` is set if the nodes were limited by the size of the input, and not by what aliases may add.
-fn explain(error: &serde_saphyr::Error, by_size: bool) -> Error {
+fn explain(error: &serde_saphyr::Error, by_size: bool) -> ManifestError {
     use serde_saphyr::Error::{AliasError, Budget, ExternalMessage};
-    let too_deep = Error::TooDeep(error.location().map_or(1, |at| at.line()));
+    let too_deep = ManifestError::TooDeep(error.location().map_or(1, |at| at.line()));
     match error {
         AliasError { error: cause, .. } => match explain(cause, by_size) {
-            Error::Syntax(_) => Error::Syntax(error.to_string()),
+            ManifestError::Syntax(_) => ManifestError::Syntax(error.to_string()),
             limit => limit,
         },
         Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep,
-        Budget { breach: BudgetBreach::Nodes { .. }, .. } if by_size => Error::TooMany,
-        Budget { .. } => Error::Aliases,
+        Budget { breach: BudgetBreach::Nodes { .. }, .. } if by_size => ManifestError::TooMany,
+        Budget { .. } => ManifestError::Aliases,
         // The scanner reads ahead, and so can meet a limit of its own first.
         ExternalMessage { msg, .. } if *msg == ErrorKind::RecursionLimitExceeded.to_string() => too_deep,
-        _ => Error::Syntax(error.to_string()),
+        _ => ManifestError::Syntax(error.to_string()),
     }
 }
 
@@ -162,8 +162,8 @@ mod tests {
 
     const POD: &str = "apiVersion: v1\nkind: Pod\n";
 
-    fn read(text: &str) -> Result<Vec<Value>, Error> {
-        Reader::default().objects(text.as_bytes())
+    fn read(text: &str) -> Result<Vec<Value>, ManifestError> {
+        ManifestReader::default().objects(text.as_bytes())
     }
 
     #[test]
@@ -190,11 +190,11 @@ mod tests {
         let merge = |n: u32| format!("a{n}: &a{n} {{<<: [*a{m}, *a{m}, *a{m}]}}\n", m = n - 1);
         let merges = format!("a0: &a0 {{k: v}}\n{}", (1..30).map(merge).collect::<String>());
         for text in [bomb(12), merges, vec![bomb(4); 100].join("---\n")] {
-            assert!(matches!(read(&text), Err(Error::Aliases)), "{:?}", read(&text).err());
+            assert!(matches!(read(&text), Err(ManifestError::Aliases)), "{:?}", read(&text).err());
         }
         let long = format!("{POD}a: &a {}\nb: [{}]", "x".repeat(1000), "*a,".repeat(100));
-        let outcome = Reader { bytes_left: 50_000, ..Reader::default() }.objects(long.as_bytes());
-        assert!(matches!(outcome, Err(Error::Aliases)));
+        let outcome = ManifestReader { bytes_left: 50_000, ..ManifestReader::default() }.objects(long.as_bytes());
+        assert!(matches!(outcome, Err(ManifestError::Aliases)));
     }
 
     #[test]
@@ -212,20 +212,24 @@ mod tests {
         for style in [flow, block, json] {
             assert!(read(&style(MAX_DEPTH)).is_ok());
             for depth in [MAX_DEPTH + 1, 100_000] {
-                assert!(matches!(read(&style(depth)), Err(Error::TooDeep(3 | 4))), "{:?}", read(&style(depth)).err());
+                assert!(
+                    matches!(read(&style(depth)), Err(ManifestError::TooDeep(3 | 4))),
+                    "{:?}",
+                    read(&style(depth)).err()
+                );
             }
         }
         let (open, close) = ("[".repeat(40), "]".repeat(40));
-        assert!(matches!(read(&format!("a: &a {open}{close}\nb: {open}*a{close}")), Err(Error::TooDeep(_))));
+        assert!(matches!(read(&format!("a: &a {open}{close}\nb: {open}*a{close}")), Err(ManifestError::TooDeep(_))));
     }
 
     #[test]
     fn files_share_the_limits_of_size() {
-        let mut reader = Reader { bytes_left: 2 * POD.len(), ..Reader::default() };
+        let mut reader = ManifestReader { bytes_left: 2 * POD.len(), ..ManifestReader::default() };
         let outcomes = [(); 3].map(|()| reader.objects(POD.as_bytes()));
-        assert!(matches!(outcomes, [Ok(_), Ok(_), Err(Error::TooLarge)]));
-        let mut reader = Reader { nodes_left: 10, ..Reader::default() };
+        assert!(matches!(outcomes, [Ok(_), Ok(_), Err(ManifestError::TooLarge)]));
+        let mut reader = ManifestReader { nodes_left: 10, ..ManifestReader::default() };
         let outcomes = [(); 3].map(|()| reader.objects(POD.as_bytes()));
-        assert!(matches!(outcomes, [Ok(_), Ok(_), Err(Error::TooMany)]));
+        assert!(matches!(outcomes, [Ok(_), Ok(_), Err(ManifestError::TooMany)]));
     }
 }

@@ -15,3 +15,4 @@ pub(crate) mod rollout;
 pub(crate) mod status;
 pub(crate) mod validate;
 pub(crate) mod workload;
+pub(crate) mod write;

@@ -11,27 +11,27 @@ pub(crate) const STABLE_SUBSET: &str = "istio.destinationRule.stableSubsetName";
 pub(crate) const CANARY_SUBSET: &str = "istio.destinationRule.canarySubsetName";
 pub(crate) const RETRIES: &str = "istio.virtualService.retries";
 
-pub(crate) struct Known {
+pub(crate) struct KnownParam {
     pub(crate) key: &'static str,
     pub(crate) default: &'static str,
     pub(crate) meaning: &'static str,
     read: fn(&mut Params, &str) -> Result<(), &'static str>,
 }
 
-pub(crate) const KNOWN: [Known; 8] = [
-    Known {
+pub(crate) const KNOWN: [KnownParam; 8] = [
+    KnownParam {
         key: STABLE_SUBSET,
         default: "stable",
         meaning: "The subset of stable pods; the one that your routes name",
         read: |p, value| dns_label(value).map(|name| p.stable_subset = name),
     },
-    Known {
+    KnownParam {
         key: CANARY_SUBSET,
         default: "canary",
         meaning: "The subset of new pods",
         read: |p, value| dns_label(value).map(|name| p.canary_subset = name),
     },
-    Known {
+    KnownParam {
         key: RETRIES,
         default: "keep",
         meaning: "Retries on the release's rules: keep, drop (mesh default) or disable",
@@ -45,7 +45,7 @@ pub(crate) const KNOWN: [Known; 8] = [
             Ok(())
         },
     },
-    Known {
+    KnownParam {
         key: "analysis.maxErrorPercent",
         default: "1",
         meaning: "Points by which the canary's error rate may exceed stable's",
@@ -54,7 +54,7 @@ pub(crate) const KNOWN: [Known; 8] = [
             points.map(|points| p.analysis.max_error_percent = points).ok_or("use a number from 0 to 100, without %")
         },
     },
-    Known {
+    KnownParam {
         key: "analysis.maxLatencyRatio",
         default: "2",
         meaning: "The most that canary p95 may be, over stable p95",
@@ -63,7 +63,7 @@ pub(crate) const KNOWN: [Known; 8] = [
             ratio.map(|ratio| p.analysis.max_latency_ratio = ratio).ok_or("use a number of 1 or more")
         },
     },
-    Known {
+    KnownParam {
         key: "analysis.minRequests",
         default: "100",
         meaning: "Fewer canary requests than this is inconclusive",
@@ -72,13 +72,13 @@ pub(crate) const KNOWN: [Known; 8] = [
             count.map(|count| p.analysis.min_requests = count).ok_or("use a whole number of 1 or more")
         },
     },
-    Known {
+    KnownParam {
         key: "analysis.window",
         default: "5m",
         meaning: "How far back the verdict looks",
         read: |p, value| duration(value).map(|window| p.analysis.window = window),
     },
-    Known {
+    KnownParam {
         key: "analysis.onFailure",
         default: "ignore",
         meaning: "What the controller does on failing: ignore, hold, cut or rollback",

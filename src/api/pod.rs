@@ -59,13 +59,13 @@ pub(crate) struct ContainerStatus {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub(crate) struct ContainerState {
-    pub(crate) waiting: Option<Reason>,
-    pub(crate) terminated: Option<Reason>,
+    pub(crate) waiting: Option<StateReason>,
+    pub(crate) terminated: Option<StateReason>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-pub(crate) struct Reason {
+pub(crate) struct StateReason {
     pub(crate) reason: String,
 }
 

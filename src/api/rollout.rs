@@ -46,7 +46,7 @@ pub(crate) struct Canary {
     pub(crate) steps: Vec<Step>,
     #[serde(deserialize_with = "nullable")]
     pub(crate) traffic_routings: Vec<TrafficRouting>,
-    pub(crate) failure_threshold: Option<Amount>,
+    pub(crate) failure_threshold: Option<IntOrPercent>,
     pub(crate) patch_pod_template_metadata: Option<PodMetadata>,
     pub(crate) enable_extra_workload_for_canary: bool,
     pub(crate) disable_generate_canary_service: bool,
@@ -63,8 +63,8 @@ pub(crate) struct PodMetadata {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Step {
-    pub(crate) replicas: Option<Amount>,
-    pub(crate) traffic: Option<Amount>,
+    pub(crate) replicas: Option<IntOrPercent>,
+    pub(crate) traffic: Option<IntOrPercent>,
     #[serde(deserialize_with = "nullable")]
     pub(crate) matches: Vec<Match>,
     pub(crate) request_header_modifier: Option<HeaderModifier>,
@@ -83,14 +83,14 @@ pub(crate) struct Pause {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Match {
-    pub(crate) headers: Vec<Condition>,
-    pub(crate) query_params: Vec<Condition>,
-    pub(crate) path: Option<Condition>,
+    pub(crate) headers: Vec<MatchCondition>,
+    pub(crate) query_params: Vec<MatchCondition>,
+    pub(crate) path: Option<MatchCondition>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Condition {
+pub(crate) struct MatchCondition {
     /// `Exact`, `RegularExpression` or, for a path, `PathPrefix`. Empty is the CRD's default.
     pub(crate) r#type: String,
     pub(crate) name: String,
@@ -139,34 +139,34 @@ pub(crate) struct ObjectRef {
 /// A count or a percentage, as written. Validation judges it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "a whole number or a percentage such as \"20%\"")]
-pub(crate) enum Amount {
+pub(crate) enum IntOrPercent {
     Count(i64),
     Text(String),
 }
 
-impl Amount {
+impl IntOrPercent {
     pub(crate) fn percent(&self) -> Option<u32> {
         match self {
-            Amount::Count(_) => None,
-            Amount::Text(text) => text.strip_suffix('%')?.parse().ok(),
+            IntOrPercent::Count(_) => None,
+            IntOrPercent::Text(text) => text.strip_suffix('%')?.parse().ok(),
         }
     }
 
     /// How many of `total` this is, a percentage rounded up. What is malformed counts as none.
     pub(crate) fn of(&self, total: u32) -> u32 {
         let count = match self {
-            Amount::Count(count) => u64::try_from(*count).unwrap_or(0),
-            Amount::Text(_) => (u64::from(self.percent().unwrap_or(0)) * u64::from(total)).div_ceil(100),
+            IntOrPercent::Count(count) => u64::try_from(*count).unwrap_or(0),
+            IntOrPercent::Text(_) => (u64::from(self.percent().unwrap_or(0)) * u64::from(total)).div_ceil(100),
         };
         u32::try_from(count).unwrap_or(u32::MAX)
     }
 }
 
-impl fmt::Display for Amount {
+impl fmt::Display for IntOrPercent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Amount::Count(count) => count.fmt(f),
-            Amount::Text(text) => text.fmt(f),
+            IntOrPercent::Count(count) => count.fmt(f),
+            IntOrPercent::Text(text) => text.fmt(f),
         }
     }
 }
@@ -206,18 +206,18 @@ impl TrafficRouting {
 impl Step {
     /// Whether the step says in so many words that every pod is new.
     pub(crate) fn is_all_pods(&self) -> bool {
-        self.replicas.as_ref().and_then(Amount::percent).is_some_and(|percent| percent >= 100)
+        self.replicas.as_ref().and_then(IntOrPercent::percent).is_some_and(|percent| percent >= 100)
     }
 
     /// New pods at this step, of `total`. A percentage under 100 always leaves a stable pod, if there are two.
     pub(crate) fn canary_pods(&self, total: u32) -> u32 {
-        let partial = total > 1 && !self.is_all_pods() && matches!(self.replicas, Some(Amount::Text(_)));
+        let partial = total > 1 && !self.is_all_pods() && matches!(self.replicas, Some(IntOrPercent::Text(_)));
         self.replicas.as_ref().map_or(0, |replicas| replicas.of(total)).min(total - u32::from(partial))
     }
 
     /// The `traffic` percentage, unless `matches` outrank it.
     pub(crate) fn weight(&self) -> Option<u32> {
-        self.traffic.as_ref().and_then(Amount::percent).filter(|_| self.matches.is_empty()).map(|w| w.min(100))
+        self.traffic.as_ref().and_then(IntOrPercent::percent).filter(|_| self.matches.is_empty()).map(|w| w.min(100))
     }
 }
 
@@ -316,13 +316,13 @@ mod tests {
     #[test]
     fn percentages_round_up_and_leave_a_stable_pod() {
         let pods = |replicas, total| Step { replicas: Some(replicas), ..Step::default() }.canary_pods(total);
-        let percent = |text: &str| Amount::Text(text.into());
+        let percent = |text: &str| IntOrPercent::Text(text.into());
         assert_eq!(pods(percent("11%"), 10), 2);
         assert_eq!(pods(percent("99%"), 10), 9);
         assert_eq!(pods(percent("100%"), 10), 10);
         assert_eq!(pods(percent("20%"), 1), 1);
         assert_eq!(pods(percent("20%"), 0), 0);
-        assert_eq!(pods(Amount::Count(12), 10), 10);
-        assert_eq!(pods(Amount::Count(-1), 10), 0);
+        assert_eq!(pods(IntOrPercent::Count(12), 10), 10);
+        assert_eq!(pods(IntOrPercent::Count(-1), 10), 0);
     }
 }

@@ -39,7 +39,7 @@ pub(crate) struct Status {
     pub(crate) blue_green_status: Option<SubStatus>,
     /// Present only where our controller is in charge.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) rollscope: Option<Memory>,
+    pub(crate) rollscope: Option<ControllerStatus>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,10 +140,10 @@ pub(crate) struct SubStatus {
 /// `status.rollscope`. Releases under way store this, so fields may be added but never changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Memory {
+pub(crate) struct ControllerStatus {
     /// What the release under way began to route with.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) began: Option<Began>,
+    pub(crate) began: Option<FrozenSpec>,
     /// The `canaryRevision` that was last rolled back.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) rolled_back: String,
@@ -161,15 +161,15 @@ pub(crate) struct Memory {
     pub(crate) routed_at: Option<Timestamp>,
     /// What a pod of each side carried before the move under way.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) load_before: Option<Loads>,
+    pub(crate) load_before: Option<PodLoads>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) resets: Option<Resets>,
+    pub(crate) resets: Option<RouteResets>,
 }
 
 /// The part of the spec that a release goes on with, whatever happens to the spec.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Began {
+pub(crate) struct FrozenSpec {
     pub(crate) workload_ref: ObjectRef,
     pub(crate) enable_extra_workload_for_canary: bool,
     pub(crate) disable_generate_canary_service: bool,
@@ -181,7 +181,7 @@ pub(crate) struct Began {
 /// One pod's share of the release's traffic, in millionths.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Loads {
+pub(crate) struct PodLoads {
     pub(crate) stable: u32,
     pub(crate) canary: u32,
 }
@@ -189,14 +189,14 @@ pub(crate) struct Loads {
 /// Someone else, often a GitOps sync, has undone the release's routes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Resets {
+pub(crate) struct RouteResets {
     pub(crate) count: u32,
     pub(crate) last: Timestamp,
     /// The last one is not repaired yet.
     pub(crate) pending: bool,
 }
 
-impl Resets {
+impl RouteResets {
     /// This many in a row are no accident.
     pub(crate) const FIGHT: u32 = 4;
 }

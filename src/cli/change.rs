@@ -11,10 +11,10 @@ use jiff::Timestamp;
 use super::Global;
 use super::get::measured_view;
 use super::output::{print, write_lines};
+use crate::actions::action::{Action, Proposal};
 use crate::cluster::Cluster;
-use crate::release::action::{Action, Proposal};
-use crate::release::in_charge::WILL_WAIT;
 use crate::release::snapshot::Snapshot;
+use crate::release::unresponsive::WILL_WAIT;
 
 #[derive(Args)]
 pub(super) struct Target {

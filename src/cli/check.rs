@@ -11,15 +11,15 @@ use serde_json::{Value, json};
 use super::get::measured_view;
 use super::output::{Format, finding_lines, json_lines, print};
 use super::{Global, files};
+use crate::analysis::traffic::Traffic;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::api::validate::Written;
-use crate::cluster::{Error, Query};
-use crate::release::findings::Finding;
-use crate::release::findings::files::{Checked, Files};
-use crate::release::report;
-use crate::release::traffic::Traffic;
+use crate::api::validate::SubmittedRollout;
+use crate::cluster::{ClusterError, Query};
+use crate::findings::Finding;
+use crate::findings::files::{CheckResult, Files};
 use crate::text;
+use crate::view::json;
 
 /// Releases that are read at a time.
 const AT_ONCE: usize = 8;
@@ -61,7 +61,7 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
     Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn in_files(global: &Global, args: &Args, stock: bool) -> Result<Vec<Checked>> {
+fn in_files(global: &Global, args: &Args, stock: bool) -> Result<Vec<CheckResult>> {
     let (objects, namespace) = (files::read(&args.files)?, global.namespace.as_deref());
     // Files that give a namespace for some objects and none for others are applied to that one.
     let mut given = objects.iter().map(Value::namespace).filter(|namespace| !namespace.is_empty());
@@ -78,35 +78,35 @@ fn in_files(global: &Global, args: &Args, stock: bool) -> Result<Vec<Checked>> {
     Ok(checked)
 }
 
-async fn in_cluster(global: &Global, name: Option<&str>) -> Result<Vec<Checked>> {
+async fn in_cluster(global: &Global, name: Option<&str>) -> Result<Vec<CheckResult>> {
     let cluster = &global.connect().await?;
     if let Some(name) = name {
         let snapshot = cluster.surveyed_snapshot(global.one_namespace(cluster)?, name).await?;
-        return Ok(vec![Checked::in_cluster(&snapshot, &measured_view(global, cluster, &snapshot).await?.traffic)]);
+        return Ok(vec![CheckResult::in_cluster(&snapshot, &measured_view(global, cluster, &snapshot).await?.traffic)]);
     }
     let scope = global.scope(cluster).unwrap_or_default();
     let rollouts = cluster.list(Kind::Rollout, scope, &Query::All).await?;
     let neighbours = &cluster.neighbours(scope, &rollouts).await;
     let check = |rollout| async move {
-        if let Err(fault) = Written::read(rollout) {
-            return Ok(Some(Checked::unreadable(rollout, &fault)));
+        if let Err(fault) = SubmittedRollout::read(rollout) {
+            return Ok(Some(CheckResult::unreadable(rollout, &fault)));
         }
         let mut snapshot = match cluster.partial_snapshot(rollout.namespace(), rollout.name()).await {
-            Err(Error::NotFound(_)) => return Ok::<_, Error>(None),
+            Err(ClusterError::NotFound(_)) => return Ok::<_, ClusterError>(None),
             snapshot => snapshot?,
         };
         snapshot.neighbours = neighbours.as_ref().map(|all| all.of(&snapshot.rollout));
-        Ok(Some(Checked::in_cluster(&snapshot, &Traffic::default())))
+        Ok(Some(CheckResult::in_cluster(&snapshot, &Traffic::default())))
     };
     let checked: Vec<_> = stream::iter(&rollouts).map(check).buffered(AT_ONCE).try_collect().await?;
     Ok(checked.into_iter().flatten().collect())
 }
 
-fn to_json(checked: &[Checked], assumed: Option<&str>) -> Value {
+fn to_json(checked: &[CheckResult], assumed: Option<&str>) -> Value {
     let (mut rollouts, mut findings) = (Vec::new(), Vec::new());
-    for Checked { namespace, name, findings: own, unchecked } in checked {
+    for CheckResult { namespace, name, findings: own, unchecked } in checked {
         rollouts.push(json!({"namespace": namespace, "name": name, "unchecked": unchecked}));
-        for mut finding in own.iter().map(report::of_finding) {
+        for mut finding in own.iter().map(json::of_finding) {
             finding.set(&["namespace"], namespace.as_str());
             finding.set(&["rollout"], name.as_str());
             findings.push(finding);
@@ -115,7 +115,7 @@ fn to_json(checked: &[Checked], assumed: Option<&str>) -> Value {
     json!({"assumedController": assumed, "rollouts": rollouts, "findings": findings})
 }
 
-fn to_text(checked: &[Checked], assumed: Option<&str>) -> Vec<String> {
+fn to_text(checked: &[CheckResult], assumed: Option<&str>) -> Vec<String> {
     let mut lines = Vec::new();
     for rollout in checked.iter().filter(|rollout| !rollout.findings.is_empty() || !rollout.unchecked.is_empty()) {
         lines.push(format!("Rollout {}/{}", rollout.namespace, rollout.name));

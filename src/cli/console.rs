@@ -8,7 +8,7 @@ use futures::{FutureExt, TryFutureExt};
 
 use super::Global;
 use crate::cluster;
-use crate::telemetry::Metrics;
+use crate::telemetry::MetricsConfig;
 use crate::tui::{self, Connect, Connection, Options};
 
 pub(super) async fn run(global: Global, name: Option<String>) -> Result<ExitCode> {
@@ -42,6 +42,7 @@ pub(super) async fn run(global: Global, name: Option<String>) -> Result<ExitCode
 async fn switch(global: Arc<Global>, is_first: bool, context: String) -> Result<Connection> {
     let cluster = global.connect_to(Some(&context)).await?;
     // `--prometheus` was given for the first cluster, and its figures must not pass for another's.
-    let metrics = if is_first || global.source.sidecars { global.source.metrics(&cluster)? } else { Metrics::Find };
+    let metrics =
+        if is_first || global.source.sidecars { global.source.metrics(&cluster)? } else { MetricsConfig::Find };
     Ok((cluster, metrics))
 }

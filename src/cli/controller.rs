@@ -13,10 +13,11 @@ use super::Global;
 use super::install::APPLY;
 use crate::api::crd;
 use crate::cluster::{self, Cluster};
-use crate::controller::leader::Election;
+use crate::controller::runtime::leader::Election;
+use crate::controller::runtime::{self, preflight};
 use crate::controller::webhook::{Installation, LOCAL_CONFIGURATION, LocalUrl, LocalWebhooks, Server, crd_path};
-use crate::controller::{manifests, rivals, runtime};
-use crate::telemetry::Metrics;
+use crate::install::controller;
+use crate::telemetry::MetricsConfig;
 
 /// Not the context's namespace: controllers with different kubeconfigs must meet at one Lease.
 const LOCAL_LEASE_NAMESPACE: &str = "default";
@@ -30,7 +31,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "IP", default_value = "0.0.0.0")]
     address: IpAddr,
     /// In a cluster, the port at which to serve them
-    #[arg(long, default_value_t = manifests::PORT)]
+    #[arg(long, default_value_t = controller::PORT)]
     port: u16,
 }
 
@@ -42,7 +43,7 @@ pub(super) async fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     url.map(|url| url.check_reachable_from(&config.cluster_url)).transpose()?;
     let cluster = Cluster::new(cluster::dial(config)?, &context);
     let metrics = global.source.metrics(&cluster)?;
-    rivals::refuse(&cluster, if url.is_some() { manifests::NAME } else { LOCAL_CONFIGURATION }).await?;
+    preflight::refuse(&cluster, if url.is_some() { controller::NAME } else { LOCAL_CONFIGURATION }).await?;
     require_crd(&cluster).await?;
 
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "rollscope=info".into());
@@ -67,7 +68,7 @@ pub(super) async fn run(global: &Global, args: &Args) -> Result<ExitCode> {
 
 async fn run_locally(
     cluster: &Cluster,
-    metrics: &Metrics,
+    metrics: &MetricsConfig,
     url: LocalUrl,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
@@ -87,11 +88,11 @@ async fn run_locally(
 
 async fn run_in_cluster(
     cluster: &Cluster,
-    metrics: &Metrics,
+    metrics: &MetricsConfig,
     address: SocketAddr,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
-    let installation = Installation::find(cluster, manifests::NAME).await?.ok_or_else(|| {
+    let installation = Installation::find(cluster, controller::NAME).await?.ok_or_else(|| {
         eyre!("the controller is not installed here; run `rollscope install | {APPLY}`, or give --webhook-url")
     })?;
     let server = Server::listen(address, cluster.clone()).await?;
@@ -110,7 +111,7 @@ async fn run_in_cluster(
 /// A replica that loses the Lease stands by again, and serves webhooks all the while.
 async fn reconcile_while_leading(
     cluster: &Cluster,
-    metrics: &Metrics,
+    metrics: &MetricsConfig,
     election: &mut Election,
     local: Option<&LocalWebhooks>,
 ) -> Result<()> {

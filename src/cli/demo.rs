@@ -9,7 +9,7 @@ use super::Global;
 use crate::cluster::Cluster;
 use crate::controller;
 use crate::demo::Demo;
-use crate::telemetry::Metrics;
+use crate::telemetry::MetricsConfig;
 use crate::tui::{self, NewRelease, Options};
 
 pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCode> {
@@ -18,7 +18,7 @@ pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCod
     let demo = Demo::open()?;
     let cluster = Cluster::new(demo.client(), "demo").read_only(global.read_only);
     tokio::spawn(demo.clone().run());
-    tokio::spawn(controller::runtime::run(demo.client(), Metrics::Sidecars));
+    tokio::spawn(controller::runtime::run(demo.client(), MetricsConfig::Sidecars));
 
     let new_release: NewRelease = Box::new(move |_, name| {
         let outcome = demo.release(&name).map(|image| format!("Applied {image}")).map_err(|error| error.to_string());
@@ -30,7 +30,7 @@ pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCod
         open,
         namespace: Some(namespace),
         theme,
-        metrics: Metrics::Sidecars,
+        metrics: MetricsConfig::Sidecars,
         window: global.window,
         bell: global.bell()?,
         simulated: Some(new_release),

@@ -8,15 +8,15 @@ use color_eyre::Result;
 use color_eyre::eyre::WrapErr;
 use serde_json::Value;
 
-use crate::api::manifest::{Error, Reader};
+use crate::api::manifest::{ManifestError, ManifestReader};
 
 pub(super) fn read(paths: &[PathBuf]) -> Result<Vec<Value>> {
-    let (mut reader, mut objects) = (Reader::default(), Vec::new());
+    let (mut reader, mut objects) = (ManifestReader::default(), Vec::new());
     for path in paths {
         let (name, read) = if path == "-" {
             (Path::new("standard input"), reader.objects(io::stdin()))
         } else {
-            (path.as_path(), File::open(path).map_err(Error::Io).and_then(|file| reader.objects(file)))
+            (path.as_path(), File::open(path).map_err(ManifestError::Io).and_then(|file| reader.objects(file)))
         };
         objects.extend(read.wrap_err_with(|| format!("cannot read {}", name.display()))?);
     }

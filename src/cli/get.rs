@@ -8,15 +8,15 @@ use serde_json::json;
 
 use super::Global;
 use super::output::{Format, finding_lines, json_lines, print, table};
+use crate::analysis::traffic::Rates;
 use crate::cluster::Cluster;
-use crate::release::in_charge::SILENT;
-use crate::release::report;
-use crate::release::row::Row;
 use crate::release::share::Share;
 use crate::release::snapshot::Snapshot;
-use crate::release::step::Stage;
-use crate::release::traffic::Rates;
-use crate::release::view::{SideView, View};
+use crate::release::step::StepProgress;
+use crate::release::unresponsive::NOT_RESPONDING;
+use crate::view::json;
+use crate::view::release::{ReleaseView, SideView};
+use crate::view::row::Row;
 use crate::{telemetry, text};
 
 #[derive(clap::Args)]
@@ -44,7 +44,7 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
             let view = view?;
             match args.output {
                 Some(Format::Json) => {
-                    let mut report = report::of_view(&view, Timestamp::now());
+                    let mut report = json::of_view(&view, Timestamp::now());
                     report["controllerResponding"] = json!(!unattended);
                     json_lines(&report)
                 }
@@ -58,17 +58,17 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
 }
 
 /// The release with its traffic, measured once.
-pub(super) async fn measured_view(global: &Global, cluster: &Cluster, snapshot: &Snapshot) -> Result<View> {
-    Ok(View {
+pub(super) async fn measured_view(global: &Global, cluster: &Cluster, snapshot: &Snapshot) -> Result<ReleaseView> {
+    Ok(ReleaseView {
         traffic: telemetry::measure(cluster.client(), &global.source.metrics(cluster)?, snapshot, global.window).await,
-        ..View::of(snapshot)
+        ..ReleaseView::of(snapshot)
     })
 }
 
 async fn list(cluster: &Cluster, namespace: Option<&str>, output: Option<Format>) -> Result<Vec<String>> {
     let rows = cluster.listing(namespace).await?.rows;
     if output.is_some() {
-        return Ok(json_lines(&json!({"items": rows.iter().map(|row| report::of_row(row)).collect::<Vec<_>>()})));
+        return Ok(json_lines(&json!({"items": rows.iter().map(|row| json::of_row(row)).collect::<Vec<_>>()})));
     }
     if rows.is_empty() {
         let place = namespace.map_or("any namespace".into(), |name| format!("namespace {name}; -A looks in all"));
@@ -90,7 +90,7 @@ fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
 }
 
-fn release(view: &View, unattended: bool) -> Vec<String> {
+fn release(view: &ReleaseView, unattended: bool) -> Vec<String> {
     let mut facts = vec![
         vec!["rollout".into(), format!("{}/{}", view.namespace, view.name)],
         vec!["workload".into(), format!("{} {}", view.workload.kind_label(), view.workload.name)],
@@ -105,9 +105,9 @@ fn release(view: &View, unattended: bool) -> Vec<String> {
     fact(
         "controller",
         match view.controller {
-            Some(controller) if unattended => format!("{SILENT}; the last was {controller}"),
+            Some(controller) if unattended => format!("{NOT_RESPONDING}; the last was {controller}"),
             Some(controller) => controller.to_string(),
-            None => SILENT.into(),
+            None => NOT_RESPONDING.into(),
         },
     );
     fact("state", view.state.to_string());
@@ -115,8 +115,8 @@ fn release(view: &View, unattended: bool) -> Vec<String> {
         fact("message", view.message.clone());
     }
     let steps = view.steps.iter().map(|step| match step.stage {
-        Stage::Current => format!("[{}: {}]", step.index, step.label),
-        Stage::Done | Stage::Ahead => format!("{}: {}", step.index, step.label),
+        StepProgress::Current => format!("[{}: {}]", step.index, step.label),
+        StepProgress::Done | StepProgress::Ahead => format!("{}: {}", step.index, step.label),
     });
     fact("steps", steps.collect::<Vec<_>>().join("   "));
     for (index, batch) in view.steps.iter().filter_map(|step| Some((step.index, step.batch?))) {

@@ -8,8 +8,8 @@ use color_eyre::eyre::ensure;
 use super::Global;
 use super::output::print;
 use crate::api::crd;
-use crate::cluster::roles::roles;
-use crate::controller::manifests;
+use crate::install::controller;
+use crate::install::roles::roles;
 
 /// A CRD's versions are one field, so taking them over from Helm or `kubectl create` needs force.
 pub(super) const APPLY: &str = "kubectl apply --server-side --force-conflicts -f -";
@@ -40,7 +40,7 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
         "{image:?} cannot be an image; give --image one such as registry.example/rollscope:1.0"
     );
     let source = &global.source;
-    let measuring = manifests::Measuring {
+    let measuring = controller::MetricsFlags {
         arguments: source.arguments()?,
         sidecars: source.sidecars,
         prometheus: source.prometheus.clone(),
@@ -49,7 +49,7 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     let objects = match args {
         Args { crds: true, .. } => vec![crd::definition()],
         Args { roles: true, .. } => roles(namespace, source.sidecars),
-        _ => manifests::all(namespace, image, &measuring),
+        _ => controller::all(namespace, image, &measuring),
     };
     let documents = objects.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?;
     let stream = format!("# Apply with: {APPLY}\n{}", documents.join("---\n"));

@@ -7,14 +7,14 @@ use color_eyre::eyre::{ensure, eyre};
 use http::{HeaderName, HeaderValue};
 
 use crate::cluster::Cluster;
-use crate::telemetry::{Access, Address, Metrics, Server};
+use crate::telemetry::{MetricsConfig, PrometheusAccess, PrometheusAddress, PrometheusServer};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub(super) struct Flags {
     /// The Prometheus to measure with; by default one in a usual place, or else the sidecars
     #[arg(long, global = true, value_name = "URL|NAMESPACE/SERVICE:PORT")]
-    pub(super) prometheus: Option<Address>,
+    pub(super) prometheus: Option<PrometheusAddress>,
     /// A file with a bearer token for that URL, read again for each query
     #[arg(long, global = true, value_name = "FILE")]
     prometheus_token_file: Option<PathBuf>,
@@ -41,24 +41,26 @@ impl Flags {
         ensure!(!(is_named && self.sidecars), "give --prometheus or --sidecars, not both");
         ensure!(is_named || self.prometheus_header.is_empty(), "--prometheus-header needs --prometheus");
         ensure!(
-            matches!(self.prometheus, Some(Address::Url(_)))
+            matches!(self.prometheus, Some(PrometheusAddress::Url(_)))
                 || self.prometheus_token_file.is_none() && self.prometheus_ca.is_none(),
             "--prometheus-token-file and --prometheus-ca need a URL in --prometheus"
         );
         Ok(())
     }
 
-    pub(super) fn metrics(&self, cluster: &Cluster) -> Result<Metrics> {
+    pub(super) fn metrics(&self, cluster: &Cluster) -> Result<MetricsConfig> {
         self.check()?;
         let Some(address) = self.prometheus.clone() else {
-            return Ok(if self.sidecars { Metrics::Sidecars } else { Metrics::Find });
+            return Ok(if self.sidecars { MetricsConfig::Sidecars } else { MetricsConfig::Find });
         };
-        let access = Access {
+        let access = PrometheusAccess {
             token_file: self.prometheus_token_file.clone(),
             headers: self.prometheus_header.clone(),
             ca: self.prometheus_ca.clone(),
         };
-        Ok(Metrics::Prometheus(Box::new(Server::new(address, access, cluster.client()).map_err(|why| eyre!(why))?)))
+        Ok(MetricsConfig::Prometheus(Box::new(
+            PrometheusServer::new(address, access, cluster.client()).map_err(|why| eyre!(why))?,
+        )))
     }
 
     /// The same flags, for the controller's pod.

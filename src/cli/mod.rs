@@ -11,9 +11,9 @@ mod install;
 mod metrics;
 mod output;
 mod plan;
-#[cfg(test)]
-mod screenshots;
 mod set_param;
+#[cfg(test)]
+pub(crate) mod tests;
 mod trace;
 mod wait;
 
@@ -26,10 +26,10 @@ use std::time::Duration;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use color_eyre::Result;
 
+use crate::actions::action::Action;
 use crate::api::params;
 use crate::cluster::{self, Cluster};
 use crate::config::Config;
-use crate::release::action::Action;
 use crate::text;
 use crate::tui::{Fidelity, Theme};
 
@@ -228,34 +228,4 @@ pub fn run() -> ExitCode {
         eprintln!("rollscope: {}", text::lines(&format!("{error:#}")));
         ExitCode::FAILURE
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn options(command: &clap::Command) -> String {
-        let row = |arg: &clap::Arg| {
-            let short = arg.get_short().map(|short| format!("-{short}, ")).unwrap_or_default();
-            format!("| `{short}{}` | {} |\n", arg.to_string().replace('|', "\\|"), arg.get_help().unwrap())
-        };
-        let is_own = |arg: &&clap::Arg| arg.is_global_set() == command.has_subcommands() && arg.get_id() != "help";
-        let rows: String =
-            command.get_arguments().filter(is_own).filter(|arg| arg.get_help().is_some()).map(row).collect();
-        format!("| Argument | Meaning |\n|---|---|\n{rows}")
-    }
-
-    #[test]
-    fn the_page_of_commands_is_current() {
-        let mut cli = Cli::command().disable_help_subcommand(true);
-        cli.build();
-        let mut page =
-            "# Commands\n\nGenerated from the code. `rollscope [NAME]` opens [the console](console.md).\n".to_owned();
-        for command in cli.get_subcommands() {
-            page +=
-                &format!("\n## {}\n\n{}.\n\n{}", command.get_name(), command.get_about().unwrap(), options(command));
-        }
-        page += &format!("\n## Options of every command\n\n{}", options(&cli));
-        crate::tui::testing::assert_generated("docs/commands.md", &page);
-    }
 }

@@ -6,7 +6,7 @@ use color_eyre::Result;
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
-use crate::release::findings::Finding;
+use crate::findings::Finding;
 use crate::text;
 
 #[derive(Clone, Copy, clap::ValueEnum)]

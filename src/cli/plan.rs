@@ -15,12 +15,12 @@ use super::{Global, files};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::api::rollout::{Amount, Rollout, Step};
-use crate::api::validate::{self, Surroundings, Written};
-use crate::release::preview::Pods;
-use crate::routing::diff::{self, LineKind};
-use crate::routing::preview::{self, Change, Revisions};
-use crate::routing::{Split, Target, routes};
+use crate::api::rollout::{IntOrPercent, Rollout, Step};
+use crate::api::validate::{self, SubmittedRollout, ValidationContext};
+use crate::preview::PodCounts;
+use crate::routing::diff::{self, DiffLineKind};
+use crate::routing::preview::{self, ObjectChange, Revisions};
+use crate::routing::{RouteTarget, Split, virtual_service};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -56,7 +56,7 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     let (name, steps) = (&rollout.metadata.name, rollout.steps().len());
     let step = rollout.step(args.step.into());
     let step = step.ok_or_else(|| eyre!("Rollout {name} has no step {}; it has {steps}, counted from 1", args.step))?;
-    let target = Target::of(&rollout)?;
+    let target = RouteTarget::of(&rollout)?;
     if [&args.canary_hash, ""].contains(&args.stable_hash.as_str()) || args.canary_hash.is_empty() {
         bail!("--stable-hash and --canary-hash must name two different revisions");
     }
@@ -80,10 +80,10 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     let revisions = Revisions { stable: &args.stable_hash, canary: &args.canary_hash };
     let changes =
         preview::draft(&named(Kind::VirtualService)?, &named(Kind::DestinationRule)?, &target, &split, revisions)?;
-    for Change { after, .. } in &changes {
-        match routes::too_many_rules(after) {
+    for ObjectChange { after, .. } in &changes {
+        match virtual_service::too_many_rules(after) {
             Some(refusal) => warn(&format!("the controller would refuse {refusal}")),
-            None => routes::fits(after)?,
+            None => virtual_service::fits(after)?,
         }
     }
     let text = match args.output {
@@ -128,8 +128,8 @@ fn choose(objects: &[Value], namespace: Option<&str>, name: Option<&str>) -> Res
         bail!("the files hold several Rollouts, such as {} and {}; choose with `plan NAME` or -n", id(other), id(last));
     }
     let context = || format!("Rollout {}", last.name());
-    let written = Written::read(last).wrap_err_with(context)?;
-    let faults = validate::create(&written, &Surroundings::default());
+    let written = SubmittedRollout::read(last).wrap_err_with(context)?;
+    let faults = validate::create(&written, &ValidationContext::default());
     faults.warnings.iter().for_each(|warning| warn(&warning.to_string()));
     if let Some(refusal) = faults.refusal() {
         bail!("{}: {refusal}", context());
@@ -144,11 +144,11 @@ fn choose(objects: &[Value], namespace: Option<&str>, name: Option<&str>) -> Res
 /// A step that follows the pods is planned with all of them Ready.
 fn split(rollout: &Rollout, step: &Step, replicas: Option<u32>) -> Result<Split> {
     let follows_pods = step.traffic.is_none() && step.matches.is_empty();
-    if follows_pods && replicas.is_none() && step.replicas.as_ref().and_then(Amount::percent).is_none() {
+    if follows_pods && replicas.is_none() && step.replicas.as_ref().and_then(IntOrPercent::percent).is_none() {
         bail!("its weights follow the number of pods; add the workload, with its replicas, with -f");
     }
     let total = replicas.unwrap_or(100);
-    let pods = Pods::of_step(rollout, step, total, step.canary_pods(total));
+    let pods = PodCounts::of_step(rollout, step, total, step.canary_pods(total));
     Ok(Split::of_step(step, pods.stable, pods.canary))
 }
 
@@ -160,25 +160,25 @@ fn words(split: &Split) -> String {
 }
 
 /// The objects without the controller's records.
-fn manifests(changes: Vec<Change>) -> Vec<Value> {
-    let plain = |Change { mut after, .. }| {
+fn manifests(changes: Vec<ObjectChange>) -> Vec<Value> {
+    let plain = |ObjectChange { mut after, .. }| {
         [keys::ROUTES, keys::SUBSETS, keys::WRITTEN_AT].into_iter().for_each(|key| after.annotate(key, None));
         after
     };
     changes.into_iter().map(plain).collect()
 }
 
-fn draw(changes: &[Change]) -> String {
+fn draw(changes: &[ObjectChange]) -> String {
     let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let line = |diff::Line { kind, text }| {
+    let line = |diff::DiffLine { kind, text }| {
         let text = format!("{}{text}", kind.sign());
         let text = match kind {
-            LineKind::Object if colour => text.bold().to_string(),
-            LineKind::Added if colour => text.green().to_string(),
-            LineKind::Removed if colour => text.red().to_string(),
+            DiffLineKind::Object if colour => text.bold().to_string(),
+            DiffLineKind::Added if colour => text.green().to_string(),
+            DiffLineKind::Removed if colour => text.red().to_string(),
             _ => text,
         };
-        format!("{}{text}\n", if kind == LineKind::Object { "\n" } else { "" })
+        format!("{}{text}\n", if kind == DiffLineKind::Object { "\n" } else { "" })
     };
     let lines: String = diff::lines(changes).into_iter().map(line).collect();
     if lines.is_empty() { "The Istio objects are already as the step would leave them.\n".into() } else { lines }

@@ -7,7 +7,7 @@ use color_eyre::Result;
 use super::Global;
 use super::change::{self, Target};
 use super::output::print;
-use crate::release::action::Action;
+use crate::actions::action::Action;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

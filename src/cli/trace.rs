@@ -9,8 +9,8 @@ use serde_json::json;
 use super::Global;
 use super::output::{Format, json_lines, print};
 use crate::release::share::percent_text;
-use crate::release::trace::{self, Row, Tone, Trace};
-use crate::routing::trace::Request;
+use crate::trace::rules::TraceRequest;
+use crate::trace::{self, Trace, TraceLine, TraceLineKind};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -35,12 +35,12 @@ pub(super) struct Args {
 
 /// Makes a malformed part of the request a usage error.
 fn check(method: &str, path: &str, header: &str, part: &str) -> Result<String, String> {
-    Request::parse(method, path, &[header.to_owned()]).map(|_| part.to_owned())
+    TraceRequest::parse(method, path, &[header.to_owned()]).map(|_| part.to_owned())
 }
 
 pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
-    let request = Request::parse(&args.method, &args.path, &args.headers).map_err(|why| eyre!(why))?;
-    let request = Request { gateway: args.gateway, ..request };
+    let request = TraceRequest::parse(&args.method, &args.path, &args.headers).map_err(|why| eyre!(why))?;
+    let request = TraceRequest { gateway: args.gateway, ..request };
     let cluster = global.connect().await?;
     let namespace = global.one_namespace(&cluster)?;
     let snapshot = cluster.surveyed_snapshot(namespace, &args.name).await?;
@@ -61,13 +61,15 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
 }
 
 fn lines(trace: &Trace) -> Vec<String> {
-    let line = |Row { tone, text }| match tone {
-        Tone::Heading => format!("  {text}"),
-        Tone::Skipped => format!("    - {text}"),
-        Tone::Depends => format!("    ? {text}"),
-        Tone::Taken => format!("    > {text}"),
-        Tone::Share(percent, _) | Tone::Lost(percent) => format!("      {:>4} {text}", percent_text(percent)),
-        Tone::Pods | Tone::Remark => format!("           {text}"),
+    let line = |TraceLine { tone, text }| match tone {
+        TraceLineKind::Heading => format!("  {text}"),
+        TraceLineKind::Skipped => format!("    - {text}"),
+        TraceLineKind::Depends => format!("    ? {text}"),
+        TraceLineKind::Taken => format!("    > {text}"),
+        TraceLineKind::Share(percent, _) | TraceLineKind::Lost(percent) => {
+            format!("      {:>4} {text}", percent_text(percent))
+        }
+        TraceLineKind::Pods | TraceLineKind::Remark => format!("           {text}"),
     };
     trace.rows().into_iter().map(line).collect()
 }

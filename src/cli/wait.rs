@@ -9,11 +9,11 @@ use color_eyre::eyre::bail;
 use super::Global;
 use super::output::print;
 use crate::api::params;
-use crate::cluster::feed::{Health, Release};
-use crate::cluster::{Cluster, Error};
-use crate::release::milestone::Milestone;
+use crate::cluster::feed::{ReleaseLookup, WatchHealth};
+use crate::cluster::{Cluster, ClusterError};
 use crate::release::snapshot::Snapshot;
-use crate::release::state::{self, State};
+use crate::release::state::{self, ReleaseState};
+use crate::release::wait_condition::WaitCondition;
 use crate::text;
 
 const ROLLED_BACK: u8 = 3;
@@ -47,7 +47,7 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
     let mut last = standing(&cluster.partial_snapshot(namespace, &args.name).await?);
     match tokio::time::timeout(args.timeout, follow(&cluster, namespace, &args, &mut last)).await {
         Ok(reached) => {
-            let code = if reached? == Milestone::RolledBack { ROLLED_BACK } else { 0 };
+            let code = if reached? == WaitCondition::RolledBack { ROLLED_BACK } else { 0 };
             print(&[format!("{object}: {last}")])?;
             Ok(code.into())
         }
@@ -61,53 +61,53 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
 fn standing(snapshot: &Snapshot) -> String {
     let rollout = &snapshot.rollout;
     let step = state::step_index(rollout).map(|index| format!(" at step {index} of {}", rollout.steps().len()));
-    let state = State::of(rollout);
+    let state = ReleaseState::of(rollout);
     let reason = Some(state.reason(&rollout.status.message)).filter(|reason| !reason.is_empty());
     format!("{state}{}{}", step.unwrap_or_default(), reason.map(|reason| format!(": {reason}")).unwrap_or_default())
 }
 
 /// Keeps `last` up to date with where the release stands.
-async fn follow(cluster: &Cluster, namespace: &str, args: &Args, last: &mut String) -> Result<Milestone> {
+async fn follow(cluster: &Cluster, namespace: &str, args: &Args, last: &mut String) -> Result<WaitCondition> {
     let mut feed = cluster.watch_release(namespace, &args.name);
     let mut has_run = false;
     loop {
         let watched = feed.next().await;
         match (&watched.release, watched.health.overall()) {
-            (_, Health::Stale { reason, .. }) => *last = format!("the API server cannot be reached ({reason})"),
-            (Release::Unavailable(why), _) => bail!("{why}"),
-            (Release::Found(snapshot), _) => {
+            (_, WatchHealth::Stale { reason, .. }) => *last = format!("the API server cannot be reached ({reason})"),
+            (ReleaseLookup::Unavailable(why), _) => bail!("{why}"),
+            (ReleaseLookup::Found(snapshot), _) => {
                 has_run |= snapshot.rollout.is_releasing();
                 *last = standing(snapshot);
                 // A release that has yet to begin may still pause.
-                let settles = |reached: &Milestone| match reached {
-                    Milestone::Paused => args.goal == Goal::Paused,
-                    Milestone::Done => args.goal == Goal::Done || has_run,
-                    Milestone::RolledBack => true,
+                let settles = |reached: &WaitCondition| match reached {
+                    WaitCondition::Paused => args.goal == Goal::Paused,
+                    WaitCondition::Done => args.goal == Goal::Done || has_run,
+                    WaitCondition::RolledBack => true,
                 };
-                if Milestone::of(snapshot).filter(settles).is_none() {
+                if WaitCondition::of(snapshot).filter(settles).is_none() {
                     continue;
                 }
                 // Each watch lags by itself, so what they show together may never have been so.
                 let fresh = read(cluster, namespace, &args.name).await?;
                 *last = standing(&fresh);
-                match Milestone::of(&fresh).filter(settles) {
-                    Some(Milestone::Done) if args.goal == Goal::Paused => {
+                match WaitCondition::of(&fresh).filter(settles) {
+                    Some(WaitCondition::Done) if args.goal == Goal::Paused => {
                         bail!("{namespace}/{}: the release ended without a pause; wait --for done instead", args.name)
                     }
                     Some(reached) => return Ok(reached),
                     None => {}
                 }
             }
-            (Release::Loading, _) => {}
+            (ReleaseLookup::Loading, _) => {}
         }
     }
 }
 
 /// An API server that restarts in mid-wait is no reason to fail a pipeline.
-async fn read(cluster: &Cluster, namespace: &str, name: &str) -> Result<Snapshot, Error> {
+async fn read(cluster: &Cluster, namespace: &str, name: &str) -> Result<Snapshot, ClusterError> {
     loop {
         match cluster.partial_snapshot(namespace, name).await {
-            Err(Error::Unreachable(_)) => tokio::time::sleep(RETRY).await,
+            Err(ClusterError::Unreachable(_)) => tokio::time::sleep(RETRY).await,
             reply => return reply,
         }
     }

@@ -4,7 +4,7 @@ use http::Method;
 use k8s_openapi::api::authorization::v1::{ResourceRule, SelfSubjectRulesReview};
 use serde_json::json;
 
-use super::error::Error;
+use super::error::ClusterError;
 use super::request::{Cluster, decode};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
@@ -33,14 +33,14 @@ impl Rights {
 
 impl Cluster {
     /// Every user may ask this, and it stores nothing.
-    pub(crate) async fn rights(&self, namespace: &str) -> Result<Rights, Error> {
+    pub(crate) async fn rights(&self, namespace: &str) -> Result<Rights, ClusterError> {
         const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews";
         let question = json!({"spec": {"namespace": namespace}});
         let review: SelfSubjectRulesReview = decode(&self.request(Method::POST, REVIEWS, Some(&question)).await?)?;
         Ok(Rights(review.status.filter(|status| !status.incomplete).map(|status| status.resource_rules)))
     }
 
-    pub(crate) async fn namespaces(&self) -> Result<Vec<String>, Error> {
+    pub(crate) async fn namespaces(&self) -> Result<Vec<String>, ClusterError> {
         let list = self.find("/api/v1/namespaces").await?.unwrap_or_default();
         Ok(list["items"].items().iter().map(|namespace| namespace.name().to_owned()).collect())
     }

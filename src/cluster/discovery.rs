@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::Error as _;
 use serde_json::Value;
 
-use super::error::Error;
+use super::error::ClusterError;
 use super::request::Cluster;
 use crate::api::convert::{self, V1ALPHA1, V1BETA1};
 use crate::api::kind::Kind;
@@ -52,14 +52,14 @@ fn split(uri: &str) -> Option<(Kind, &str)> {
 }
 
 /// The 404 for a missing object names the object. That for a missing API is one of two stock phrases, or has no body.
-fn is_missing_api(error: &Error) -> bool {
+fn is_missing_api(error: &ClusterError) -> bool {
     let phrases = ["the server could not find the requested resource", "the API server answered 404"];
-    matches!(error, Error::NotFound(why) if phrases.iter().any(|phrase| why.starts_with(phrase)))
+    matches!(error, ClusterError::NotFound(why) if phrases.iter().any(|phrase| why.starts_with(phrase)))
 }
 
 impl Cluster {
     /// Sends a request in the version that is served. Returns the body of a successful reply, still to be read.
-    pub(super) async fn open(&self, method: Method, uri: &str, body: Option<&Value>) -> Result<Body, Error> {
+    pub(super) async fn open(&self, method: Method, uri: &str, body: Option<&Value>) -> Result<Body, ClusterError> {
         let Some((kind, rest)) = split(uri) else { return self.open_exactly(method, uri, body).await };
         let names = kind.names();
         // A read always begins with the usual version, so that an upgrade is noticed. A write goes to the one that
@@ -71,14 +71,14 @@ impl Cluster {
         for version in std::iter::once(first).chain(others.iter().copied()) {
             match self.open_exactly(method.clone(), &format!("/apis/{}/{version}/{rest}", names.group), body).await {
                 Err(error) if is_missing_api(&error) => {}
-                reply @ (Ok(_) | Err(Error::NotFound(_))) => {
+                reply @ (Ok(_) | Err(ClusterError::NotFound(_))) => {
                     self.served.lock().insert(kind, version);
                     return reply;
                 }
                 failure => return failure,
             }
         }
-        Err(Error::not_served(kind))
+        Err(ClusterError::not_served(kind))
     }
 }
 

@@ -6,7 +6,7 @@ use crate::api::kind::Kind;
 
 /// Each holds a whole sentence, which is the API server's own where it gave one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Error {
+pub(crate) enum ClusterError {
     #[error("{0}")]
     NotFound(String),
     /// The object has changed since it was read, or exists already.
@@ -34,48 +34,52 @@ pub(super) struct Status {
     pub(super) message: String,
 }
 
-impl Error {
-    pub(super) fn of_reply(code: http::StatusCode, body: &[u8]) -> Error {
+impl ClusterError {
+    pub(super) fn of_reply(code: http::StatusCode, body: &[u8]) -> ClusterError {
         let message = serde_json::from_slice::<Status>(body).unwrap_or_default().message;
         let message = if message.is_empty() { format!("the API server answered {code}") } else { message };
         Status { code: code.as_u16(), message }.into()
     }
 
     /// The outer layers of a transport error say little, so this gives the innermost cause.
-    pub(crate) fn of_transport(error: &(dyn std::error::Error + 'static)) -> Error {
-        Error::Unreachable(format!("cannot reach the API server: {}", Error::root_cause(error)))
+    pub(crate) fn of_transport(error: &(dyn std::error::Error + 'static)) -> ClusterError {
+        ClusterError::Unreachable(format!("cannot reach the API server: {}", ClusterError::root_cause(error)))
     }
 
     pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
         std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
     }
 
-    pub(super) fn no_rollout(namespace: &str, name: &str) -> Error {
-        Error::NotFound(format!("there is no Rollout {name:?} in namespace {namespace}; `rollscope get -A` lists them"))
+    pub(super) fn no_rollout(namespace: &str, name: &str) -> ClusterError {
+        ClusterError::NotFound(format!(
+            "there is no Rollout {name:?} in namespace {namespace}; `rollscope get -A` lists them"
+        ))
     }
 
     /// What a 404 on a whole collection means.
-    pub(super) fn not_served(kind: Kind) -> Error {
+    pub(super) fn not_served(kind: Kind) -> ClusterError {
         let (what, remedy) = match kind {
             Kind::Rollout => ("Rollouts", "install Kruise Rollouts, or apply the output of `rollscope install`"),
             Kind::VirtualService | Kind::DestinationRule => ("Istio's API", "install Istio"),
             _ => (kind.names().plural, "install their CRD"),
         };
         let group = kind.names().group;
-        Error::NotFound(format!("this cluster does not serve {what} ({group}); check the context, or {remedy}"))
+        ClusterError::NotFound(format!("this cluster does not serve {what} ({group}); check the context, or {remedy}"))
     }
 }
 
-impl From<Status> for Error {
-    fn from(Status { code, message }: Status) -> Error {
+impl From<Status> for ClusterError {
+    fn from(Status { code, message }: Status) -> ClusterError {
         match code {
-            401 => Error::Unreachable(format!("the API server does not accept your credentials ({message}); log in")),
-            404 => Error::NotFound(message),
-            409 => Error::Conflict(message),
-            _ if message.starts_with("admission webhook") => Error::Refused(message),
-            403 => Error::Forbidden(message),
-            429 | 502.. => Error::Unreachable(message),
-            _ => Error::Refused(message),
+            401 => ClusterError::Unreachable(format!(
+                "the API server does not accept your credentials ({message}); log in"
+            )),
+            404 => ClusterError::NotFound(message),
+            409 => ClusterError::Conflict(message),
+            _ if message.starts_with("admission webhook") => ClusterError::Refused(message),
+            403 => ClusterError::Forbidden(message),
+            429 | 502.. => ClusterError::Unreachable(message),
+            _ => ClusterError::Refused(message),
         }
     }
 }

@@ -7,11 +7,11 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
 
-use super::feed::{BACKLOG, Feed, Health, Task};
+use super::feed::{BACKLOG, Feed, Task, WatchHealth};
 use super::request::{Cluster, Query};
 use super::watch::{Change, Key, Watch};
 use crate::api::kind::Kind;
-use crate::release::events::{Circle, Event};
+use crate::view::events::{EventFilter, TimelineEvent};
 
 const MOST_EVENTS: usize = 500;
 const PACE: Duration = Duration::from_millis(100);
@@ -19,18 +19,18 @@ const PACE: Duration = Duration::from_millis(100);
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Timeline {
     /// The newest last.
-    pub(crate) events: Vec<Arc<Event>>,
-    pub(crate) health: Health,
+    pub(crate) events: Vec<Arc<TimelineEvent>>,
+    pub(crate) health: WatchHealth,
 }
 
-fn keep(_: Kind, _: &Key, json: &str) -> Arc<Event> {
-    Arc::new(Event::of(&serde_json::from_str(json).unwrap_or_default()))
+fn keep(_: Kind, _: &Key, json: &str) -> Arc<TimelineEvent> {
+    Arc::new(TimelineEvent::of(&serde_json::from_str(json).unwrap_or_default()))
 }
 
-async fn run(watch: Watch<Arc<Event>>, circle: Circle, latest: watch::Sender<Timeline>) {
+async fn run(watch: Watch<Arc<TimelineEvent>>, circle: EventFilter, latest: watch::Sender<Timeline>) {
     let (changes, mut changed) = mpsc::channel(BACKLOG);
     let _task = Task::spawn(watch.run((), changes));
-    let (mut kept, mut health, mut burst) = (HashMap::new(), Health::Loading, Vec::new());
+    let (mut kept, mut health, mut burst) = (HashMap::new(), WatchHealth::Loading, Vec::new());
     while changed.recv_many(&mut burst, BACKLOG).await > 0 {
         for ((), change) in burst.drain(..) {
             match change {
@@ -51,7 +51,7 @@ async fn run(watch: Watch<Arc<Event>>, circle: Circle, latest: watch::Sender<Tim
 }
 
 impl Cluster {
-    pub(crate) fn watch_events(&self, namespace: &str, circle: Circle) -> Feed<Timeline> {
+    pub(crate) fn watch_events(&self, namespace: &str, circle: EventFilter) -> Feed<Timeline> {
         let watch = Watch {
             cluster: self.clone(),
             kind: Kind::Event,

@@ -8,15 +8,15 @@ use tokio::sync::watch;
 use tokio::task::AbortHandle;
 
 use crate::api::kind::Kind;
-use crate::release::row::Row;
 use crate::release::snapshot::Snapshot;
+use crate::view::row::Row;
 
 /// How many changes may wait to be joined before the watches stop reading.
 pub(super) const BACKLOG: usize = 1024;
 
 /// How one watch is doing, from best to worst.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Health {
+pub(crate) enum WatchHealth {
     Live,
     /// The first full list has not come yet.
     #[default]
@@ -34,34 +34,34 @@ pub(crate) enum Health {
 
 /// The health of each kind that a feed watches.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Healths(pub(crate) BTreeMap<Kind, Health>);
+pub(crate) struct FeedHealth(pub(crate) BTreeMap<Kind, WatchHealth>);
 
-impl Healths {
+impl FeedHealth {
     /// For the header: stale if any watch is, else the Rollouts' own health. Writes need it to be `Live`.
-    pub(crate) fn overall(&self) -> &Health {
-        let stale = self.0.values().filter(|health| matches!(health, Health::Stale { .. })).min();
-        stale.or(self.0.get(&Kind::Rollout)).unwrap_or(&Health::Loading)
+    pub(crate) fn overall(&self) -> &WatchHealth {
+        let stale = self.0.values().filter(|health| matches!(health, WatchHealth::Stale { .. })).min();
+        stale.or(self.0.get(&Kind::Rollout)).unwrap_or(&WatchHealth::Loading)
     }
 }
 
 /// The list of releases.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Listing {
+pub(crate) struct ReleaseList {
     /// Those that need a person, then those under way, then the rest; each by namespace and name.
     /// While `health` is `Loading` these are only the first few.
     pub(crate) rows: Vec<Arc<Row>>,
-    pub(crate) health: Healths,
+    pub(crate) health: FeedHealth,
 }
 
 /// The one open release.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Watched {
-    pub(crate) release: Release,
-    pub(crate) health: Healths,
+pub(crate) struct WatchedRelease {
+    pub(crate) release: ReleaseLookup,
+    pub(crate) health: FeedHealth,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) enum Release {
+pub(crate) enum ReleaseLookup {
     /// Nothing is known yet; the health may say why.
     #[default]
     Loading,

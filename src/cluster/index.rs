@@ -8,15 +8,15 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::discovery;
-use super::feed::{Health, Listing};
+use super::feed::{ReleaseList, WatchHealth};
 use super::watch::{Change, Key};
 use crate::api::kind::Kind;
 use crate::api::object::{Labels, nullable};
-use crate::release::row::{Row, Summary};
+use crate::view::row::{RolloutSummary, Row};
 
 /// All that the list keeps of an object.
 pub(super) enum Slim {
-    Rollout(Box<Summary>),
+    Rollout(Box<RolloutSummary>),
     /// A route object's [`Routing`] as text, which is much smaller than a tree.
     Spec(Box<str>),
 }
@@ -52,14 +52,14 @@ pub(super) fn keep(kind: Kind, key: &Key, json: &str) -> Slim {
         return Slim::Spec(routing_text(json).unwrap_or_default().into());
     }
     Slim::Rollout(Box::new(match discovery::rollout_of_text(json) {
-        Ok(rollout) => Summary::of(&rollout),
-        Err(error) => Summary::unreadable(&key.namespace, &key.name, &error.to_string()),
+        Ok(rollout) => RolloutSummary::of(&rollout),
+        Err(error) => RolloutSummary::unreadable(&key.namespace, &key.name, &error.to_string()),
     }))
 }
 
 #[derive(Default)]
 pub(super) struct Index {
-    summaries: HashMap<Key, Box<Summary>>,
+    summaries: HashMap<Key, Box<RolloutSummary>>,
     specs: HashMap<(Kind, Key), Box<str>>,
     listed: HashSet<Kind>,
     /// For each route object, the Rollouts that name it.
@@ -68,7 +68,7 @@ pub(super) struct Index {
     route_kinds: BTreeSet<Kind>,
 }
 
-fn route_objects<'a>(key: &'a Key, summary: &'a Summary) -> impl Iterator<Item = (Kind, Key)> + 'a {
+fn route_objects<'a>(key: &'a Key, summary: &'a RolloutSummary) -> impl Iterator<Item = (Kind, Key)> + 'a {
     let (kind, names) = summary.route_objects();
     names.iter().map(move |name| (kind, Key { namespace: key.namespace.clone(), name: name.clone() }))
 }
@@ -83,7 +83,7 @@ impl Index {
     }
 
     /// Brings `listing` up to date. True if that changed it.
-    pub(super) fn apply(&mut self, kind: Kind, change: Change<Slim>, listing: &mut Listing) -> bool {
+    pub(super) fn apply(&mut self, kind: Kind, change: Change<Slim>, listing: &mut ReleaseList) -> bool {
         match change {
             Change::All(objects) => {
                 if kind == Kind::Rollout {
@@ -100,7 +100,8 @@ impl Index {
             Change::Put(key, object) => self.replace(kind, key, Some(object), listing),
             Change::Gone(key) => self.replace(kind, key, None, listing),
             Change::Health(health) => {
-                let denied = |health: &Health| matches!(health, Health::Forbidden(_) | Health::Absent(_));
+                let denied =
+                    |health: &WatchHealth| matches!(health, WatchHealth::Forbidden(_) | WatchHealth::Absent(_));
                 let is_denied = denied(&health);
                 let was_denied = listing.health.0.insert(kind, health).as_ref().is_some_and(denied);
                 if kind != Kind::Rollout && is_denied != was_denied {
@@ -124,7 +125,7 @@ impl Index {
         }
     }
 
-    fn forget(&mut self, key: &Key, summary: &Summary) {
+    fn forget(&mut self, key: &Key, summary: &RolloutSummary) {
         for used in route_objects(key, summary) {
             if self.users.get_mut(&used).is_some_and(|users| users.remove(key) && users.is_empty()) {
                 self.users.remove(&used);
@@ -132,7 +133,7 @@ impl Index {
         }
     }
 
-    fn replace(&mut self, kind: Kind, key: Key, object: Option<Slim>, listing: &mut Listing) -> bool {
+    fn replace(&mut self, kind: Kind, key: Key, object: Option<Slim>, listing: &mut ReleaseList) -> bool {
         let (mut touched, mut old_position) = (vec![key.clone()], None);
         if kind != Kind::Rollout {
             let used = (kind, key.clone());
@@ -162,16 +163,16 @@ impl Index {
         changed || removed.is_some()
     }
 
-    fn rebuild(&self, listing: &mut Listing) {
+    fn rebuild(&self, listing: &mut ReleaseList) {
         listing.rows = self.summaries.iter().map(|(key, summary)| Arc::new(self.row(key, summary, listing))).collect();
         listing.rows.sort_unstable_by(|a, b| a.order().cmp(&b.order()));
     }
 
-    fn row(&self, key: &Key, summary: &Summary, listing: &Listing) -> Row {
+    fn row(&self, key: &Key, summary: &RolloutSummary, listing: &ReleaseList) -> Row {
         let read = |used: (Kind, Key)| serde_json::from_str::<Value>(self.specs.get(&used)?).ok();
         let (kind, _) = summary.route_objects();
         match listing.health.0.get(&kind) {
-            Some(Health::Forbidden(reason) | Health::Absent(reason)) => summary.row(Err(reason)),
+            Some(WatchHealth::Forbidden(reason) | WatchHealth::Absent(reason)) => summary.row(Err(reason)),
             _ if !self.listed.contains(&kind) => summary.row(Err("still loading")),
             _ => summary.row(Ok(&route_objects(key, summary).filter_map(read).collect::<Vec<_>>())),
         }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
-use super::error::Error;
+use super::error::ClusterError;
 use super::request::decode;
 
 #[derive(Default, Deserialize)]
@@ -94,12 +94,12 @@ impl Items {
     }
 
     /// The list's `resourceVersion`, if all of it was read. Part of a list must never pass for the whole.
-    pub(super) fn finish(self, unread: &[u8]) -> Result<String, Error> {
+    pub(super) fn finish(self, unread: &[u8]) -> Result<String, ClusterError> {
         if self.place == Place::Items && !unread.is_empty() {
             decode::<Headed>(unread)?;
         }
         let version = self.version.filter(|_| self.place == Place::End && self.has_items);
-        version.ok_or_else(|| Error::Unreadable("the API server's reply is not a whole list".into()))
+        version.ok_or_else(|| ClusterError::Unreadable("the API server's reply is not a whole list".into()))
     }
 }
 
@@ -109,7 +109,7 @@ mod tests {
 
     use super::*;
 
-    fn read(reply: &[u8], part: usize) -> Result<(String, Vec<Value>), Error> {
+    fn read(reply: &[u8], part: usize) -> Result<(String, Vec<Value>), ClusterError> {
         let (mut items, mut buffer, mut objects) = (Items::default(), Vec::new(), Vec::new());
         for part in reply.chunks(part) {
             buffer.extend_from_slice(part);

@@ -6,8 +6,8 @@ use futures::future::join;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Duration, timeout};
 
-use super::error::Error;
-use super::feed::{BACKLOG, Feed, Health, Listing, Task};
+use super::error::ClusterError;
+use super::feed::{BACKLOG, Feed, ReleaseList, Task, WatchHealth};
 use super::index::{self, Index, Slim};
 use super::request::{Cluster, Query};
 use super::watch::{Change, Watch};
@@ -18,7 +18,7 @@ const FIRST_PAGE: usize = 50;
 /// How long the first page is waited for. The list of routes, which would slow it down, stands back until then.
 const HEAD_START: Duration = Duration::from_millis(250);
 
-async fn run(cluster: Cluster, namespace: String, latest: watch::Sender<Listing>) {
+async fn run(cluster: Cluster, namespace: String, latest: watch::Sender<ReleaseList>) {
     let (changes, mut changed) = mpsc::channel(BACKLOG);
     let watch = |kind| Task::spawn(cluster.slim(kind, &namespace).run(kind, changes.clone()));
     let mut tasks = BTreeMap::from([(Kind::Rollout, watch(Kind::Rollout))]);
@@ -46,21 +46,21 @@ impl Cluster {
     }
 
     /// Watches the Rollouts of one namespace or, given `None`, of all.
-    pub(crate) fn watch_list(&self, namespace: Option<&str>) -> Feed<Listing> {
+    pub(crate) fn watch_list(&self, namespace: Option<&str>) -> Feed<ReleaseList> {
         Feed::spawn(|latest| run(self.clone(), namespace.unwrap_or_default().to_owned(), latest))
     }
 
     /// The same list, read once and not from the cache. Without the route objects, only routed shares are missing.
-    pub(crate) async fn listing(&self, namespace: Option<&str>) -> Result<Listing, Error> {
+    pub(crate) async fn listing(&self, namespace: Option<&str>) -> Result<ReleaseList, ClusterError> {
         let read = |kind| async move { self.slim(kind, namespace.unwrap_or_default()).once().await };
         let (rollouts, specs) = join(read(Kind::Rollout), read(Kind::VirtualService)).await;
         let change = |specs| match specs {
             Ok(specs) => Ok(Change::All(specs)),
-            Err(Error::Forbidden(reason)) => Ok(Change::Health(Health::Forbidden(reason))),
-            Err(Error::NotFound(reason)) => Ok(Change::Health(Health::Absent(reason))),
+            Err(ClusterError::Forbidden(reason)) => Ok(Change::Health(WatchHealth::Forbidden(reason))),
+            Err(ClusterError::NotFound(reason)) => Ok(Change::Health(WatchHealth::Absent(reason))),
             Err(error) => Err(error),
         };
-        let (mut index, mut listing) = (Index::default(), Listing::default());
+        let (mut index, mut listing) = (Index::default(), ReleaseList::default());
         index.apply(Kind::VirtualService, change(specs)?, &mut listing);
         index.apply(Kind::Rollout, Change::All(rollouts?), &mut listing);
         for kind in index.route_kinds().filter(|kind| *kind != Kind::VirtualService).collect::<Vec<_>>() {

@@ -10,11 +10,11 @@ use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, timeout};
 
-use super::error::Error;
+use super::error::ClusterError;
 use super::feed::{BACKLOG, Feed, Task};
 use super::request::{Cluster, Query, TIMEOUT, path, within};
 use crate::api::kind::Kind;
-use crate::release::logs::{self, LogLine, MOST_LINES, MOST_PODS, Source, Splitter};
+use crate::view::logs::{self, LineSplitter, LogLine, LogSource, MOST_LINES, MOST_PODS};
 
 const PACE: Duration = Duration::from_millis(100);
 /// A quiet pod and a dead connection look alike, so after this long the stream is opened anew.
@@ -28,12 +28,12 @@ pub(crate) struct Logs {
     /// The newest last.
     pub(crate) lines: VecDeque<Arc<LogLine>>,
     /// By pod, why it cannot be read just now.
-    pub(crate) problems: BTreeMap<Arc<str>, Error>,
+    pub(crate) problems: BTreeMap<Arc<str>, ClusterError>,
 }
 
 enum News {
     Line(LogLine),
-    Problem(Arc<str>, Option<Error>),
+    Problem(Arc<str>, Option<ClusterError>),
 }
 
 struct Reader {
@@ -54,14 +54,14 @@ impl Reader {
         }
         loop {
             let problem = self.read("follow").await.err();
-            let delay = if matches!(problem, Some(Error::Forbidden(_))) { DENIAL_DELAY } else { DELAY };
+            let delay = if matches!(problem, Some(ClusterError::Forbidden(_))) { DENIAL_DELAY } else { DELAY };
             self.news.send(News::Problem(self.pod.clone(), problem)).await.ok();
             sleep(delay).await;
         }
     }
 
     /// Reads one stream to its end.
-    async fn read(&mut self, mode: &str) -> Result<(), Error> {
+    async fn read(&mut self, mode: &str) -> Result<(), ClusterError> {
         let seen = self.last;
         let since = seen.map(|at| at.strftime("%FT%TZ").to_string());
         let tail = if seen.is_some() { MOST_LINES } else { MOST_LINES / MOST_PODS }.to_string();
@@ -70,13 +70,13 @@ impl Reader {
         let uri = format!("{}/log?{}", path(Kind::Pod, &self.namespace, &self.pod)?, Query::All.encode(&options));
         let mut body = within(TIMEOUT, self.cluster.open(Method::GET, &uri, None)).await?;
         self.news.send(News::Problem(self.pod.clone(), None)).await.ok();
-        let mut splitter = Splitter::default();
+        let mut splitter = LineSplitter::default();
         while let Ok(frame) = timeout(SILENCE, body.frame()).await {
-            let frame = frame.transpose().map_err(|error| Error::of_transport(&error))?;
+            let frame = frame.transpose().map_err(|error| ClusterError::of_transport(&error))?;
             // The last words of a process may lack their line feed.
             let bytes = frame.as_ref().map_or(&b"\n"[..], |frame| frame.data_ref().map_or(&[], |data| data));
             for line in splitter.push(bytes, &self.pod) {
-                let line = line.map_err(Error::Unreadable)?;
+                let line = line.map_err(ClusterError::Unreadable)?;
                 // `sinceTime` holds whole seconds, so some lines come again.
                 if Some(line.at) > seen {
                     self.last = self.last.max(Some(line.at));
@@ -94,17 +94,17 @@ impl Reader {
 async fn run(
     cluster: Cluster,
     namespace: String,
-    mut wanted: watch::Receiver<Vec<Source>>,
+    mut wanted: watch::Receiver<Vec<LogSource>>,
     latest: watch::Sender<Logs>,
 ) {
     let (news, mut heard) = mpsc::channel(BACKLOG);
-    let (mut logs, mut readers, mut burst) = (Logs::default(), BTreeMap::<Source, Task>::new(), Vec::new());
+    let (mut logs, mut readers, mut burst) = (Logs::default(), BTreeMap::<LogSource, Task>::new(), Vec::new());
     loop {
         let sources = wanted.borrow_and_update().clone();
         readers.retain(|source, _| sources.contains(source));
         logs.problems.retain(|pod, _| sources.iter().any(|source| *source.pod == **pod));
         for source in sources {
-            readers.entry(source).or_insert_with_key(|Source { pod, container, crashing }| {
+            readers.entry(source).or_insert_with_key(|LogSource { pod, container, crashing }| {
                 let reader = Reader {
                     cluster: cluster.clone(),
                     namespace: namespace.clone(),
@@ -134,7 +134,7 @@ async fn run(
 
 impl Cluster {
     /// Follows whichever pods are `wanted`. The lines of one that leaves stay.
-    pub(crate) fn follow_logs(&self, namespace: &str, wanted: watch::Receiver<Vec<Source>>) -> Feed<Logs> {
+    pub(crate) fn follow_logs(&self, namespace: &str, wanted: watch::Receiver<Vec<LogSource>>) -> Feed<Logs> {
         Feed::spawn(|latest| run(self.clone(), namespace.to_owned(), wanted, latest))
     }
 }

@@ -14,10 +14,10 @@ use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
 /// A process has one terminal, whichever context asks for it.
-static LENDER: OnceLock<mpsc::UnboundedSender<Loan>> = OnceLock::new();
+static LENDER: OnceLock<mpsc::UnboundedSender<TerminalRequest>> = OnceLock::new();
 
 /// A plugin's request for the terminal.
-pub(crate) struct Loan {
+pub(crate) struct TerminalRequest {
     /// A line for the operator, who is about to see the console go.
     pub(crate) reason: String,
     pub(crate) granted: oneshot::Sender<()>,
@@ -26,7 +26,7 @@ pub(crate) struct Loan {
 }
 
 /// From now on, a plugin that may prompt asks here first.
-pub(crate) fn terminal_loans() -> mpsc::UnboundedReceiver<Loan> {
+pub(crate) fn terminal_requests() -> mpsc::UnboundedReceiver<TerminalRequest> {
     let (lender, loans) = mpsc::unbounded_channel();
     LENDER.get_or_init(|| lender);
     loans
@@ -35,7 +35,7 @@ pub(crate) fn terminal_loans() -> mpsc::UnboundedReceiver<Loan> {
 /// Holds the terminal until the result is dropped.
 async fn borrow_terminal(reason: String) -> Option<oneshot::Sender<()>> {
     let ((granted, grant), (held, returned)) = (oneshot::channel(), oneshot::channel());
-    LENDER.get()?.send(Loan { reason, granted, returned }).ok()?;
+    LENDER.get()?.send(TerminalRequest { reason, granted, returned }).ok()?;
     grant.await.ok().map(|()| held)
 }
 

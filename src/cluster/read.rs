@@ -5,29 +5,31 @@ use std::sync::Arc;
 use futures::future::{join, join_all};
 use serde_json::Value;
 
-use super::error::Error;
+use super::error::ClusterError;
 use super::request::{Cluster, Query};
 use super::sources::{self, Found, Source};
 use crate::api::kind::Kind;
-use crate::release::findings::neighbours::Neighbours;
+use crate::release::neighbours::Neighbours;
 use crate::release::snapshot::Snapshot;
 
 impl Cluster {
     /// A whole snapshot, for our controller to decide on. `NotFound` means that the Rollout does not exist.
-    pub(crate) async fn snapshot(&self, namespace: &str, name: &str) -> Result<Snapshot, Error> {
+    pub(crate) async fn snapshot(&self, namespace: &str, name: &str) -> Result<Snapshot, ClusterError> {
         let mut snapshot = self.gather(namespace, name, |kind| !kind.is_stock_only()).await?;
         match snapshot.unread.pop_first() {
-            Some((kind, reason)) => Err(Error::Unreadable(format!("cannot read the release's {kind}: {reason}"))),
+            Some((kind, reason)) => {
+                Err(ClusterError::Unreadable(format!("cannot read the release's {kind}: {reason}")))
+            }
             None => Ok(snapshot),
         }
     }
 
     /// As much as the user may read, to show. The rest is named in `unread`.
-    pub(crate) async fn partial_snapshot(&self, namespace: &str, name: &str) -> Result<Snapshot, Error> {
+    pub(crate) async fn partial_snapshot(&self, namespace: &str, name: &str) -> Result<Snapshot, ClusterError> {
         self.gather(namespace, name, |_| true).await
     }
 
-    async fn gather(&self, namespace: &str, name: &str, wants: fn(Kind) -> bool) -> Result<Snapshot, Error> {
+    async fn gather(&self, namespace: &str, name: &str, wants: fn(Kind) -> bool) -> Result<Snapshot, ClusterError> {
         let mut snapshot = self.rollout(namespace, name).await?;
         let mut named = sources::named(&snapshot.rollout);
         named.retain(|(kind, _)| wants(*kind));
@@ -48,7 +50,7 @@ impl Cluster {
     }
 
     /// A partial snapshot with its neighbours, to look for findings in.
-    pub(crate) async fn surveyed_snapshot(&self, namespace: &str, name: &str) -> Result<Snapshot, Error> {
+    pub(crate) async fn surveyed_snapshot(&self, namespace: &str, name: &str) -> Result<Snapshot, ClusterError> {
         let (snapshot, neighbours) =
             join(self.partial_snapshot(namespace, name), self.neighbours(namespace, &[])).await;
         snapshot.map(|snapshot| Snapshot { neighbours: neighbours.map(|all| all.of(&snapshot.rollout)), ..snapshot })
@@ -63,10 +65,10 @@ impl Cluster {
     }
 
     /// A snapshot of the Rollout alone.
-    pub(super) async fn rollout(&self, namespace: &str, name: &str) -> Result<Snapshot, Error> {
+    pub(super) async fn rollout(&self, namespace: &str, name: &str) -> Result<Snapshot, ClusterError> {
         match self.get(Kind::Rollout, namespace, name).await {
-            Err(error @ Error::NotFound(_)) if error != Error::not_served(Kind::Rollout) => {
-                Err(Error::no_rollout(namespace, name))
+            Err(error @ ClusterError::NotFound(_)) if error != ClusterError::not_served(Kind::Rollout) => {
+                Err(ClusterError::no_rollout(namespace, name))
             }
             stored => sources::begin(stored?),
         }

@@ -8,8 +8,8 @@ use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::error::Error;
-use super::feed::{BACKLOG, Feed, Health, Healths, Release, Task, Watched};
+use super::error::ClusterError;
+use super::feed::{BACKLOG, Feed, FeedHealth, ReleaseLookup, Task, WatchHealth, WatchedRelease};
 use super::request::{Cluster, Query, decode, name_kind};
 use super::sources::{self, Found, Source};
 use super::watch::{Change, Key, Watch};
@@ -28,7 +28,7 @@ enum Kept {
     Pod(Box<Pod>),
 }
 
-type Parsed = Result<Kept, Error>;
+type Parsed = Result<Kept, ClusterError>;
 
 fn keep(kind: Kind, _: &Key, json: &str) -> Parsed {
     if kind == Kind::Pod {
@@ -43,7 +43,7 @@ fn keep(kind: Kind, _: &Key, json: &str) -> Parsed {
 /// One source, as its watch last told it.
 struct Mirror {
     objects: Option<BTreeMap<Key, Parsed>>,
-    health: Health,
+    health: WatchHealth,
     started: Instant,
     _task: Task,
 }
@@ -60,11 +60,11 @@ impl Mirror {
 
     fn found(&self) -> Found<Kept> {
         match (&self.health, &self.objects) {
-            (Health::Forbidden(reason), _) => Err(Error::Forbidden(reason.clone())),
-            (Health::Absent(reason), _) => Err(Error::NotFound(reason.clone())),
+            (WatchHealth::Forbidden(reason), _) => Err(ClusterError::Forbidden(reason.clone())),
+            (WatchHealth::Absent(reason), _) => Err(ClusterError::NotFound(reason.clone())),
             (_, Some(objects)) => objects.values().cloned().collect(),
-            (Health::Stale { reason, .. }, None) => Err(Error::Unreachable(reason.clone())),
-            (_, None) => Err(Error::Unreachable("still loading".into())),
+            (WatchHealth::Stale { reason, .. }, None) => Err(ClusterError::Unreachable(reason.clone())),
+            (_, None) => Err(ClusterError::Unreachable("still loading".into())),
         }
     }
 }
@@ -87,7 +87,7 @@ impl Mirrors {
             let (kind, query) = source.clone();
             let watch = Watch { cluster: self.cluster.clone(), kind, namespace: self.namespace.clone(), query, keep };
             let task = Task::spawn(watch.run(Arc::new(source.clone()), self.changes.clone()));
-            Mirror { objects: None, health: Health::Loading, started: Instant::now(), _task: task }
+            Mirror { objects: None, health: WatchHealth::Loading, started: Instant::now(), _task: task }
         });
         Ok(mirror.found()?.into_iter().filter_map(pick).collect())
     }
@@ -104,10 +104,10 @@ impl Mirrors {
         self.read(source, |kept| if let Kept::Pod(pod) = kept { Some(*pod) } else { None })
     }
 
-    fn release(&mut self) -> Result<Release, Error> {
+    fn release(&mut self) -> Result<ReleaseLookup, ClusterError> {
         let stored = match self.json(&(Kind::Rollout, Query::Name(self.name.clone()))) {
-            Err(Error::Unreachable(_)) => return Ok(Release::Loading),
-            found => found?.pop().ok_or_else(|| Error::no_rollout(&self.namespace, &self.name))?,
+            Err(ClusterError::Unreachable(_)) => return Ok(ReleaseLookup::Loading),
+            found => found?.pop().ok_or_else(|| ClusterError::no_rollout(&self.namespace, &self.name))?,
         };
         let mut snapshot = sources::begin(stored)?;
         for source in sources::named(&snapshot.rollout) {
@@ -124,30 +124,30 @@ impl Mirrors {
             let lists = sources::NEIGHBOURS.map(|source| self.shared(&source));
             snapshot.neighbours = sources::neighbours(lists).map(|all| all.of(&snapshot.rollout));
         }
-        Ok(Release::Found(Arc::new(snapshot)))
+        Ok(ReleaseLookup::Found(Arc::new(snapshot)))
     }
 
     /// Joins what is known, and leaves running just the watches that this needed.
-    fn join(&mut self) -> Watched {
+    fn join(&mut self) -> WatchedRelease {
         self.wanted.clear();
-        let release = self.release().unwrap_or_else(|error| Release::Unavailable(error.to_string()));
+        let release = self.release().unwrap_or_else(|error| ReleaseLookup::Unavailable(error.to_string()));
         self.all.retain(|source, _| self.wanted.contains(source));
-        let mut health = Healths::default();
+        let mut health = FeedHealth::default();
         for ((kind, _), mirror) in &self.all {
-            let worst = health.0.entry(*kind).or_insert(Health::Live);
+            let worst = health.0.entry(*kind).or_insert(WatchHealth::Live);
             *worst = mirror.health.clone().max(worst.clone());
         }
-        Watched { release, health }
+        WatchedRelease { release, health }
     }
 
     /// Until when a watch that has just started is waited for.
     fn grace(&self) -> Option<Instant> {
-        let loading = self.all.values().filter(|mirror| mirror.health == Health::Loading);
+        let loading = self.all.values().filter(|mirror| mirror.health == WatchHealth::Loading);
         loading.map(|mirror| mirror.started + GRACE).min().filter(|end| *end > Instant::now())
     }
 }
 
-async fn run(cluster: Cluster, namespace: String, name: String, latest: watch::Sender<Watched>) {
+async fn run(cluster: Cluster, namespace: String, name: String, latest: watch::Sender<WatchedRelease>) {
     let (changes, mut changed) = mpsc::channel(BACKLOG);
     let mut mirrors = Mirrors { cluster, namespace, name, all: BTreeMap::new(), wanted: Vec::new(), changes };
     let mut burst = Vec::new();
@@ -170,7 +170,7 @@ async fn run(cluster: Cluster, namespace: String, name: String, latest: watch::S
 
 impl Cluster {
     /// Watches one Rollout and the objects around it.
-    pub(crate) fn watch_release(&self, namespace: &str, name: &str) -> Feed<Watched> {
+    pub(crate) fn watch_release(&self, namespace: &str, name: &str) -> Feed<WatchedRelease> {
         Feed::spawn(|latest| run(self.clone(), namespace.to_owned(), name.to_owned(), latest))
     }
 }

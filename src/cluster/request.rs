@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::discovery::Served;
-use super::error::Error;
+use super::error::ClusterError;
 use super::link::Link;
 use crate::api::kind::Kind;
 use crate::api::object::{Object, nullable};
@@ -61,41 +61,46 @@ impl Query {
 }
 
 /// The server decodes a path before it routes, so escaping alone would not keep `a/status` or `..` a name.
-fn segment(name: &str) -> Result<String, Error> {
+fn segment(name: &str) -> Result<String, ClusterError> {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b':');
     if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
-        return Err(Error::NotFound(format!("{name:?} cannot be the name of a Kubernetes object")));
+        return Err(ClusterError::NotFound(format!("{name:?} cannot be the name of a Kubernetes object")));
     }
     Ok(utf8_percent_encode(name, ESCAPED).to_string())
 }
 
 /// The path of a kind's objects. An empty namespace is every namespace.
-pub(super) fn collection(kind: Kind, namespace: &str) -> Result<String, Error> {
+pub(super) fn collection(kind: Kind, namespace: &str) -> Result<String, ClusterError> {
     let root = if kind.names().group.is_empty() { "api" } else { "apis" };
     let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", segment(namespace)?) };
     Ok(format!("/{root}/{}{scope}/{}", kind.api_version(), kind.names().plural))
 }
 
 /// The path of one object.
-pub(crate) fn path(kind: Kind, namespace: &str, name: &str) -> Result<String, Error> {
+pub(crate) fn path(kind: Kind, namespace: &str, name: &str) -> Result<String, ClusterError> {
     Ok(format!("{}/{}", collection(kind, namespace)?, segment(name)?))
 }
 
-fn kind_of(object: &Value) -> Result<Kind, Error> {
-    object.kind().ok_or_else(|| Error::Refused(format!("rollscope does not write objects of kind {}", object["kind"])))
+fn kind_of(object: &Value) -> Result<Kind, ClusterError> {
+    object
+        .kind()
+        .ok_or_else(|| ClusterError::Refused(format!("rollscope does not write objects of kind {}", object["kind"])))
 }
 
-fn path_of(object: &Value) -> Result<String, Error> {
+fn path_of(object: &Value) -> Result<String, ClusterError> {
     path(kind_of(object)?, object.namespace(), object.name())
 }
 
-pub(super) fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Error> {
+pub(super) fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, ClusterError> {
     serde_json::from_slice(body)
-        .map_err(|error| Error::Unreadable(format!("cannot read the API server's reply: {error}")))
+        .map_err(|error| ClusterError::Unreadable(format!("cannot read the API server's reply: {error}")))
 }
 
-pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    let late = |_| Error::Unreachable(format!("the API server did not answer in {} seconds", limit.as_secs()));
+pub(super) async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, ClusterError>>,
+) -> Result<T, ClusterError> {
+    let late = |_| ClusterError::Unreachable(format!("the API server did not answer in {} seconds", limit.as_secs()));
     tokio::time::timeout(limit, work).await.map_err(late)?
 }
 
@@ -135,16 +140,21 @@ impl Cluster {
         &self.client
     }
 
-    pub(crate) fn check_writable(&self) -> Result<(), Error> {
+    pub(crate) fn check_writable(&self) -> Result<(), ClusterError> {
         if self.read_only {
             let why = format!("context {} is read-only, by --read-only or the config file", self.context);
-            return Err(Error::Refused(why));
+            return Err(ClusterError::Refused(why));
         }
         Ok(())
     }
 
     /// Every request goes through here. Returns the body of a successful reply, still to be read.
-    pub(super) async fn open_exactly(&self, method: Method, uri: &str, body: Option<&Value>) -> Result<Body, Error> {
+    pub(super) async fn open_exactly(
+        &self,
+        method: Method,
+        uri: &str,
+        body: Option<&Value>,
+    ) -> Result<Body, ClusterError> {
         if method != Method::GET {
             self.check_writable()?;
         }
@@ -158,36 +168,42 @@ impl Cluster {
             request = request.header(http::header::CONTENT_TYPE, media);
         }
         let body = body.map_or_else(Body::empty, |body| body.to_string().into_bytes().into());
-        let request = request.body(body).map_err(|error| Error::Refused(format!("cannot ask for {uri}: {error}")))?;
-        let (head, body) = self.client.send(request).await.map_err(|error| Error::of_transport(&error))?.into_parts();
+        let request =
+            request.body(body).map_err(|error| ClusterError::Refused(format!("cannot ask for {uri}: {error}")))?;
+        let (head, body) =
+            self.client.send(request).await.map_err(|error| ClusterError::of_transport(&error))?.into_parts();
         if head.status.is_success() {
             return Ok(body);
         }
-        Err(Error::of_reply(head.status, &body.collect_bytes().await.unwrap_or_default()))
+        Err(ClusterError::of_reply(head.status, &body.collect_bytes().await.unwrap_or_default()))
     }
 
     /// Any request, for what [`Kind`] does not name. A PATCH is a merge patch or, if it is a list, a JSON patch.
-    pub(crate) async fn request(&self, method: Method, uri: &str, body: Option<&Value>) -> Result<Bytes, Error> {
+    pub(crate) async fn request(&self, method: Method, uri: &str, body: Option<&Value>) -> Result<Bytes, ClusterError> {
         within(TIMEOUT, async {
-            self.open(method, uri, body).await?.collect_bytes().await.map_err(|error| Error::of_transport(&error))
+            self.open(method, uri, body)
+                .await?
+                .collect_bytes()
+                .await
+                .map_err(|error| ClusterError::of_transport(&error))
         })
         .await
     }
 
     /// What is at any path, if anything is.
-    pub(crate) async fn find(&self, uri: &str) -> Result<Option<Value>, Error> {
+    pub(crate) async fn find(&self, uri: &str) -> Result<Option<Value>, ClusterError> {
         match self.request(Method::GET, uri, None).await {
-            Err(Error::NotFound(_)) => Ok(None),
+            Err(ClusterError::NotFound(_)) => Ok(None),
             reply => decode(&reply?).map(Some),
         }
     }
 
-    pub(crate) async fn get(&self, kind: Kind, namespace: &str, name: &str) -> Result<Value, Error> {
+    pub(crate) async fn get(&self, kind: Kind, namespace: &str, name: &str) -> Result<Value, ClusterError> {
         decode(&self.request(Method::GET, &path(kind, namespace, name)?, None).await?)
     }
 
     /// A consistent list, never the server's cache.
-    pub(crate) async fn list(&self, kind: Kind, namespace: &str, query: &Query) -> Result<Vec<Value>, Error> {
+    pub(crate) async fn list(&self, kind: Kind, namespace: &str, query: &Query) -> Result<Vec<Value>, ClusterError> {
         let mut objects = self.list_as(kind, namespace, query).await?;
         objects.iter_mut().for_each(|object| name_kind(object, kind));
         Ok(objects)
@@ -198,7 +214,7 @@ impl Cluster {
         kind: Kind,
         namespace: &str,
         query: &Query,
-    ) -> Result<Vec<T>, Error> {
+    ) -> Result<Vec<T>, ClusterError> {
         #[derive(Deserialize)]
         #[serde(bound = "T: DeserializeOwned")]
         struct List<T> {
@@ -207,35 +223,35 @@ impl Cluster {
         }
         let uri = format!("{}?{}", collection(kind, namespace)?, query.encode(&[]));
         match self.request(Method::GET, &uri, None).await {
-            Err(Error::NotFound(_)) => Err(Error::not_served(kind)),
+            Err(ClusterError::NotFound(_)) => Err(ClusterError::not_served(kind)),
             reply => Ok(decode::<List<T>>(&reply?)?.items),
         }
     }
 
-    pub(crate) async fn create(&self, object: &Value) -> Result<Value, Error> {
+    pub(crate) async fn create(&self, object: &Value) -> Result<Value, ClusterError> {
         let uri = format!("{}?{WRITE_OPTIONS}", collection(kind_of(object)?, object.namespace())?);
         decode(&self.request(Method::POST, &uri, Some(object)).await?)
     }
 
     /// Guarded by the object's `resourceVersion`.
-    pub(crate) async fn replace(&self, object: &Value) -> Result<Value, Error> {
+    pub(crate) async fn replace(&self, object: &Value) -> Result<Value, ClusterError> {
         let uri = format!("{}?{WRITE_OPTIONS}", path_of(object)?);
         decode(&self.request(Method::PUT, &uri, Some(object)).await?)
     }
 
-    pub(crate) async fn replace_status(&self, object: &Value) -> Result<Value, Error> {
+    pub(crate) async fn replace_status(&self, object: &Value) -> Result<Value, ClusterError> {
         let uri = format!("{}/status?{WRITE_OPTIONS}", path_of(object)?);
         decode(&self.request(Method::PUT, &uri, Some(object)).await?)
     }
 
     /// A patch to a [`path`]. A field that the schema would drop is refused, not lost.
-    pub(crate) async fn patch(&self, path: &str, patch: &Value, dry_run: bool) -> Result<Value, Error> {
+    pub(crate) async fn patch(&self, path: &str, patch: &Value, dry_run: bool) -> Result<Value, ClusterError> {
         let uri = format!("{path}?{WRITE_OPTIONS}&fieldValidation=Strict{}", if dry_run { "&dryRun=All" } else { "" });
         decode(&self.request(Method::PATCH, &uri, Some(patch)).await?)
     }
 
     /// Guarded by the object's `uid` and `resourceVersion`. Dependents go in the background.
-    pub(crate) async fn delete(&self, object: &Value) -> Result<(), Error> {
+    pub(crate) async fn delete(&self, object: &Value) -> Result<(), ClusterError> {
         let metadata = &object["metadata"];
         let options = json!({
             "apiVersion": "v1",

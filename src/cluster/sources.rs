@@ -6,27 +6,26 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::discovery;
-use super::error::Error;
+use super::error::ClusterError;
 use super::request::Query;
-use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::pod::Pod;
 use crate::api::rollout::Rollout;
-use crate::api::workload;
-use crate::release::edge::Edge;
-use crate::release::findings::neighbours::Neighbours;
+use crate::api::{keys, workload};
+use crate::kruise::ingress::Edge;
+use crate::release::neighbours::Neighbours;
 use crate::release::snapshot::Snapshot;
 
 /// Some objects of one kind, in the Rollout's namespace.
 pub(super) type Source = (Kind, Query);
 
 /// The objects of one source, or why they are not known.
-pub(super) type Found<T> = Result<Vec<T>, Error>;
+pub(super) type Found<T> = Result<Vec<T>, ClusterError>;
 
 /// A snapshot of the Rollout alone.
-pub(super) fn begin(stored: Value) -> Result<Snapshot, Error> {
-    let unreadable = |error| Error::Unreadable(format!("cannot read Rollout {}: {error}", stored.name()));
+pub(super) fn begin(stored: Value) -> Result<Snapshot, ClusterError> {
+    let unreadable = |error| ClusterError::Unreadable(format!("cannot read Rollout {}: {error}", stored.name()));
     let rollout = discovery::rollout(&stored).map_err(unreadable)?;
     Ok(Snapshot { rollout, stored, ..Snapshot::default() })
 }
@@ -100,7 +99,7 @@ pub(super) fn neighbours(lists: impl IntoIterator<Item = Found<Arc<Value>>>) -> 
 
 /// Adds one source's objects. Those of [`named`] go in before those of [`selected`].
 pub(super) fn add(snapshot: &mut Snapshot, (kind, query): &Source, found: Found<Value>) {
-    if let Some(error) = found.as_ref().err().filter(|error| **error == Error::not_served(*kind)) {
+    if let Some(error) = found.as_ref().err().filter(|error| **error == ClusterError::not_served(*kind)) {
         snapshot.unserved.insert(*kind, error.to_string());
     }
     for object in known(&mut snapshot.unread, *kind, found) {
@@ -127,7 +126,7 @@ pub(super) fn add_pods(snapshot: &mut Snapshot, found: Found<Pod>) {
 /// An object that does not exist is known not to; any other failure leaves its kind unread.
 fn known<T>(unread: &mut BTreeMap<Kind, String>, kind: Kind, found: Found<T>) -> Vec<T> {
     found.unwrap_or_else(|error| {
-        if !matches!(error, Error::NotFound(_)) {
+        if !matches!(error, ClusterError::NotFound(_)) {
             unread.insert(kind, error.to_string());
         }
         Vec::new()

@@ -10,15 +10,15 @@ use http_body::Frame;
 use http_body_util::StreamBody;
 use serde_json::{Value, json};
 
-use super::feed::{Feed, Health, Listing, Release};
+use super::feed::{Feed, ReleaseList, ReleaseLookup, WatchHealth};
 use super::index::{Index, keep};
 use super::watch::{Change, Key};
-use super::{Cluster, Error, path};
+use super::{Cluster, ClusterError, path};
+use crate::actions::action::Action;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::release::action::Action;
-use crate::release::fixture::{rollout, snapshot, virtual_service};
-use crate::release::state::State;
+use crate::release::state::ReleaseState;
+use crate::release::tests::fixture::{rollout, snapshot, virtual_service};
 
 type Log = Arc<Mutex<Vec<String>>>;
 
@@ -69,10 +69,10 @@ async fn an_odd_rollout_and_a_forbidden_kind_spoil_only_their_part() {
     let listing = until(&mut cluster.watch_list(Some("shop")), |listing| listing.health.0.len() == 2).await;
     assert_eq!(
         listing.rows.iter().map(|row| row.state).collect::<Vec<_>>(),
-        [State::WaitingForApproval, State::Unreadable]
+        [ReleaseState::WaitingForApproval, ReleaseState::Unreadable]
     );
     assert_eq!(listing.rows[0].routed.note.as_deref(), Some("cannot list virtualservices"));
-    assert_eq!(listing.health.overall(), &Health::Live);
+    assert_eq!(listing.health.overall(), &WatchHealth::Live);
     assert!(log.lock().unwrap().iter().all(|line| line.contains("/namespaces/shop/")));
 }
 
@@ -90,7 +90,7 @@ async fn the_list_finds_the_served_versions_and_watches_only_the_routes_in_use()
         _ if line.contains("watch=true") => (200, Vec::new()),
         _ => list(std::slice::from_ref(if line.contains("httproutes") { &route } else { &alpha })),
     });
-    let is_routed = |listing: &Listing| listing.rows.iter().any(|row| row.routed.percent.is_some());
+    let is_routed = |listing: &ReleaseList| listing.rows.iter().any(|row| row.routed.percent.is_some());
     let row = until(&mut cluster.watch_list(Some("shop")), is_routed).await.rows.remove(0);
     assert_eq!(
         (row.workload.as_str(), row.planned.percent, row.routed.percent),
@@ -111,11 +111,14 @@ async fn an_outage_and_an_expired_watch_are_shown_and_overcome() {
         (false, _) => list(&[named("first")]),
     });
     let mut feed = cluster.watch_list(None);
-    let stale = until(&mut feed, |listing| matches!(listing.health.overall(), Health::Stale { .. })).await;
+    let stale = until(&mut feed, |listing| matches!(listing.health.overall(), WatchHealth::Stale { .. })).await;
     assert_eq!(stale.rows[0].name, "first");
     let live = until(&mut feed, |listing| listing.rows.len() == 2).await;
     let rows: Vec<_> = live.rows.iter().map(|row| (row.name.as_str(), row.routed.percent)).collect();
-    assert_eq!((rows, live.health.overall()), (vec![("second", Some(20.0)), ("third", Some(20.0))], &Health::Live));
+    assert_eq!(
+        (rows, live.health.overall()),
+        (vec![("second", Some(20.0)), ("third", Some(20.0))], &WatchHealth::Live)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -139,7 +142,7 @@ async fn a_release_has_its_own_pods_and_those_of_its_canary_deployment() {
             _ => list(&[]),
         }
     });
-    let Release::Found(release) = cluster.watch_release("shop", "web").next().await.release else { panic!() };
+    let ReleaseLookup::Found(release) = cluster.watch_release("shop", "web").next().await.release else { panic!() };
     assert_eq!(release.pods.iter().map(|pod| &pod.metadata.name).collect::<Vec<_>>(), ["extra-1-a", "web-1-a"]);
     assert!(release.unread.is_empty() && release.service.is_none());
 }
@@ -161,7 +164,7 @@ async fn a_conflict_is_resent_only_while_the_release_has_not_moved() {
 #[tokio::test]
 async fn read_only_sends_no_write() {
     let (cluster, log) = serve(|_, _| (200, vec![json!({})]));
-    assert!(matches!(cluster.read_only(true).replace(&virtual_service(0)).await, Err(Error::Refused(_))));
+    assert!(matches!(cluster.read_only(true).replace(&virtual_service(0)).await, Err(ClusterError::Refused(_))));
     assert_eq!(*log.lock().unwrap(), [""; 0]);
 }
 
@@ -175,7 +178,7 @@ fn a_name_cannot_leave_its_place_in_a_path() {
 fn single_changes_give_the_rows_that_a_fresh_list_would() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut stored = std::collections::BTreeMap::new();
-    let (mut index, mut listing) = (Index::default(), Listing::default());
+    let (mut index, mut listing) = (Index::default(), ReleaseList::default());
     index.apply(Kind::VirtualService, Change::All(Vec::new()), &mut listing);
     for _ in 0..300 {
         let (kind, object) = if random.bool() {
@@ -200,7 +203,7 @@ fn single_changes_give_the_rows_that_a_fresh_list_would() {
         let before = listing.rows.clone();
         assert_eq!(index.apply(kind, change, &mut listing), listing.rows != before);
 
-        let (mut fresh, mut expected) = (Index::default(), Listing::default());
+        let (mut fresh, mut expected) = (Index::default(), ReleaseList::default());
         for kind in [Kind::Rollout, Kind::VirtualService] {
             let all = stored.iter().filter(|((of, _), _)| *of == kind);
             let all = all.map(|((_, key), json)| (key.clone(), keep(kind, key, json))).collect();

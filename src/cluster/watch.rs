@@ -14,8 +14,8 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::error::{Error, Status};
-use super::feed::Health;
+use super::error::{ClusterError, Status};
+use super::feed::WatchHealth;
 use super::items::{Head, Headed, Items};
 use super::request::{Cluster, Query, TIMEOUT, collection, decode, within};
 use crate::api::kind::Kind;
@@ -41,7 +41,7 @@ pub(super) enum Change<T> {
     All(Vec<(Key, T)>),
     Put(Key, T),
     Gone(Key),
-    Health(Health),
+    Health(WatchHealth),
 }
 
 pub(super) struct Watch<T> {
@@ -68,7 +68,7 @@ struct Cursor<Tag, T> {
     listed_before: bool,
     /// When the objects were last known to be current.
     confirmed: Timestamp,
-    health: Health,
+    health: WatchHealth,
     denials: u32,
     outages: u32,
     tag: Tag,
@@ -81,7 +81,7 @@ impl<Tag: Clone, T> Cursor<Tag, T> {
         self.changes.send((self.tag.clone(), change)).await.ok();
     }
 
-    async fn report(&mut self, health: Health) {
+    async fn report(&mut self, health: WatchHealth) {
         if self.health != health {
             self.health = health.clone();
             self.tell(Change::Health(health)).await;
@@ -90,19 +90,19 @@ impl<Tag: Clone, T> Cursor<Tag, T> {
 
     async fn confirm(&mut self) {
         self.confirmed = Timestamp::now();
-        self.report(Health::Live).await;
+        self.report(WatchHealth::Live).await;
     }
 
     /// Reports a failure and waits before the next attempt.
-    async fn back_off(&mut self, error: Error) {
+    async fn back_off(&mut self, error: ClusterError) {
         let health = match error {
-            Error::Forbidden(reason) => Health::Forbidden(reason),
-            Error::NotFound(reason) => Health::Absent(reason),
-            other => Health::Stale { since: self.confirmed, reason: other.to_string() },
+            ClusterError::Forbidden(reason) => WatchHealth::Forbidden(reason),
+            ClusterError::NotFound(reason) => WatchHealth::Absent(reason),
+            other => WatchHealth::Stale { since: self.confirmed, reason: other.to_string() },
         };
         // Counted apart, since a server that is starting up denies for a moment what it will soon allow.
         let (failures, longest) = match health {
-            Health::Stale { .. } => (&mut self.outages, LONGEST_OUTAGE_DELAY),
+            WatchHealth::Stale { .. } => (&mut self.outages, LONGEST_OUTAGE_DELAY),
             _ => (&mut self.denials, LONGEST_DENIAL_DELAY),
         };
         let delay = FIRST_DELAY.saturating_mul(2_u32.saturating_pow(*failures)).min(longest);
@@ -113,9 +113,9 @@ impl<Tag: Clone, T> Cursor<Tag, T> {
 }
 
 /// Appends the next part of a reply. False at its end.
-async fn read_more(body: &mut Body, buffer: &mut Vec<u8>) -> Result<bool, Error> {
+async fn read_more(body: &mut Body, buffer: &mut Vec<u8>) -> Result<bool, ClusterError> {
     let Some(frame) = body.frame().await else { return Ok(false) };
-    if let Some(data) = frame.map_err(|error| Error::of_transport(&error))?.data_ref() {
+    if let Some(data) = frame.map_err(|error| ClusterError::of_transport(&error))?.data_ref() {
         buffer.extend_from_slice(data);
     }
     Ok(true)
@@ -128,7 +128,7 @@ impl<T> Watch<T> {
             version: None,
             listed_before: false,
             confirmed: Timestamp::now(),
-            health: Health::Loading,
+            health: WatchHealth::Loading,
             denials: 0,
             outages: 0,
             tag,
@@ -153,26 +153,26 @@ impl<T> Watch<T> {
     }
 
     /// A few objects, which come much sooner than all of them.
-    pub(super) async fn first(&self, limit: usize) -> Result<Vec<(Key, T)>, Error> {
+    pub(super) async fn first(&self, limit: usize) -> Result<Vec<(Key, T)>, ClusterError> {
         Ok(self.list(&[("limit", &limit.to_string())]).await?.1)
     }
 
     /// Every object, read consistently and not watched.
-    pub(super) async fn once(&self) -> Result<Vec<(Key, T)>, Error> {
+    pub(super) async fn once(&self) -> Result<Vec<(Key, T)>, ClusterError> {
         Ok(self.list(&[]).await?.1)
     }
 
-    async fn open(&self, options: &[(&str, &str)]) -> Result<Body, Error> {
+    async fn open(&self, options: &[(&str, &str)]) -> Result<Body, ClusterError> {
         let uri = format!("{}?{}", collection(self.kind, &self.namespace)?, self.query.encode(options));
         // A watch is answered at once, where a list may take its time.
         let limit = if options.contains(&("watch", "true")) { SILENCE } else { TIMEOUT };
         match within(limit, self.cluster.open(Method::GET, &uri, None)).await {
-            Err(Error::NotFound(_)) => Err(Error::not_served(self.kind)),
+            Err(ClusterError::NotFound(_)) => Err(ClusterError::not_served(self.kind)),
             reply => reply,
         }
     }
 
-    async fn list(&self, options: &[(&str, &str)]) -> Result<(String, Vec<(Key, T)>), Error> {
+    async fn list(&self, options: &[(&str, &str)]) -> Result<(String, Vec<(Key, T)>), ClusterError> {
         let mut body = self.open(options).await?;
         let (mut items, mut buffer, mut entries) = (Items::default(), Vec::new(), Vec::new());
         // The limit is on each part, since a long list over a slow link is no failure.
@@ -187,7 +187,7 @@ impl<T> Watch<T> {
     }
 
     /// Lists if it must, then follows one watch to its end.
-    async fn follow<Tag: Clone>(&self, cursor: &mut Cursor<Tag, T>) -> Result<(), Error> {
+    async fn follow<Tag: Clone>(&self, cursor: &mut Cursor<Tag, T>) -> Result<(), ClusterError> {
         if cursor.version.is_none() {
             // The server's cache is quick, but may be older than what has been shown since.
             let options: &[_] = if cursor.listed_before { &[] } else { &[("resourceVersion", "0")] };
@@ -204,7 +204,7 @@ impl<T> Watch<T> {
         ];
         let mut body = match self.open(&options).await {
             // A 410 among others: whatever is wrong with the version, a list gives a good one.
-            Err(error @ Error::Refused(_)) => {
+            Err(error @ ClusterError::Refused(_)) => {
                 cursor.version = None;
                 return Err(error);
             }
@@ -228,14 +228,17 @@ impl<T> Watch<T> {
             buffer.drain(..whole);
         }
         // Only a network can go silent. A server within the process just has nothing to say.
-        self.cluster.link.as_ref().map_or(Ok(()), |_| Err(Error::Unreachable("the connection has gone silent".into())))
+        self.cluster
+            .link
+            .as_ref()
+            .map_or(Ok(()), |_| Err(ClusterError::Unreachable("the connection has gone silent".into())))
     }
 
-    async fn take<Tag: Clone>(&self, line: &[u8], cursor: &mut Cursor<Tag, T>) -> Result<(), Error> {
+    async fn take<Tag: Clone>(&self, line: &[u8], cursor: &mut Cursor<Tag, T>) -> Result<(), ClusterError> {
         let Event { r#type, object } = decode(line)?;
         if r#type == "ERROR" {
             let Status { message, .. } = decode(object.get().as_bytes())?;
-            return Err(Error::Unreachable(format!("the watch has expired ({message})")));
+            return Err(ClusterError::Unreachable(format!("the watch has expired ({message})")));
         }
         let Head { namespace, name, resource_version } = decode::<Headed>(object.get().as_bytes())?.metadata;
         let key = Key { namespace, name };

@@ -6,17 +6,17 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 /// Remembers the nearest deadline that it was asked about, so that no wait can be left without an alarm.
-pub(super) struct Clock {
-    pub(super) now: Timestamp,
+pub(crate) struct Clock {
+    pub(crate) now: Timestamp,
     alarm: Cell<Option<Duration>>,
 }
 
 impl Clock {
-    pub(super) fn new(now: Timestamp) -> Clock {
+    pub(crate) fn new(now: Timestamp) -> Clock {
         Clock { now, alarm: Cell::new(None) }
     }
 
-    pub(super) fn has_passed(&self, since: Timestamp, seconds: i64) -> bool {
+    pub(crate) fn has_passed(&self, since: Timestamp, seconds: i64) -> bool {
         let left = SignedDuration::from_secs(seconds).saturating_sub(self.now.duration_since(since));
         if left.is_positive() {
             self.wake_in(left.unsigned_abs());
@@ -24,11 +24,11 @@ impl Clock {
         !left.is_positive()
     }
 
-    pub(super) fn wake_in(&self, delay: Duration) {
+    pub(crate) fn wake_in(&self, delay: Duration) {
         self.alarm.set(Some(self.alarm.get().map_or(delay, |alarm| alarm.min(delay))));
     }
 
-    pub(super) fn alarm(&self) -> Option<Duration> {
+    pub(crate) fn alarm(&self) -> Option<Duration> {
         self.alarm.get()
     }
 }

@@ -3,25 +3,13 @@
 //! `decide` picks the part of a release's life (`idle`, `steps`, `ending`). That sets an `aim`, and `converge` makes
 //! the next write towards it, in the order that `turns` gives, through `workload` and `network`.
 
-mod aim;
-pub(crate) mod analysis;
 mod clock;
-mod converge;
-pub(crate) mod decide;
 pub(crate) mod decision;
-mod ending;
-pub(crate) mod hold;
-mod idle;
-pub(crate) mod leader;
-pub(crate) mod manifests;
-mod measuring;
-mod network;
-mod report;
-pub(crate) mod rivals;
+mod planner;
+pub(crate) mod reconcile;
+mod router;
 pub(crate) mod runtime;
-mod situation;
-mod steps;
-mod triggers;
-mod turns;
+#[cfg(test)]
+pub(crate) mod tests;
 pub(crate) mod webhook;
-mod workload;
+pub(crate) mod workload;

@@ -3,13 +3,14 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::world::World;
-use super::world::store::Change;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::workload;
+use crate::api::write::Write;
 use crate::cluster::event_object;
-use crate::controller::decision::{Event, Write};
+use crate::controller::decision::RolloutEvent;
+use crate::sim::World;
+use crate::sim::store::Change;
 
 /// How long an API server keeps an Event.
 const LIFE: SignedDuration = SignedDuration::from_hours(1);
@@ -21,12 +22,13 @@ pub(super) struct Chronicle {
 }
 
 /// The Events that a change causes, each with a reference to what it is about.
-fn events(Change { kind, old, new, .. }: &Change) -> Vec<(Value, Event)> {
+fn events(Change { kind, old, new, .. }: &Change) -> Vec<(Value, RolloutEvent)> {
     let (Some(new), old) = (new.as_deref(), old.as_deref().unwrap_or(&Value::Null)) else { return Vec::new() };
     let (name, owner) = (new.name(), &new["metadata"]["ownerReferences"][0]);
     let itself = &json!({"kind": new["kind"], "name": name});
-    let event =
-        |about: &Value, reason, message| (about.clone(), Event { warning: reason == "BackOff", reason, message });
+    let event = |about: &Value, reason, message| {
+        (about.clone(), RolloutEvent { warning: reason == "BackOff", reason, message })
+    };
     let [was, is] = [old, new].map(|pod| &pod["status"]["containerStatuses"][0]);
     let container = is["name"].text();
     let (from, to) = (if old.is_null() { 0 } else { workload::replicas(old) }, workload::replicas(new));
@@ -66,7 +68,7 @@ impl Chronicle {
     }
 
     /// A warning that comes again is counted, as client-go counts it.
-    pub(super) fn record(&self, world: &mut World, about: &Value, event: &Event) {
+    pub(super) fn record(&self, world: &mut World, about: &Value, event: &RolloutEvent) {
         let now = world.now();
         if self.opening.duration_since(now) > LIFE {
             return;

@@ -10,17 +10,12 @@
 //! | `server` | The Kubernetes API over all that |
 
 mod chronicle;
-#[cfg(test)]
-pub(crate) mod rehearsal;
 mod scenario;
 mod server;
 mod sidecars;
-#[cfg(test)]
-mod simulation;
 mod stage;
 #[cfg(test)]
-mod tests;
-pub(crate) mod world;
+pub(crate) mod tests;
 
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::NAMESPACE;
-use super::world::Image;
 use crate::api::kind::Kind;
 use crate::api::object::Labels;
 use crate::api::params::Params;
+use crate::sim::Image;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

@@ -1,4 +1,4 @@
-# The demo's releases. docs/demo.md describes the fields.
+# The demo's releases. docs/starting/demo.md describes the fields.
 
 # A good canary that waits for approval.
 - name: checkout

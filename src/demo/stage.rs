@@ -14,13 +14,14 @@ use super::NAMESPACE;
 use super::chronicle::Chronicle;
 use super::scenario::{Build, Deed, Scenario};
 use super::sidecars::Sidecars;
-use super::world::World;
+use crate::actions::action::{Action, PatchTarget};
 use crate::api::object::Object;
-use crate::controller::decide::decide;
-use crate::controller::decision::{Decision, Write};
-use crate::controller::hold;
-use crate::release::action::{Action, Recipient};
+use crate::api::write::Write;
+use crate::controller::decision::Decision;
+use crate::controller::reconcile::decide::decide;
+use crate::controller::workload::hold;
 use crate::release::snapshot::Snapshot;
+use crate::sim::World;
 
 /// How long before the opening everything was installed.
 const AGE: SignedDuration = SignedDuration::from_hours(9 * 24);
@@ -117,7 +118,7 @@ impl Stage {
         let patch = action.propose(&snapshot)?.patch(&snapshot)?;
         json_patch::merge(&mut snapshot.stored, &patch.body);
         self.world
-            .write(if patch.to == Recipient::Status { Write::Status } else { Write::Replace }(snapshot.stored))?;
+            .write(if patch.to == PatchTarget::Status { Write::Status } else { Write::Replace }(snapshot.stored))?;
         Ok(())
     }
 

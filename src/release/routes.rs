@@ -4,21 +4,22 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::edge::Edge;
 use super::share::{Share, percent_text};
 use super::snapshot::Snapshot;
-use super::state::{self, State};
+use super::state::{self, ReleaseState};
 use super::step;
-use super::view::{DestinationView, RuleView};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::Rollout;
+use crate::kruise::ingress::Edge;
+use crate::kruise::istio;
 use crate::routing::read::{self, Routed};
-use crate::routing::{Names, Target, routes, stock};
+use crate::routing::{RouteTarget, SubsetNames, virtual_service};
+use crate::view::release::{DestinationView, RuleView};
 
 /// All that reading a release's routes needs of its Rollout.
-pub(super) struct Routes {
-    target: Result<Target, Cow<'static, str>>,
+pub(crate) struct Routes {
+    target: Result<RouteTarget, Cow<'static, str>>,
     virtual_services: Vec<String>,
     edge: Option<Box<Edge>>,
     /// Why stable's own routes lead to new pods too, so that no weight for the canary does not mean no traffic.
@@ -28,25 +29,25 @@ pub(super) struct Routes {
 }
 
 fn undivided(rollout: &Rollout) -> Option<&'static str> {
-    if matches!(State::of(rollout), State::Finishing | State::Promoting) {
+    if matches!(ReleaseState::of(rollout), ReleaseState::Finishing | ReleaseState::Promoting) {
         return Some("the routes no longer tell the two sides apart");
     }
     let step = rollout.step(state::current(rollout)?.current_step_index)?;
-    let is_routed = stock::routes(step) && (rollout.keeps_stable_pods() || !step.is_all_pods());
+    let is_routed = istio::routes(step) && (rollout.keeps_stable_pods() || !step.is_all_pods());
     (rollout.status.rollscope.is_none() && !is_routed)
         .then_some("stock Kruise does not route this step: traffic follows the pod count")
 }
 
 /// Kruise's name for the canary is fixed, and it takes any other subset for stable.
-pub(super) fn name_as_stock(target: &mut Target, virtual_services: &[Value]) {
+pub(crate) fn name_as_stock(target: &mut RouteTarget, virtual_services: &[Value]) {
     let rules = virtual_services.iter().flat_map(|object| read::destinations(object, target));
     let stable = rules.filter_map(|(_, subset)| subset).find(|subset| subset != "canary");
-    target.names = Names { stable: stable.unwrap_or_else(|| "stable".into()), canary: "canary".into() };
+    target.names = SubsetNames { stable: stable.unwrap_or_else(|| "stable".into()), canary: "canary".into() };
     target.home = target.names.clone();
 }
 
 impl Routes {
-    pub(super) fn of(rollout: &Rollout) -> Routes {
+    pub(crate) fn of(rollout: &Rollout) -> Routes {
         let Some(routing) = rollout.traffic_routing() else {
             return match step::shared_routing(rollout) {
                 Some(name) => {
@@ -65,24 +66,24 @@ impl Routes {
         }
         let stock =
             rollout.status.rollscope.is_none() && rollout.is_releasing() && routing.additional_params.is_empty();
-        let target = if stock { Target::as_written(rollout) } else { Target::of(rollout) };
+        let target = if stock { RouteTarget::as_written(rollout) } else { RouteTarget::of(rollout) };
         let target = target.map_err(|refusal| format!("{}; {}", refusal.cause, refusal.remedy).into());
         Routes { target, virtual_services, edge: None, undivided, stock }
     }
 
-    pub(super) fn unknown(reason: impl Into<Cow<'static, str>>) -> Routes {
+    pub(crate) fn unknown(reason: impl Into<Cow<'static, str>>) -> Routes {
         Routes { target: Err(reason.into()), virtual_services: Vec::new(), edge: None, undivided: None, stock: false }
     }
 
     /// The kind and the names of the objects that tell the routed share.
-    pub(super) fn objects(&self) -> (Kind, &[String]) {
+    pub(crate) fn objects(&self) -> (Kind, &[String]) {
         self.edge.as_ref().map_or((Kind::VirtualService, &self.virtual_services), |edge| (edge.kind, &edge.names))
     }
 
     /// With the subset names that the routes were last written with: a rename takes a while to reach them.
-    pub(super) fn target(&self, found: &[Value]) -> Result<Target, &str> {
+    pub(crate) fn target(&self, found: &[Value]) -> Result<RouteTarget, &str> {
         let mut target = self.target.as_ref().map_err(AsRef::as_ref)?.clone();
-        match found.iter().find_map(routes::written) {
+        match found.iter().find_map(virtual_service::written) {
             Some(written) => target.names = written.names,
             None if self.stock => name_as_stock(&mut target, found),
             None => {}
@@ -91,7 +92,7 @@ impl Routes {
     }
 
     /// Takes those of its [`Routes::objects`] that exist, or why they are not known.
-    pub(super) fn share(&self, found: Result<&[Value], &str>) -> Share {
+    pub(crate) fn share(&self, found: Result<&[Value], &str>) -> Share {
         if let Some(edge) = &self.edge {
             let routed = found.map_err(str::to_owned).and_then(|found| edge.routed(found));
             return routed.map_or_else(Share::unknown, |routed| self.noted(&routed, None));
@@ -109,7 +110,7 @@ impl Routes {
         self.noted(&routed, missing)
     }
 
-    pub(super) fn share_in(&self, snapshot: &Snapshot) -> Share {
+    pub(crate) fn share_in(&self, snapshot: &Snapshot) -> Share {
         let (kind, _) = self.objects();
         let found = if self.edge.is_some() { &snapshot.edge_routes } else { &snapshot.virtual_services };
         self.share(snapshot.unread.get(&kind).or(snapshot.unserved.get(&kind)).map_or(Ok(found), |why| Err(why)))
@@ -126,7 +127,7 @@ impl Routes {
         Share { percent: Some(routed.percent), note: (!notes.is_empty()).then(|| notes.join("; ")) }
     }
 
-    pub(super) fn rules(&self, snapshot: &Snapshot) -> Vec<RuleView> {
+    pub(crate) fn rules(&self, snapshot: &Snapshot) -> Vec<RuleView> {
         let Ok(target) = self.target(&snapshot.virtual_services) else { return Vec::new() };
         let of_object = |vs: &Value| read::rules(vs, &target).into_iter().map(|r| rule_view(vs, r)).collect::<Vec<_>>();
         snapshot.virtual_services.iter().flat_map(of_object).collect()

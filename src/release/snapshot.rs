@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::verdict::Verdict;
+use crate::analysis::verdict::Verdict;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::pod::Pod;

@@ -8,7 +8,7 @@ use crate::api::rollout::Rollout;
 use crate::api::status::{self, Phase, Progress, StepState, SubStatus};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum State {
+pub(crate) enum ReleaseState {
     /// The Rollout will not parse.
     Unreadable,
     /// No controller has written a status.
@@ -61,12 +61,12 @@ pub(crate) fn awaits_start(rollout: &Rollout) -> bool {
 }
 
 /// `nextStepIndex` rests at this step, so only an approval can ask for it.
-pub(super) fn is_next_step(rollout: &Rollout, step: usize) -> bool {
+pub(crate) fn is_next_step(rollout: &Rollout, step: usize) -> bool {
     step_index(rollout).is_some_and(|current| current + 1 == step)
 }
 
 /// Our controller is moving the last pods and traffic to the new revision, and can still be stopped or turned back.
-pub(super) fn is_promoting(rollout: &Rollout) -> bool {
+pub(crate) fn is_promoting(rollout: &Rollout) -> bool {
     rollout.status.rollscope.is_some()
         && rollout.status.progress() == Some(Progress::Finalising)
         && current(rollout).is_some_and(|sub| sub.finalising_step == status::finalising::PROMOTE)
@@ -78,54 +78,56 @@ pub(crate) fn ends_by_itself(rollout: &Rollout, index: usize) -> bool {
     rollout.spec.strategy.canary.is_some() && index == steps.len() && steps.last().is_some_and(|s| s.is_all_pods())
 }
 
-impl State {
-    pub(crate) fn of(rollout: &Rollout) -> State {
+impl ReleaseState {
+    pub(crate) fn of(rollout: &Rollout) -> ReleaseState {
         match rollout.status.phase {
-            Phase::Progressing => State::of_release(rollout),
+            Phase::Progressing => ReleaseState::of_release(rollout),
             Phase::Disabling | Phase::Terminating if rollout.is_releasing() => match rollout.status.progress() {
-                Some(Progress::Cancelling) => State::RollingBack,
-                _ => State::Promoting,
+                Some(Progress::Cancelling) => ReleaseState::RollingBack,
+                _ => ReleaseState::Promoting,
             },
-            Phase::Disabling | Phase::Disabled => State::Disabled,
-            Phase::Terminating => State::Deleting,
-            Phase::Initial => State::NotReady,
-            Phase::Unknown => State::Unseen,
+            Phase::Disabling | Phase::Disabled => ReleaseState::Disabled,
+            Phase::Terminating => ReleaseState::Deleting,
+            Phase::Initial => ReleaseState::NotReady,
+            Phase::Unknown => ReleaseState::Unseen,
             Phase::Healthy => match rollout.status.succeeded() {
-                Some(true) => State::Released,
-                Some(false) => State::RolledBack,
-                None => State::Idle,
+                Some(true) => ReleaseState::Released,
+                Some(false) => ReleaseState::RolledBack,
+                None => ReleaseState::Idle,
             },
         }
     }
 
-    fn of_release(rollout: &Rollout) -> State {
+    fn of_release(rollout: &Rollout) -> ReleaseState {
         let memory = rollout.status.rollscope.as_ref();
         match rollout.status.progress() {
-            Some(Progress::InRolling | Progress::Paused) if memory.is_some_and(|memory| memory.cut) => State::Cut,
-            _ if memory.is_some_and(|memory| memory.stuck) => State::Stuck,
-            Some(Progress::Cancelling) => State::RollingBack,
-            Some(Progress::Finalising) => State::Finishing,
-            Some(Progress::Paused) => State::Paused,
-            _ if awaits_start(rollout) => State::WaitingForApproval,
-            Some(Progress::InRolling) => State::of_step(rollout).unwrap_or(State::Starting),
-            Some(Progress::Initializing) | None => State::Starting,
+            Some(Progress::InRolling | Progress::Paused) if memory.is_some_and(|memory| memory.cut) => {
+                ReleaseState::Cut
+            }
+            _ if memory.is_some_and(|memory| memory.stuck) => ReleaseState::Stuck,
+            Some(Progress::Cancelling) => ReleaseState::RollingBack,
+            Some(Progress::Finalising) => ReleaseState::Finishing,
+            Some(Progress::Paused) => ReleaseState::Paused,
+            _ if awaits_start(rollout) => ReleaseState::WaitingForApproval,
+            Some(Progress::InRolling) => ReleaseState::of_step(rollout).unwrap_or(ReleaseState::Starting),
+            Some(Progress::Initializing) | None => ReleaseState::Starting,
         }
     }
 
-    fn of_step(rollout: &Rollout) -> Option<State> {
+    fn of_step(rollout: &Rollout) -> Option<ReleaseState> {
         let sub = current(rollout)?;
         Some(match sub.current_step_state {
-            StepState::Unknown => State::Starting,
-            StepState::BeforeStepUpgrade | StepState::StepUpgrade => State::UpdatingPods,
-            StepState::StepTrafficRouting | StepState::StepMetricsAnalysis => State::MovingTraffic,
-            StepState::StepReady => State::Advancing,
-            StepState::Completed => State::Finishing,
-            StepState::StepPaused if ends_by_itself(rollout, step_index(rollout)?) => State::Finishing,
+            StepState::Unknown => ReleaseState::Starting,
+            StepState::BeforeStepUpgrade | StepState::StepUpgrade => ReleaseState::UpdatingPods,
+            StepState::StepTrafficRouting | StepState::StepMetricsAnalysis => ReleaseState::MovingTraffic,
+            StepState::StepReady => ReleaseState::Advancing,
+            StepState::Completed => ReleaseState::Finishing,
+            StepState::StepPaused if ends_by_itself(rollout, step_index(rollout)?) => ReleaseState::Finishing,
             StepState::StepPaused => match rollout.step(sub.current_step_index)?.pause.duration {
-                None => State::WaitingForApproval,
+                None => ReleaseState::WaitingForApproval,
                 Some(seconds) => {
                     let end = |began: Timestamp| began.checked_add(SignedDuration::from_secs(seconds)).ok();
-                    State::TimedPause(sub.last_update_time.and_then(end))
+                    ReleaseState::TimedPause(sub.last_update_time.and_then(end))
                 }
             },
         })
@@ -134,53 +136,61 @@ impl State {
     /// When this state began, where the status tells.
     pub(crate) fn since(self, rollout: &Rollout) -> Option<Timestamp> {
         match self {
-            State::Released | State::RolledBack => rollout.status.condition(status::SUCCEEDED)?.last_transition_time,
-            State::Paused | State::Cut | State::Stuck => None,
+            ReleaseState::Released | ReleaseState::RolledBack => {
+                rollout.status.condition(status::SUCCEEDED)?.last_transition_time
+            }
+            ReleaseState::Paused | ReleaseState::Cut | ReleaseState::Stuck => None,
             _ => current(rollout)?.last_update_time,
         }
     }
 
     pub(crate) fn is_ending(self) -> bool {
-        matches!(self, State::Finishing | State::RollingBack | State::Promoting | State::Deleting)
+        matches!(
+            self,
+            ReleaseState::Finishing | ReleaseState::RollingBack | ReleaseState::Promoting | ReleaseState::Deleting
+        )
     }
 
     /// Nothing more will happen until someone acts.
     pub(crate) fn needs_person(self) -> bool {
-        matches!(self, State::WaitingForApproval | State::Paused | State::Cut | State::Stuck)
+        matches!(
+            self,
+            ReleaseState::WaitingForApproval | ReleaseState::Paused | ReleaseState::Cut | ReleaseState::Stuck
+        )
     }
 
     /// The controller's message, where it explains this state. At other times it only repeats it.
     pub(crate) fn reason(self, message: &str) -> String {
-        if matches!(self, State::Stuck | State::NotReady) { message.to_owned() } else { String::new() }
+        if matches!(self, ReleaseState::Stuck | ReleaseState::NotReady) { message.to_owned() } else { String::new() }
     }
 
     pub(crate) const fn label(self) -> &'static str {
         match self {
-            State::Unreadable => "unreadable",
-            State::Unseen => "no status yet",
-            State::NotReady => "not ready",
-            State::Idle => "idle",
-            State::Released => "released",
-            State::RolledBack => "rolled back",
-            State::Disabled => "disabled",
-            State::Deleting => "deleting",
-            State::Starting => "starting",
-            State::UpdatingPods => "updating pods",
-            State::MovingTraffic => "moving traffic",
-            State::WaitingForApproval => "waiting for approval",
-            State::TimedPause(_) => "timed pause",
-            State::Advancing => "advancing",
-            State::Paused => "paused",
-            State::Cut => "canary cut off",
-            State::Stuck => "stuck",
-            State::Finishing => "finishing",
-            State::RollingBack => "rolling back",
-            State::Promoting => "promoting",
+            ReleaseState::Unreadable => "unreadable",
+            ReleaseState::Unseen => "no status yet",
+            ReleaseState::NotReady => "not ready",
+            ReleaseState::Idle => "idle",
+            ReleaseState::Released => "released",
+            ReleaseState::RolledBack => "rolled back",
+            ReleaseState::Disabled => "disabled",
+            ReleaseState::Deleting => "deleting",
+            ReleaseState::Starting => "starting",
+            ReleaseState::UpdatingPods => "updating pods",
+            ReleaseState::MovingTraffic => "moving traffic",
+            ReleaseState::WaitingForApproval => "waiting for approval",
+            ReleaseState::TimedPause(_) => "timed pause",
+            ReleaseState::Advancing => "advancing",
+            ReleaseState::Paused => "paused",
+            ReleaseState::Cut => "canary cut off",
+            ReleaseState::Stuck => "stuck",
+            ReleaseState::Finishing => "finishing",
+            ReleaseState::RollingBack => "rolling back",
+            ReleaseState::Promoting => "promoting",
         }
     }
 }
 
-impl fmt::Display for State {
+impl fmt::Display for ReleaseState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.label())
     }

@@ -3,50 +3,50 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
-use super::batch::Batch;
 use super::share::Share;
-use super::state::{self, State};
+use super::state::{self, ReleaseState};
 use crate::api::convert;
-use crate::api::rollout::{Condition, Match, Rollout, Step};
+use crate::api::rollout::{Match, MatchCondition, Rollout, Step};
+use crate::kruise::batch_release::Batch;
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct StepView {
     /// From 1.
     pub(crate) index: usize,
-    pub(crate) stage: Stage,
+    pub(crate) stage: StepProgress,
     /// Short: `20%`, `x-tester=anna`, `3 pods`, `all pods`.
     pub(crate) label: String,
     /// New pods at this step; unknown without the workload.
     pub(crate) pods: Option<u32>,
     pub(crate) planned: Share,
-    pub(crate) gate: Gate,
+    pub(crate) gate: StepWait,
     /// Only while stock Kruise has a BatchRelease for the release.
     pub(crate) batch: Option<Batch>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
+pub(crate) enum StepProgress {
     Done,
     Current,
     /// Every step of an idle Rollout is ahead.
     Ahead,
 }
 
-impl Stage {
+impl StepProgress {
     /// Of step `index`, while `current` is under way.
-    pub(crate) fn of(index: usize, current: Option<usize>) -> Stage {
+    pub(crate) fn of(index: usize, current: Option<usize>) -> StepProgress {
         match current.map(|current| index.cmp(&current)) {
-            Some(Ordering::Less) => Stage::Done,
-            Some(Ordering::Equal) => Stage::Current,
-            _ => Stage::Ahead,
+            Some(Ordering::Less) => StepProgress::Done,
+            Some(Ordering::Equal) => StepProgress::Current,
+            _ => StepProgress::Ahead,
         }
     }
 }
 
 /// What a step waits for once its pods and routes are in place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Gate {
+pub(crate) enum StepWait {
     Approval,
     Timer(Duration),
     Nothing,
@@ -57,23 +57,23 @@ pub(crate) fn all(rollout: &Rollout, replicas: Option<u32>) -> Vec<StepView> {
     let current = state::step_index(rollout);
     let view = |(step, index): (&Step, usize)| StepView {
         index,
-        stage: Stage::of(index, current),
+        stage: StepProgress::of(index, current),
         label: label(step),
         pods: replicas.map(|total| pods(rollout, step, total)),
         batch: None,
         planned: planned(rollout, step, replicas),
         gate: match step.pause.duration.map(|seconds| u64::try_from(seconds).unwrap_or(0)) {
-            _ if state::ends_by_itself(rollout, index) => Gate::Nothing,
-            None => Gate::Approval,
-            Some(0) => Gate::Nothing,
-            Some(seconds) => Gate::Timer(Duration::from_secs(seconds)),
+            _ if state::ends_by_itself(rollout, index) => StepWait::Nothing,
+            None => StepWait::Approval,
+            Some(0) => StepWait::Nothing,
+            Some(seconds) => StepWait::Timer(Duration::from_secs(seconds)),
         },
     };
     rollout.steps().iter().zip(1..).map(view).collect()
 }
 
 /// New pods at a step, of `total`. Stock Kruise spares a last stable pod only in a Deployment that it updates in place.
-pub(super) fn pods(rollout: &Rollout, step: &Step, total: u32) -> u32 {
+pub(crate) fn pods(rollout: &Rollout, step: &Step, total: u32) -> u32 {
     if rollout.updates_deployment_in_place() || rollout.status.rollscope.is_some() {
         return step.canary_pods(total);
     }
@@ -85,9 +85,9 @@ pub(crate) fn planned_now(rollout: &Rollout, replicas: Option<u32>) -> Share {
     if !rollout.is_releasing() {
         return Share::unknown("no release is under way");
     }
-    match (State::of(rollout), state::current(rollout).and_then(|sub| rollout.step(sub.current_step_index))) {
-        (State::RollingBack, _) => Share::of(0.0).noting("rolling back"),
-        (State::Finishing | State::Promoting, _) => Share::of(100.0).noting("the release is ending"),
+    match (ReleaseState::of(rollout), state::current(rollout).and_then(|sub| rollout.step(sub.current_step_index))) {
+        (ReleaseState::RollingBack, _) => Share::of(0.0).noting("rolling back"),
+        (ReleaseState::Finishing | ReleaseState::Promoting, _) => Share::of(100.0).noting("the release is ending"),
         (_, Some(step)) if !state::awaits_start(rollout) => planned(rollout, step, replicas),
         _ => Share::of(0.0).noting("no step has started"),
     }
@@ -126,14 +126,14 @@ fn planned(rollout: &Rollout, step: &Step, replicas: Option<u32>) -> Share {
 }
 
 /// The TrafficRouting that routes for this Rollout and others, if it has no routing of its own.
-pub(super) fn shared_routing(rollout: &Rollout) -> Option<&str> {
+pub(crate) fn shared_routing(rollout: &Rollout) -> Option<&str> {
     let field = rollout.strategy().map(|strategy| &strategy.traffic_routing_ref).filter(|name| !name.is_empty());
     let name = rollout.metadata.annotations.get(convert::TRAFFIC_ROUTING).or(field)?;
     rollout.traffic_routing().is_none().then_some(name)
 }
 
 /// One condition of a match. Kruise has its types from the Gateway API.
-pub(super) fn test_text(subject: &str, r#type: &str, value: &str) -> String {
+pub(crate) fn test_text(subject: &str, r#type: &str, value: &str) -> String {
     match r#type {
         "RegularExpression" => format!("{subject}~{value}"),
         "PathPrefix" => format!("{subject}={value}*"),
@@ -142,7 +142,8 @@ pub(super) fn test_text(subject: &str, r#type: &str, value: &str) -> String {
 }
 
 fn matches_text(matches: &[Match]) -> String {
-    let condition = |subject: String, condition: &Condition| test_text(&subject, &condition.r#type, &condition.value);
+    let condition =
+        |subject: String, condition: &MatchCondition| test_text(&subject, &condition.r#type, &condition.value);
     let entry = |entry: &Match| {
         let path = entry.path.iter().map(|path| condition("path".into(), path));
         let headers = entry.headers.iter().map(|header| condition(header.name.clone(), header));

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::preview::Change;
-use super::routes::is_copy;
+use super::preview::ObjectChange;
+use super::virtual_service::is_copy;
 use crate::api::object::Object;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum LineKind {
+pub(crate) enum DiffLineKind {
     /// The kind and name of the object whose lines follow.
     Object,
     Context,
@@ -23,19 +23,19 @@ pub(crate) enum LineKind {
 
 /// One line of YAML, without a sign, and safe to print.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Line {
-    pub(crate) kind: LineKind,
+pub(crate) struct DiffLine {
+    pub(crate) kind: DiffLineKind,
     pub(crate) text: String,
 }
 
-impl LineKind {
+impl DiffLineKind {
     /// What goes before the text, so that the diff reads without colour.
     pub(crate) fn sign(self) -> &'static str {
         match self {
-            LineKind::Object => "",
-            LineKind::Context | LineKind::Gap => "  ",
-            LineKind::Removed => "- ",
-            LineKind::Added => "+ ",
+            DiffLineKind::Object => "",
+            DiffLineKind::Context | DiffLineKind::Gap => "  ",
+            DiffLineKind::Removed => "- ",
+            DiffLineKind::Added => "+ ",
         }
     }
 }
@@ -46,15 +46,16 @@ const CONTEXT: usize = 5;
 /// Rules that are compared at a time. A step changes every rule, and such a diff costs the square of its length.
 const BATCH: usize = 16;
 
-fn line(kind: LineKind, text: &str) -> Line {
-    Line { kind, text: text::line(text).into_owned() }
+fn line(kind: DiffLineKind, text: &str) -> DiffLine {
+    DiffLine { kind, text: text::line(text).into_owned() }
 }
 
 /// Empty if no spec changes. A step changes nothing else but our own annotations.
-pub(crate) fn lines(changes: &[Change]) -> Vec<Line> {
+pub(crate) fn lines(changes: &[ObjectChange]) -> Vec<DiffLine> {
     let mut lines = Vec::new();
-    for Change { before, after } in changes.iter().filter(|change| change.before["spec"] != change.after["spec"]) {
-        lines.push(line(LineKind::Object, &format!("{} {}", after["kind"].text(), after.name())));
+    for ObjectChange { before, after } in changes.iter().filter(|change| change.before["spec"] != change.after["spec"])
+    {
+        lines.push(line(DiffLineKind::Object, &format!("{} {}", after["kind"].text(), after.name())));
         lines.extend(between(&before["spec"], &after["spec"]));
     }
     lines
@@ -78,7 +79,7 @@ fn cuts(spec: &Value, lines: &[&str]) -> Vec<usize> {
 }
 
 /// The difference between any two values. The order of keys is none.
-pub(crate) fn between(before: &Value, after: &Value) -> Vec<Line> {
+pub(crate) fn between(before: &Value, after: &Value) -> Vec<DiffLine> {
     let texts = [before, after].map(yaml);
     let [old, new] = texts.each_ref().map(|text| text.split_terminator('\n').collect::<Vec<_>>());
     let (mut all, mut start) = (Vec::new(), (0, 0));
@@ -86,9 +87,9 @@ pub(crate) fn between(before: &Value, after: &Value) -> Vec<Line> {
         let diff = TextDiff::from_slices(&old[start.0..end.0], &new[start.1..end.1]);
         all.extend(diff.iter_all_changes().map(|change| {
             let kind = match change.tag() {
-                ChangeTag::Equal => LineKind::Context,
-                ChangeTag::Delete => LineKind::Removed,
-                ChangeTag::Insert => LineKind::Added,
+                ChangeTag::Equal => DiffLineKind::Context,
+                ChangeTag::Delete => DiffLineKind::Removed,
+                ChangeTag::Insert => DiffLineKind::Added,
             };
             line(kind, change.value())
         }));
@@ -97,15 +98,18 @@ pub(crate) fn between(before: &Value, after: &Value) -> Vec<Line> {
     near_changes(all)
 }
 
-fn near_changes(all: Vec<Line>) -> Vec<Line> {
+fn near_changes(all: Vec<DiffLine>) -> Vec<DiffLine> {
     let is_near = |at: usize| {
-        all.iter().take(at + CONTEXT + 1).skip(at.saturating_sub(CONTEXT)).any(|line| line.kind != LineKind::Context)
+        all.iter()
+            .take(at + CONTEXT + 1)
+            .skip(at.saturating_sub(CONTEXT))
+            .any(|line| line.kind != DiffLineKind::Context)
     };
     let near: Vec<bool> = (0..all.len()).map(is_near).collect();
     let (mut lines, mut skipped) = (Vec::new(), false);
     for (kept, is_near) in all.into_iter().zip(near) {
         if is_near {
-            lines.extend(skipped.then(|| line(LineKind::Gap, "...")));
+            lines.extend(skipped.then(|| line(DiffLineKind::Gap, "...")));
             lines.push(kept);
         }
         skipped = !is_near;
@@ -127,8 +131,8 @@ mod tests {
             let pair = |n| copied(n).then(|| rule(n, ".rollscope-canary")).into_iter().chain([rule(n, "")]);
             json!({"hosts": ["web"], "http": (0..100).flat_map(pair).collect::<Value>()})
         };
-        let count = |lines: &[Line], kind| lines.iter().filter(|line| line.kind == kind).count();
-        let kinds = [LineKind::Added, LineKind::Removed, LineKind::Context, LineKind::Gap];
+        let count = |lines: &[DiffLine], kind| lines.iter().filter(|line| line.kind == kind).count();
+        let kinds = [DiffLineKind::Added, DiffLineKind::Removed, DiffLineKind::Context, DiffLineKind::Gap];
 
         let after = with_copies(&|_| true);
         assert_eq!(cuts(&after, &yaml(&after).lines().collect::<Vec<_>>())[..2], [3 + 15 * 6, 3 + 31 * 6]);

@@ -8,39 +8,39 @@ use serde_json::Value;
 
 use super::read::reachable;
 use super::record::list_mut;
-use super::routes::{HOSTS_LISTED, PROTOCOLS, hosts_of, is_copy};
 use super::service_named;
+use super::virtual_service::{HOSTS_LISTED, PROTOCOLS, hosts_of, is_copy};
 use crate::api::object::Object;
 use crate::api::rollout::CANARY_SUFFIX;
 
 /// A list of the spec, which is a protocol or `hosts`, and an index into it.
-pub(crate) type Place = (&'static str, usize);
+pub(crate) type ListPosition = (&'static str, usize);
 
 const HOSTS: &str = "hosts";
 
 /// A VirtualService, with its rules and hosts filed by the Services that they may mean.
-pub(crate) struct Index {
+pub(crate) struct HostIndex {
     whole: Arc<Value>,
     /// The object with those lists emptied.
     frame: Value,
     /// By namespace and name.
-    mentions: HashMap<(String, String), Vec<Place>>,
+    mentions: HashMap<(String, String), Vec<ListPosition>>,
     /// What bears on every Service: a rule that takes everything, a delegate, a wildcard host.
-    common: Vec<Place>,
+    common: Vec<ListPosition>,
     /// The rules with the hosts that a refusal lists when none is the release's.
-    listed: Vec<Place>,
+    listed: Vec<ListPosition>,
 }
 
 pub(crate) struct Excerpt {
     pub(crate) object: Value,
-    pub(crate) places: Places,
+    pub(crate) places: ListPositions,
 }
 
 /// For each list, the indexes that an excerpt's items have in the whole.
 #[derive(Default)]
-pub(crate) struct Places(BTreeMap<&'static str, Vec<usize>>);
+pub(crate) struct ListPositions(BTreeMap<&'static str, Vec<usize>>);
 
-fn items<'a>(vs: &'a Value, list: &'static str) -> impl Iterator<Item = (Place, &'a Value)> {
+fn items<'a>(vs: &'a Value, list: &'static str) -> impl Iterator<Item = (ListPosition, &'a Value)> {
     vs["spec"][list].items().iter().enumerate().map(move |(index, item)| ((list, index), item))
 }
 
@@ -48,8 +48,8 @@ fn destinations(rule: &Value) -> impl Iterator<Item = &str> {
     rule["route"].items().iter().map(|entry| entry["destination"]["host"].text())
 }
 
-impl Index {
-    pub(crate) fn new(whole: Arc<Value>) -> Index {
+impl HostIndex {
+    pub(crate) fn new(whole: Arc<Value>) -> HostIndex {
         let vs = &*whole;
         let rules = || PROTOCOLS.into_iter().flat_map(|protocol| items(vs, protocol));
         let hosts = || items(vs, HOSTS).map(|(place, host)| (place, host.text()));
@@ -75,7 +75,7 @@ impl Index {
         for list in PROTOCOLS.into_iter().chain([HOSTS]) {
             list_mut(&mut frame, list).map(std::mem::take);
         }
-        Index { whole, frame, mentions, common, listed }
+        HostIndex { whole, frame, mentions, common, listed }
     }
 
     /// Whatever mentions the Service or its generated one, whatever bears on every Service, and the first `http` rule
@@ -84,7 +84,7 @@ impl Index {
         &self,
         namespace: &str,
         service: &str,
-        samples: impl IntoIterator<Item = &'a [Place]>,
+        samples: impl IntoIterator<Item = &'a [ListPosition]>,
     ) -> Excerpt {
         let (vs, mut kept) = (&*self.whole, BTreeSet::new());
         for namespace in [namespace, vs.namespace()] {
@@ -92,17 +92,17 @@ impl Index {
                 kept.extend(self.mentions.get(&(namespace.to_owned(), name)).into_iter().flatten().copied());
             }
         }
-        let item = |(list, index): Place| &vs["spec"][list][index];
+        let item = |(list, index): ListPosition| &vs["spec"][list][index];
         let mut hosts = kept.iter().flat_map(|place| destinations(item(*place)));
         let is_routed = hosts.any(|host| service_named(host, namespace) == Some((namespace, service)));
 
-        let is_foreign = |place: &Place| !kept.contains(place);
+        let is_foreign = |place: &ListPosition| !kept.contains(place);
         let first = |list| items(vs, list).map(|(place, _)| place).find(is_foreign);
         let sampled = samples.into_iter().filter_map(|places| places.iter().copied().find(is_foreign));
         let others: Vec<_> = sampled.chain(first("http")).chain(first(HOSTS)).collect();
         kept.extend(others.iter().chain(&self.common).chain(self.listed.iter().filter(|_| !is_routed)));
 
-        let (mut object, mut places) = (self.frame.clone(), Places::default());
+        let (mut object, mut places) = (self.frame.clone(), ListPositions::default());
         for place @ (list, index) in kept {
             list_mut(&mut object, list).into_iter().for_each(|items| items.push(item(place).clone()));
             places.0.entry(list).or_default().push(index);
@@ -111,8 +111,8 @@ impl Index {
     }
 }
 
-impl Places {
-    pub(crate) fn all(&self) -> impl Iterator<Item = Place> {
+impl ListPositions {
+    pub(crate) fn all(&self) -> impl Iterator<Item = ListPosition> {
         self.0.iter().flat_map(|(list, indexes)| indexes.iter().map(move |index| (*list, *index)))
     }
 

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::routes::{self, all_rules, is_released};
-use super::subsets::{self, Held};
-use super::{Refusal, Side, Split, Target};
+use super::subsets::{self, ManagedSubset};
+use super::virtual_service::{self, all_rules, is_released};
+use super::{Refusal, RouteTarget, Side, Split};
 use crate::api::kind::Kind;
 
 /// The values of the revision label on each side's pods.
@@ -21,7 +21,7 @@ impl Revisions<'_> {
 
 /// One object before and after. The two are equal if the step leaves it alone.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Change {
+pub(crate) struct ObjectChange {
     pub(crate) before: Value,
     pub(crate) after: Value,
 }
@@ -30,12 +30,12 @@ pub(crate) struct Change {
 pub(crate) fn step(
     virtual_services: &[Value],
     destination_rules: &[Value],
-    target: &Target,
+    target: &RouteTarget,
     split: &Split,
     revisions: Revisions,
-) -> Result<Vec<Change>, Refusal> {
+) -> Result<Vec<ObjectChange>, Refusal> {
     let changes = draft(virtual_services, destination_rules, target, split, revisions)?;
-    changes.iter().try_for_each(|change| routes::fits(&change.after))?;
+    changes.iter().try_for_each(|change| virtual_service::fits(&change.after))?;
     Ok(changes)
 }
 
@@ -43,23 +43,21 @@ pub(crate) fn step(
 pub(crate) fn draft(
     virtual_services: &[Value],
     destination_rules: &[Value],
-    target: &Target,
+    target: &RouteTarget,
     split: &Split,
     revisions: Revisions,
-) -> Result<Vec<Change>, Refusal> {
+) -> Result<Vec<ObjectChange>, Refusal> {
     let mut changes: Vec<_> =
-        destination_rules.iter().map(|dr| Change { before: dr.clone(), after: dr.clone() }).collect();
+        destination_rules.iter().map(|dr| ObjectChange { before: dr.clone(), after: dr.clone() }).collect();
     if target.subsets {
-        let held = [(Side::Stable, revisions.stable), (Side::Canary, revisions.canary)].map(|(side, revision)| Held {
-            name: target.names.of(side).to_owned(),
-            side,
-            revision: Some(revision.to_owned()),
+        let held = [(Side::Stable, revisions.stable), (Side::Canary, revisions.canary)].map(|(side, revision)| {
+            ManagedSubset { name: target.names.of(side).to_owned(), side, revision: Some(revision.to_owned()) }
         });
         let picked = &mut changes[subsets::pick(destination_rules, target)?];
         picked.after = subsets::write(&picked.before, target, &held, None)?;
     }
     for vs in virtual_services {
-        changes.push(Change { before: vs.clone(), after: routes::draft(vs, target, split)? });
+        changes.push(ObjectChange { before: vs.clone(), after: virtual_service::draft(vs, target, split)? });
     }
     // Each may be a parent that only delegates, but not all of them.
     if changes.iter().flat_map(|change| all_rules(&change.after)).any(|rule| is_released(rule, target)) {
@@ -67,6 +65,6 @@ pub(crate) fn draft(
     }
     Err(virtual_services.first().map_or_else(
         || Refusal::new(Kind::Service, &target.service, "it has no VirtualService", "name one in customNetworkRefs"),
-        |vs| routes::no_destination(vs, target),
+        |vs| virtual_service::no_destination(vs, target),
     ))
 }

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::conditions::Test;
-use super::routes::{PROTOCOLS, all_rules, is_copy};
+use super::match_conditions::Test;
 use super::target::subset_of;
-use super::{Side, Target, stock, weights};
+use super::virtual_service::{PROTOCOLS, all_rules, is_copy};
+use super::{RouteTarget, Side, weights};
 use crate::api::object::{Object, selector_text};
+use crate::kruise::istio;
 
 /// One rule. Its text comes from the cluster as it is.
 #[derive(Clone, Debug, PartialEq)]
@@ -59,14 +60,14 @@ impl Routed {
     }
 }
 
-fn side(vs: &Value, entry: &Value, target: &Target) -> Option<Side> {
+fn side(vs: &Value, entry: &Value, target: &RouteTarget) -> Option<Side> {
     // Stock Kruise takes the canary's share from every subset of the Service.
-    let by_kruise = || vs.annotation(stock::SNAPSHOT).and(target.service_of(entry["destination"]["host"].text()));
+    let by_kruise = || vs.annotation(istio::SNAPSHOT).and(target.service_of(entry["destination"]["host"].text()));
     target.side_of(entry).or_else(by_kruise)
 }
 
 /// The weight of each side in a rule; `None` for a side that it does not name.
-fn sides(vs: &Value, rule: &Value, target: &Target) -> [Option<u64>; 2] {
+fn sides(vs: &Value, rule: &Value, target: &RouteTarget) -> [Option<u64>; 2] {
     let (route, mut sums) = (rule["route"].items(), [None; 2]);
     for (entry, weight) in route.iter().zip(weights::effective(route)) {
         if let Some(side) = side(vs, entry, target) {
@@ -98,7 +99,7 @@ pub(super) fn reachable<'a>(vs: &'a Value, protocol: &str) -> &'a [Value] {
 }
 
 /// The share that these VirtualServices route to the canary; `None` if no rule gives the release any traffic.
-pub(crate) fn routed<'a>(services: impl IntoIterator<Item = &'a Value>, target: &Target) -> Option<Routed> {
+pub(crate) fn routed<'a>(services: impl IntoIterator<Item = &'a Value>, target: &RouteTarget) -> Option<Routed> {
     let (mut range, mut matches) = (None, Vec::new());
     for vs in services {
         for rule in PROTOCOLS.iter().flat_map(|protocol| reachable(vs, protocol)) {
@@ -120,7 +121,7 @@ pub(crate) fn routed<'a>(services: impl IntoIterator<Item = &'a Value>, target: 
 }
 
 /// Each Service and subset, once, that has weight and belongs to the release's Service or its generated one.
-pub(crate) fn destinations(vs: &Value, target: &Target) -> Vec<(String, Option<String>)> {
+pub(crate) fn destinations(vs: &Value, target: &RouteTarget) -> Vec<(String, Option<String>)> {
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     for route in all_rules(vs).map(|rule| rule["route"].items()) {
         for (entry, _) in route.iter().zip(weights::effective(route)).filter(|(_, weight)| *weight > 0) {
@@ -143,7 +144,7 @@ fn filled(text: &str) -> Option<String> {
 }
 
 /// Every rule, in the order in which Istio tries those of a protocol.
-pub(crate) fn rules(vs: &Value, target: &Target) -> Vec<Rule> {
+pub(crate) fn rules(vs: &Value, target: &RouteTarget) -> Vec<Rule> {
     let of_protocol = |protocol: &'static str| {
         let reach = reachable(vs, protocol).len();
         vs["spec"][protocol].items().iter().enumerate().map(move |(index, rule)| {
@@ -173,7 +174,7 @@ pub(crate) fn rules(vs: &Value, target: &Target) -> Vec<Rule> {
     PROTOCOLS.into_iter().flat_map(of_protocol).collect()
 }
 
-pub(super) fn plain(value: &Value) -> String {
+pub(crate) fn plain(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
@@ -182,7 +183,7 @@ pub(super) fn plain(value: &Value) -> String {
     }
 }
 
-pub(super) fn test_words(subject: &str, test: &Value) -> String {
+pub(crate) fn test_words(subject: &str, test: &Value) -> String {
     match Test::read(test) {
         Test::Present => subject.to_owned(),
         Test::Exact(value) => format!("{subject}={value}"),

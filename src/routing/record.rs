@@ -10,12 +10,12 @@ use crate::api::object::Object;
 /// Fields may be added within a version. A record of another version reads as none.
 const VERSION: u64 = 1;
 
-pub(super) fn load<T: DeserializeOwned>(object: &Value, key: &str) -> Option<T> {
+pub(crate) fn load<T: DeserializeOwned>(object: &Value, key: &str) -> Option<T> {
     let record: Value = serde_json::from_str(object.annotation(key)?).ok()?;
     (record["v"] == VERSION).then(|| serde_json::from_value(record).ok())?
 }
 
-pub(super) fn store(object: &mut Value, key: &str, record: &impl Serialize) {
+pub(crate) fn store(object: &mut Value, key: &str, record: &impl Serialize) {
     let mut record = json!(record);
     record.set(&["v"], VERSION);
     object.annotate(key, Some(&record.to_string()));
@@ -24,7 +24,7 @@ pub(super) fn store(object: &mut Value, key: &str, record: &impl Serialize) {
 /// A digest that survives the API server, which sorts keys, drops nulls and respells numbers.
 ///
 /// Records store it, so it may never change. It is FNV-1a, folded to 32 bits.
-pub(super) fn digest(value: &Value) -> u32 {
+pub(crate) fn digest(value: &Value) -> u32 {
     let mut state = Fnv::default();
     absorb(value, &mut state);
     (state.0 ^ (state.0 >> 32)) as u32
@@ -57,7 +57,7 @@ fn absorb(value: &Value, state: &mut Fnv) {
 }
 
 /// Sets a field, or removes it for `null`.
-pub(super) fn put(object: &mut Value, path: &[&str], value: Value) {
+pub(crate) fn put(object: &mut Value, path: &[&str], value: Value) {
     if value.is_null() {
         object.unset(path);
     } else {
@@ -66,7 +66,7 @@ pub(super) fn put(object: &mut Value, path: &[&str], value: Value) {
 }
 
 /// A list in an object's spec, such as `http` or `subsets`.
-pub(super) fn list_mut<'a>(object: &'a mut Value, key: &str) -> Option<&'a mut Vec<Value>> {
+pub(crate) fn list_mut<'a>(object: &'a mut Value, key: &str) -> Option<&'a mut Vec<Value>> {
     object.get_mut("spec")?.get_mut(key)?.as_array_mut()
 }
 

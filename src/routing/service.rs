@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Target;
+use super::RouteTarget;
 use super::record::{self, list_mut, put};
 use crate::api::keys;
 use crate::api::object::{Labels, Object};
@@ -65,7 +65,7 @@ pub(crate) fn pinned(svc: &Value) -> Option<String> {
 /// The `<service>-canary` to create. It is never exposed outside the cluster, whatever the user's Service is.
 ///
 /// It does not select by the labels that are `patched` on the canary's pods.
-pub(crate) fn canary(svc: &Value, target: &Target, revision: &str, patched: &Labels) -> Value {
+pub(crate) fn canary(svc: &Value, target: &RouteTarget, revision: &str, patched: &Labels) -> Value {
     let own = &restore(svc)["spec"];
     let metadata = json!({"name": target.canary_service(), "namespace": target.namespace});
     let mut canary =

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::record::{self, digest, list_mut, put};
-use super::{Refusal, Side, Target};
+use super::{Refusal, RouteTarget, Side};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object};
@@ -12,7 +12,7 @@ use crate::api::params::{CANARY_SUBSET, STABLE_SUBSET};
 
 /// A subset that the release needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Held {
+pub(crate) struct ManagedSubset {
     pub(crate) name: String,
     pub(crate) side: Side,
     /// Without one the subset exists, but has only the user's own labels.
@@ -30,7 +30,7 @@ struct Record {
 #[derive(Serialize, Deserialize)]
 struct Edit {
     #[serde(flatten)]
-    held: Held,
+    held: ManagedSubset,
     /// The subset's labels before it was pinned.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     labels: Value,
@@ -46,7 +46,7 @@ fn find<'a>(dr: &'a Value, name: &str) -> Option<&'a Value> {
     dr["spec"]["subsets"].items().iter().find(|subset| subset["name"] == name)
 }
 
-fn is_for(dr: &Value, target: &Target) -> bool {
+fn is_for(dr: &Value, target: &RouteTarget) -> bool {
     target.service_of(dr["spec"]["host"].text()) == Some(Side::Stable)
 }
 
@@ -60,7 +60,7 @@ fn unpinned(subset: &Value, label: &str) -> u32 {
 }
 
 /// Which of the named DestinationRules holds the release's subsets.
-pub(crate) fn pick(rules: &[Value], target: &Target) -> Result<usize, Refusal> {
+pub(crate) fn pick(rules: &[Value], target: &RouteTarget) -> Result<usize, Refusal> {
     let names = [&target.home.stable, &target.home.canary, &target.names.stable, &target.names.canary];
     let defined = |dr: &Value| names.into_iter().find(|name| find(dr, name).is_some());
     let candidates = || rules.iter().enumerate().filter(|(_, dr)| is_for(dr, target));
@@ -68,7 +68,7 @@ pub(crate) fn pick(rules: &[Value], target: &Target) -> Result<usize, Refusal> {
         (dr.annotation(keys::SUBSETS).is_none(), !dr["spec"]["workloadSelector"].is_null(), defined(dr).is_none())
     };
     let Some((picked, dr)) = candidates().min_by_key(|(_, dr)| rank(dr)) else {
-        let Target { service, namespace, .. } = target;
+        let RouteTarget { service, namespace, .. } = target;
         let remedy = format!("name one whose host is {service} or {service}.{namespace}.svc.cluster.local");
         return Err(match rules.first() {
             Some(dr) => {
@@ -95,8 +95,8 @@ pub(crate) fn pick(rules: &[Value], target: &Target) -> Result<usize, Refusal> {
 /// `promoted` is an old and a new revision: the user's subsets that name the old one get the new one for good.
 pub(crate) fn write(
     dr: &Value,
-    target: &Target,
-    held: &[Held],
+    target: &RouteTarget,
+    held: &[ManagedSubset],
     promoted: Option<(&str, &str)>,
 ) -> Result<Value, Refusal> {
     let before: Record = record::load(dr, keys::SUBSETS).unwrap_or_default();
@@ -112,7 +112,7 @@ pub(crate) fn write(
         Record { label: target.label.into(), listed: own["spec"]["subsets"].is_array(), subsets: Vec::new() };
     let mut subsets = own["spec"]["subsets"].items().to_vec();
     for held in held {
-        let Held { name, side, revision } = held;
+        let ManagedSubset { name, side, revision } = held;
         let earlier = record.subsets.iter().find(|edit| edit.held.name == *name);
         if earlier.is_some_and(|edit| edit.held.side == *side) {
             continue;
@@ -163,9 +163,9 @@ pub(crate) fn write(
 }
 
 /// The subsets of the record that still select what we made them select.
-pub(crate) fn written(dr: &Value) -> Vec<Held> {
+pub(crate) fn written(dr: &Value) -> Vec<ManagedSubset> {
     let record: Record = record::load(dr, keys::SUBSETS).unwrap_or_default();
-    let stands = |held: &Held| {
+    let stands = |held: &ManagedSubset| {
         let pinned = |labels: &Value| held.revision.as_ref().is_none_or(|revision| labels[&record.label] == **revision);
         find(dr, &held.name).is_some_and(|subset| pinned(&subset["labels"]))
     };
@@ -216,7 +216,7 @@ fn unpin(subset: &mut Value, edit: &Edit, label: &str) {
 }
 
 /// What a subset of the release's Service selects now; `None` if no rule defines it.
-pub(crate) fn labels(rules: &[Value], target: &Target, name: &str) -> Option<Labels> {
+pub(crate) fn labels(rules: &[Value], target: &RouteTarget, name: &str) -> Option<Labels> {
     let defining = rules.iter().filter(|dr| is_for(dr, target)).filter_map(|dr| Some((dr, find(dr, name)?)));
     // Of a name that is defined twice, Istio takes the older rule's.
     let oldest = defining.min_by_key(|(dr, _)| dr["metadata"]["creationTimestamp"].text());

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::params::{Params, Retries};
-use crate::api::rollout::{Amount, CANARY_SUFFIX, HeaderModifier, Match, Rollout, Step};
+use crate::api::rollout::{CANARY_SUFFIX, HeaderModifier, IntOrPercent, Match, Rollout, Step};
 use crate::api::status::SubStatus;
 
 /// Why the routes cannot be written.
@@ -46,14 +46,14 @@ impl Side {
 
 /// The names of the two subsets.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Names {
+pub(crate) struct SubsetNames {
     pub(crate) stable: String,
     pub(crate) canary: String,
 }
 
-impl Names {
-    fn from_params(params: Params) -> Names {
-        Names { stable: params.stable_subset, canary: params.canary_subset }
+impl SubsetNames {
+    fn from_params(params: Params) -> SubsetNames {
+        SubsetNames { stable: params.stable_subset, canary: params.canary_subset }
     }
 
     pub(crate) fn of(&self, side: Side) -> &str {
@@ -70,7 +70,7 @@ impl Names {
 
 /// The default is no release: it owns no rule.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Target {
+pub(crate) struct RouteTarget {
     pub(crate) namespace: String,
     pub(crate) service: String,
     /// The label that tells a pod's revision.
@@ -78,15 +78,15 @@ pub(crate) struct Target {
     /// Whether the sides are subsets of one Service, and not two Services.
     pub(crate) subsets: bool,
     /// The names to write now.
-    pub(crate) names: Names,
+    pub(crate) names: SubsetNames,
     /// The names that the release began with, which the user's own routes go by.
-    pub(crate) home: Names,
+    pub(crate) home: SubsetNames,
     pub(crate) retries: Retries,
 }
 
-impl Target {
-    pub(crate) fn of(rollout: &Rollout) -> Result<Target, Refusal> {
-        let target = Target::as_written(rollout)?;
+impl RouteTarget {
+    pub(crate) fn of(rollout: &Rollout) -> Result<RouteTarget, Refusal> {
+        let target = RouteTarget::as_written(rollout)?;
         let mut rules = rollout.traffic_routing().into_iter().flat_map(|routing| routing.names(Kind::DestinationRule));
         if target.subsets && rules.next().is_none() {
             return Err(Refusal::new(
@@ -100,7 +100,7 @@ impl Target {
     }
 
     /// Enough to read routes by. Stock Kruise also routes to subsets of a DestinationRule that it is not told of.
-    pub(crate) fn as_written(rollout: &Rollout) -> Result<Target, Refusal> {
+    pub(crate) fn as_written(rollout: &Rollout) -> Result<RouteTarget, Refusal> {
         let refuse = |cause: &str, remedy: &str| Refusal::new(Kind::Rollout, &rollout.metadata.name, cause, remedy);
         let routing = rollout.traffic_routing().ok_or_else(|| {
             refuse("it has no trafficRoutings", "add one that names the Service and its VirtualService")
@@ -112,13 +112,14 @@ impl Target {
             .map_err(|problem| refuse(&format!("bad additionalParams key {}", problem.key), &problem.message))?;
         let memory = rollout.status.rollscope.as_ref().filter(|_| rollout.is_releasing());
         let began = memory.and_then(|memory| memory.began.as_ref()?.traffic_routing.as_ref());
-        let (retries, names) = (params.retries, Names::from_params(params));
-        Ok(Target {
+        let (retries, names) = (params.retries, SubsetNames::from_params(params));
+        Ok(RouteTarget {
             namespace: rollout.metadata.namespace.clone(),
             service: routing.service.clone(),
             label: rollout.revision_label(),
             subsets: rollout.uses_subsets(),
-            home: began.map_or(names.clone(), |began| Names::from_params(Params::read(&began.additional_params).0)),
+            home: began
+                .map_or(names.clone(), |began| SubsetNames::from_params(Params::read(&began.additional_params).0)),
             names,
             retries,
         })
@@ -213,12 +214,12 @@ impl Split {
 
     /// Whether a step needs a stable pod even when its count covers every replica.
     pub(crate) fn keeps_stable(step: &Step) -> bool {
-        let is_partial = matches!(step.replicas, Some(Amount::Text(_))) && !step.is_all_pods();
+        let is_partial = matches!(step.replicas, Some(IntOrPercent::Text(_))) && !step.is_all_pods();
         is_partial || Split::of_step(step, 0, 1) != Split::Weight(100)
     }
 
     /// The canary's percentage in the user's own rules.
-    pub(super) fn percent(&self) -> u64 {
+    pub(crate) fn percent(&self) -> u64 {
         match self {
             Split::Weight(percent) => u64::from(*percent).min(100),
             Split::Matches { .. } => 0,

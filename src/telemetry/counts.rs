@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::release::verdict::Evidence;
+use crate::analysis::verdict::RequestCounts;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Counts {
@@ -13,9 +13,9 @@ pub(super) struct Counts {
 }
 
 impl Counts {
-    pub(super) fn evidence(&self) -> Evidence {
+    pub(super) fn evidence(&self) -> RequestCounts {
         let buckets = self.latency.0.iter().map(|(bound, count)| (bound.millis(), *count)).collect();
-        Evidence { requests: self.requests.round(), errors: self.errors.round(), buckets }
+        RequestCounts { requests: self.requests.round(), errors: self.errors.round(), buckets }
     }
 
     pub(super) fn add(&mut self, other: &Counts) {

@@ -10,10 +10,10 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::polling::{self, Rounds};
-use super::prometheus::{Reader, Server, missing};
+use super::prometheus::{PrometheusServer, Reader, missing};
 use super::scope::Scope;
+use crate::analysis::traffic::{MetricsSource, Traffic};
 use crate::release::snapshot::Snapshot;
-use crate::release::traffic::{Source, Traffic};
 
 /// How long `get` waits for a Prometheus that was named, and for one to be found.
 const NAMED_PATIENCE: Duration = Duration::from_secs(5);
@@ -28,33 +28,33 @@ const MOST_FAILURES: u32 = 3;
 
 /// Where figures are to come from.
 #[derive(Clone)]
-pub(crate) enum Metrics {
+pub(crate) enum MetricsConfig {
     /// A Prometheus in a usual place if it has the workload's series, and the sidecars until then.
     Find,
     Sidecars,
     /// This one and nothing else.
-    Prometheus(Box<Server>),
+    Prometheus(Box<PrometheusServer>),
 }
 
 /// Measures one release in a task of its own until it is dropped.
-pub(crate) struct Feed {
+pub(crate) struct TrafficFeed {
     scope: watch::Sender<Scope>,
     task: JoinHandle<Infallible>,
 }
 
-impl Feed {
+impl TrafficFeed {
     /// Calls `publish` after each reading; the first figures come about a second after the start.
     /// `window` is the longest time that they are smoothed over.
     pub(crate) fn start(
         client: Client,
-        metrics: Metrics,
+        metrics: MetricsConfig,
         snapshot: &Snapshot,
         window: Duration,
         publish: impl Fn(Traffic) + Send + Sync + 'static,
-    ) -> Feed {
+    ) -> TrafficFeed {
         let (scope, followed) = watch::channel(Scope::of(snapshot));
         let task = Task { client, scope: followed, window: signed(window), publish };
-        Feed { scope, task: tokio::spawn(task.run(metrics)) }
+        TrafficFeed { scope, task: tokio::spawn(task.run(metrics)) }
     }
 
     /// Tells the feed of a change to the release. Never waits, and causes no request.
@@ -63,7 +63,7 @@ impl Feed {
     }
 }
 
-impl Drop for Feed {
+impl Drop for TrafficFeed {
     fn drop(&mut self) {
         self.task.abort();
     }
@@ -81,12 +81,14 @@ struct Task<Publish> {
 }
 
 impl<Publish: Fn(Traffic)> Task<Publish> {
-    async fn run(self, metrics: Metrics) -> Infallible {
+    async fn run(self, metrics: MetricsConfig) -> Infallible {
         loop {
             match &metrics {
-                Metrics::Sidecars => return self.read_sidecars().await,
-                Metrics::Prometheus(server) => self.read(Reader::new((**server).clone(), self.window), u32::MAX).await,
-                Metrics::Find => tokio::select! {
+                MetricsConfig::Sidecars => return self.read_sidecars().await,
+                MetricsConfig::Prometheus(server) => {
+                    self.read(Reader::new((**server).clone(), self.window), u32::MAX).await
+                }
+                MetricsConfig::Find => tokio::select! {
                     never = self.read_sidecars() => return never,
                     reader = self.find() => self.read(reader, MOST_FAILURES).await,
                 },
@@ -126,7 +128,7 @@ impl<Publish: Fn(Traffic)> Task<Publish> {
             let traffic = outcome.unwrap_or_else(|why| Traffic { history, ..missing(why, &scope) });
             history = traffic.history.clone();
             let period = match traffic.source {
-                Source::Prometheus { scrape, .. } if failures == 0 => scrape.unsigned_abs() / 2,
+                MetricsSource::Prometheus { scrape, .. } if failures == 0 => scrape.unsigned_abs() / 2,
                 _ => SHORTEST_PERIOD.saturating_mul(failures),
             };
             // The release may have moved on while Prometheus was answering.
@@ -139,17 +141,22 @@ impl<Publish: Fn(Traffic)> Task<Publish> {
 }
 
 /// The figures once, in a few seconds at most. `window` applies only to Prometheus, which has a past.
-pub(crate) async fn measure(client: &Client, metrics: &Metrics, snapshot: &Snapshot, window: Duration) -> Traffic {
+pub(crate) async fn measure(
+    client: &Client,
+    metrics: &MetricsConfig,
+    snapshot: &Snapshot,
+    window: Duration,
+) -> Traffic {
     let (scope, window) = (Scope::of(snapshot), signed(window));
     let sidecars = polling::once(client, scope.clone());
     match metrics {
-        Metrics::Sidecars => sidecars.await,
-        Metrics::Prometheus(server) => {
+        MetricsConfig::Sidecars => sidecars.await,
+        MetricsConfig::Prometheus(server) => {
             let mut reader = Reader::new((**server).clone(), window);
             let outcome = timeout(NAMED_PATIENCE, reader.look(&scope)).await;
             outcome.unwrap_or_else(|_| Err(reader.late(NAMED_PATIENCE))).unwrap_or_else(|why| missing(why, &scope))
         }
-        Metrics::Find => {
+        MetricsConfig::Find => {
             let found = async { timeout(FINDING_PATIENCE, Reader::find(client, &scope, window)).await.ok().flatten() };
             // A find ends the join, and with it the reading of sidecars.
             let found = async { found.await.map_or(Ok(()), |(_, traffic)| Err(Box::new(traffic))) };

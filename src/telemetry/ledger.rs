@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::counts::Counts;
 use super::scope::Scope;
 use super::trial::Trial;
-use crate::release::traffic::{Coverage, HISTORY, NoData, Point, Rates, Side, Source, Traffic, Unit};
+use crate::analysis::traffic::{Coverage, HISTORY, MetricsSource, NoData, Point, Rates, SideTraffic, Traffic, Unit};
 
 /// Envoy brings its histograms up to date only every five seconds, so a p95 needs at least this long.
 const LATENCY_SPAN: SignedDuration = SignedDuration::from_secs(6);
@@ -88,7 +88,7 @@ impl Round {
 }
 
 pub(super) struct Ledger {
-    source: Source,
+    source: MetricsSource,
     /// The longest time to smooth over.
     window: SignedDuration,
     /// Oldest first.
@@ -97,7 +97,7 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub(super) fn new(source: Source, window: SignedDuration) -> Ledger {
+    pub(super) fn new(source: MetricsSource, window: SignedDuration) -> Ledger {
         Ledger { source, window, rounds: Vec::new(), trial: Trial::default() }
     }
 
@@ -131,7 +131,7 @@ impl Ledger {
                 Unit::Requests => sum + counts.requests,
                 Unit::Connections => sum + counts.connections,
             });
-            Side { rates, counted, coverage: coverage.unwrap_or_else(|| newest.coverage(pick)) }
+            SideTraffic { rates, counted, coverage: coverage.unwrap_or_else(|| newest.coverage(pick)) }
         };
         let point = |end| {
             let rounds = self.rounds.get(..end)?;

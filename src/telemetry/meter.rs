@@ -8,7 +8,7 @@ use super::counts::Counts;
 use super::ledger::{PerSecond, Round, Tally};
 use super::reading::Reading;
 use super::scope::{Scope, Target};
-use crate::release::traffic::NoData;
+use crate::analysis::traffic::NoData;
 
 /// The most pods asked in a round.
 pub(super) const MAX_PODS: usize = 40;

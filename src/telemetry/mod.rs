@@ -16,15 +16,13 @@ mod meter;
 mod polling;
 mod prometheus;
 mod reading;
-#[cfg(test)]
-mod replay;
 mod scope;
 mod sidecar;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod trial;
 
-pub(crate) use feed::{Feed, Metrics, measure};
-pub(crate) use prometheus::{Access, Address, Server};
+pub(crate) use feed::{MetricsConfig, TrafficFeed, measure};
+pub(crate) use prometheus::{PrometheusAccess, PrometheusAddress, PrometheusServer};
 #[cfg(test)]
-pub(crate) use replay::Replay;
+pub(crate) use tests::replay::Replay;

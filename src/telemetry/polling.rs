@@ -11,8 +11,8 @@ use super::ledger::Ledger;
 use super::meter::Meter;
 use super::scope::Scope;
 use super::sidecar;
-use crate::release::traffic::{NoData, Source, Traffic};
-use crate::release::verdict::Grade;
+use crate::analysis::traffic::{MetricsSource, NoData, Traffic};
+use crate::analysis::verdict::Grade;
 
 /// From the baseline to the first figures.
 const FIRST_PERIOD: Duration = Duration::from_secs(1);
@@ -59,7 +59,7 @@ pub(super) struct Rounds {
 
 impl Rounds {
     pub(super) fn new(client: Client, scope: watch::Receiver<Scope>, window: SignedDuration) -> Rounds {
-        let ledger = Ledger::new(Source::Sidecars, window);
+        let ledger = Ledger::new(MetricsSource::Sidecars, window);
         Rounds { client, scope, meter: Meter::default(), ledger, done: 0, due: Instant::now() }
     }
 

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use crate::analysis::traffic::NoData;
 use crate::api::object::Object;
 use crate::api::params::{Analysis, Params};
 use crate::api::pod::Pod;
 use crate::release::snapshot::Snapshot;
-use crate::release::traffic::NoData;
 
 /// The time allowed for a change of routes to reach the callers' proxies.
 const PROPAGATION: SignedDuration = SignedDuration::from_secs(1);

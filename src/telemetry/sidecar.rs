@@ -14,10 +14,10 @@ use serde_json::Value;
 use super::meter::{Replies, Timed};
 use super::reading::Reading;
 use super::scope::Target;
+use crate::analysis::traffic::NoData;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::cluster::{self, Error};
-use crate::release::traffic::NoData;
+use crate::cluster::{self, ClusterError};
 use crate::text;
 
 /// Envoy matches the filter against its internal names, which have a prefix and no `_bucket`.
@@ -45,7 +45,7 @@ async fn read(client: &Client, namespace: &str, pod: &str) -> Result<Timed, NoDa
         .header(header::ACCEPT, "text/plain, */*")
         .body(Body::empty())
         .map_err(|error| unreachable(pod, error))?;
-    let response = client.send(request).await.map_err(|error| unreachable(pod, Error::of_transport(&error)))?;
+    let response = client.send(request).await.map_err(|error| unreachable(pod, ClusterError::of_transport(&error)))?;
     // Envoy took the totals before it sent the first byte, however long the rest takes.
     let at = Timestamp::now();
     let status = response.status();

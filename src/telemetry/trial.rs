@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::counts::Counts;
 use super::ledger::Round;
 use super::scope::{Scope, Sides};
-use crate::release::traffic::{Traffic, Unit};
-use crate::release::verdict::{Grade, Verdict};
+use crate::analysis::traffic::{Traffic, Unit};
+use crate::analysis::verdict::{Grade, Verdict};
 
 #[derive(Default)]
 pub(super) struct Trial {

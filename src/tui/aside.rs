@@ -7,8 +7,8 @@ use crossterm::clipboard::CopyToClipboard;
 use crossterm::queue;
 
 use super::subject::Key;
-use crate::cluster::feed::{Health, Listing};
-use crate::release::state::State;
+use crate::cluster::feed::{ReleaseList, WatchHealth};
+use crate::release::state::ReleaseState;
 use crate::text;
 
 /// In base64 this is below the 100,000 bytes at which some terminals drop the sequence.
@@ -63,14 +63,14 @@ impl Aside {
 #[derive(Default)]
 pub(super) struct Bell {
     /// Those that need one, and where; `None` until the list is whole.
-    waiting: Option<HashMap<Key, (State, Option<usize>)>>,
+    waiting: Option<HashMap<Key, (ReleaseState, Option<usize>)>>,
 }
 
 impl Bell {
-    pub(super) fn rings_for(&mut self, listing: &Listing) -> bool {
+    pub(super) fn rings_for(&mut self, listing: &ReleaseList) -> bool {
         match listing.health.overall() {
-            Health::Live => {}
-            Health::Loading => {
+            WatchHealth::Live => {}
+            WatchHealth::Loading => {
                 self.waiting = None;
                 return false;
             }

@@ -17,16 +17,16 @@ use super::panes::Feeds;
 use super::setting::Setting;
 use super::subject::Key;
 use super::{Connect, Connection, NewRelease, Options};
-use crate::cluster::feed::{Feed, Listing, Release};
-use crate::cluster::{Cluster, Error};
-use crate::telemetry::{self, Metrics};
+use crate::cluster::feed::{Feed, ReleaseList, ReleaseLookup};
+use crate::cluster::{Cluster, ClusterError};
+use crate::telemetry::{self, MetricsConfig};
 
 const REVIEW_AGAIN: Duration = Duration::from_secs(5);
 
 pub(super) struct Driver {
     pub(super) console: Console,
     cluster: Cluster,
-    metrics: Metrics,
+    metrics: MetricsConfig,
     window: Duration,
     simulated: Option<NewRelease>,
     connect: Option<Connect>,
@@ -35,7 +35,7 @@ pub(super) struct Driver {
     reviewed: HashSet<String>,
     /// Ctrl-Z was pressed, which is for whoever holds the terminal to carry out.
     pub(super) suspending: bool,
-    list: Feed<Listing>,
+    list: Feed<ReleaseList>,
     feeds: Feeds,
     clock: Interval,
     tasks: JoinSet<()>,
@@ -128,7 +128,7 @@ impl Driver {
         self.report(async move {
             loop {
                 match cluster.rights(&namespace).await {
-                    Err(Error::Unreachable(_)) => sleep(REVIEW_AGAIN).await,
+                    Err(ClusterError::Unreachable(_)) => sleep(REVIEW_AGAIN).await,
                     rights => return Event::Reviewed(namespace, rights.unwrap_or_default()),
                 }
             }
@@ -197,19 +197,24 @@ impl Driver {
 }
 
 /// Watches one release, and measures its traffic for as long as it exists.
-async fn watch(cluster: Cluster, key: Key, metrics: Metrics, window: Duration, events: mpsc::Sender<Event>) {
+async fn watch(cluster: Cluster, key: Key, metrics: MetricsConfig, window: Duration, events: mpsc::Sender<Event>) {
     let mut feed = cluster.watch_release(&key.namespace, &key.name);
-    let mut meter: Option<telemetry::Feed> = None;
+    let mut meter: Option<telemetry::TrafficFeed> = None;
     loop {
         let watched = feed.next().await;
         match (&watched.release, &meter) {
-            (Release::Found(snapshot), Some(meter)) => meter.follow(snapshot),
-            (Release::Found(snapshot), None) => {
+            (ReleaseLookup::Found(snapshot), Some(meter)) => meter.follow(snapshot),
+            (ReleaseLookup::Found(snapshot), None) => {
                 let (events, key) = (events.clone(), key.clone());
                 // A reading that finds the queue full is dropped: the next one holds all that it did.
                 let publish = move |traffic| drop(events.try_send(Event::Measured(key.clone(), Box::new(traffic))));
-                meter =
-                    Some(telemetry::Feed::start(cluster.client().clone(), metrics.clone(), snapshot, window, publish));
+                meter = Some(telemetry::TrafficFeed::start(
+                    cluster.client().clone(),
+                    metrics.clone(),
+                    snapshot,
+                    window,
+                    publish,
+                ));
             }
             _ => meter = None,
         }

@@ -1,4 +1,4 @@
-//! The one key table. Dispatch, the footer, the help and `docs/keys.md` all read it.
+//! The one key table. Dispatch, the footer, the help and `docs/reference/keys.md` all read it.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -299,7 +299,7 @@ mod tests {
         let mut page = String::from(
             "# Keys\n\n<!-- Generated from src/tui/keys.rs by `UPDATE=1 cargo test --lib tui::keys`. -->\n\n\
              `?` shows these in the console. Every write asks first, and only `y` sends it. \
-             Pasted text never acts as keys, and [the mouse](console.md#the-mouse) never writes.\n",
+             Pasted text never acts as keys, and [the mouse](../on-call/console.md#the-mouse) never writes.\n",
         );
         for group in TABLE {
             page += &format!("\n## {}\n\n| Key | Does |\n|---|---|\n", group.title);
@@ -307,6 +307,6 @@ mod tests {
                 page += &format!("| `{}` | {} |\n", binding.keys.join("` `"), binding.help);
             }
         }
-        assert_generated("docs/keys.md", &page);
+        assert_generated("docs/reference/keys.md", &page);
     }
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::keys::Motion;
 use super::subject::Key;
 use super::widgets::Viewport;
-use crate::cluster::feed::{Health, Listing};
-use crate::release::row::Row;
+use crate::cluster::feed::{ReleaseList, WatchHealth};
+use crate::view::row::Row;
 
 #[derive(Default)]
 pub(super) struct List {
-    pub(super) listing: Listing,
+    pub(super) listing: ReleaseList,
     /// The rows that pass the filter.
     pub(super) shown: Vec<Arc<Row>>,
     pub(super) filter: String,
@@ -29,12 +29,12 @@ impl List {
         self.shown.get(self.selected).map(|row| Key::new(&row.namespace, &row.name))
     }
 
-    pub(super) fn follow(&mut self, listing: Listing) {
+    pub(super) fn follow(&mut self, listing: ReleaseList) {
         self.longest_name = listing.rows.iter().map(|row| row.name.len()).max().unwrap_or(0);
         self.longest_namespace = listing.rows.iter().map(|row| row.namespace.len()).max().unwrap_or(0);
         self.listing = listing;
         self.refresh();
-        self.pinned |= *self.listing.health.overall() == Health::Live && !self.shown.is_empty();
+        self.pinned |= *self.listing.health.overall() == WatchHealth::Live && !self.shown.is_empty();
     }
 
     /// Typing selects the first match; clearing keeps the Rollout that was found.

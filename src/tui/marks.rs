@@ -3,10 +3,10 @@
 
 use jiff::Timestamp;
 
+use crate::analysis::traffic::HISTORY;
 use crate::api::rollout::Rollout;
 use crate::api::status::Progress;
-use crate::release::state::{self, State};
-use crate::release::traffic::HISTORY;
+use crate::release::state::{self, ReleaseState};
 
 #[derive(PartialEq)]
 enum Position {
@@ -30,9 +30,11 @@ impl Position {
             _ if !rollout.is_releasing() || state::awaits_start(rollout) => Position::Idle,
             (_, Some(Progress::Cancelling)) => Position::RollingBack,
             (_, Some(Progress::Finalising)) => Position::Promoting,
-            (Some((sub, index)), _) => {
-                Position::Step { revision: sub.canary_revision.clone(), index, cut: State::of(rollout) == State::Cut }
-            }
+            (Some((sub, index)), _) => Position::Step {
+                revision: sub.canary_revision.clone(),
+                index,
+                cut: ReleaseState::of(rollout) == ReleaseState::Cut,
+            },
             (None, _) => Position::Idle,
         }
     }

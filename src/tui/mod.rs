@@ -51,7 +51,7 @@ pub(crate) use self::terminal::require_terminal;
 use self::terminal::{Input, Terminal};
 pub(crate) use self::theme::Theme;
 use crate::cluster::{self, Cluster};
-use crate::telemetry::Metrics;
+use crate::telemetry::MetricsConfig;
 
 /// Changes in the cluster are drawn at most this often. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(25);
@@ -62,7 +62,7 @@ pub(crate) struct Options {
     /// `None` lists every namespace.
     pub(crate) namespace: Option<String>,
     pub(crate) theme: Theme,
-    pub(crate) metrics: Metrics,
+    pub(crate) metrics: MetricsConfig,
     /// The time over which rates are smoothed.
     pub(crate) window: Duration,
     /// Ring when a release comes to need a person.
@@ -75,7 +75,7 @@ pub(crate) struct Options {
 
 /// Connects to the context of this name, or says why not.
 pub(crate) type Connect = Box<dyn Fn(String) -> BoxFuture<'static, Result<Connection, String>> + Send + Sync>;
-pub(crate) type Connection = (Cluster, Metrics);
+pub(crate) type Connection = (Cluster, MetricsConfig);
 
 /// Starts a release of the Rollout with this namespace and name. Either way the result is a sentence to show.
 pub(crate) type NewRelease = Box<dyn Fn(String, String) -> BoxFuture<'static, Result<String, String>> + Send + Sync>;
@@ -85,7 +85,7 @@ pub(crate) async fn run(cluster: Cluster, options: Options, fidelity: Fidelity, 
     let (terminal, mut inputs) = Terminal::open(mouse)?;
     let mut driver = Driver::start(cluster, options, crossterm::terminal::size()?.into());
     let mut next_frame = Instant::now();
-    let (mut loans, mut lent) = (cluster::terminal_loans(), None);
+    let (mut loans, mut lent) = (cluster::terminal_requests(), None);
     while !driver.console.has_quit() {
         tokio::select! {
             biased;

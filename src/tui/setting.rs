@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::keys::Command;
 use super::subject::{Key, Subject};
+use crate::actions::action::Action;
 use crate::api::kind::Kind;
 use crate::cluster::Rights;
-use crate::release::action::Action;
 use crate::release::snapshot::Snapshot;
 
 #[derive(Clone, Default)]

@@ -6,12 +6,12 @@ use jiff::Timestamp;
 
 use super::marks::Marks;
 use super::theme::Role;
-use crate::cluster::feed::{Health, Release, Watched};
-use crate::release::in_charge::Silence;
-use crate::release::sent::{PATIENCE, Sent};
+use crate::actions::pending_write::{OBSERVE_TIMEOUT, PendingWrite};
+use crate::analysis::traffic::Traffic;
+use crate::cluster::feed::{ReleaseLookup, WatchHealth, WatchedRelease};
 use crate::release::snapshot::Snapshot;
-use crate::release::traffic::Traffic;
-use crate::release::view::View;
+use crate::release::unresponsive::ResponseTimer;
+use crate::view::release::ReleaseView;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Key {
@@ -33,21 +33,21 @@ impl fmt::Display for Key {
 
 #[derive(Default)]
 pub(super) struct Subject {
-    pub(super) watched: Watched,
+    pub(super) watched: WatchedRelease,
     /// Meaningful while there is a [`Subject::snapshot`].
-    pub(super) view: View,
+    pub(super) view: ReleaseView,
     /// Writes that the API server has not answered.
     pub(super) sending: usize,
     /// Writes that it has stored, and when.
-    pub(super) stored: Vec<(Sent, Timestamp)>,
-    pub(super) silence: Silence,
+    pub(super) stored: Vec<(PendingWrite, Timestamp)>,
+    pub(super) silence: ResponseTimer,
     pub(super) marks: Marks,
 }
 
 impl Subject {
     pub(super) fn snapshot(&self) -> Option<&Snapshot> {
         match &self.watched.release {
-            Release::Found(snapshot) => Some(snapshot),
+            ReleaseLookup::Found(snapshot) => Some(snapshot),
             _ => None,
         }
     }
@@ -55,9 +55,11 @@ impl Subject {
     /// The release as it is now. Nothing is proposed or sent on an old picture.
     pub(super) fn live(&self) -> Result<&Snapshot, String> {
         match (&self.watched.release, self.watched.health.overall()) {
-            (_, Health::Absent(why) | Health::Forbidden(why)) | (Release::Unavailable(why), _) => Err(why.clone()),
-            (_, Health::Stale { reason, .. }) => Err(format!("what is shown may be out of date ({reason})")),
-            (Release::Found(snapshot), Health::Live) => Ok(snapshot),
+            (_, WatchHealth::Absent(why) | WatchHealth::Forbidden(why)) | (ReleaseLookup::Unavailable(why), _) => {
+                Err(why.clone())
+            }
+            (_, WatchHealth::Stale { reason, .. }) => Err(format!("what is shown may be out of date ({reason})")),
+            (ReleaseLookup::Found(snapshot), WatchHealth::Live) => Ok(snapshot),
             _ => Err("the release is still being read".into()),
         }
     }
@@ -67,12 +69,13 @@ impl Subject {
         self.snapshot().map_or_else(|| self.live(), Ok)
     }
 
-    pub(super) fn follow(&mut self, watched: Watched) {
+    pub(super) fn follow(&mut self, watched: WatchedRelease) {
         let before = self.judged();
         self.watched = watched;
         let mut traffic = std::mem::take(&mut self.view.traffic);
         traffic.verdict.take_if(|_| self.judged() != before);
-        self.view = self.snapshot().map(|snapshot| View { traffic, ..View::of(snapshot) }).unwrap_or_default();
+        self.view =
+            self.snapshot().map(|snapshot| ReleaseView { traffic, ..ReleaseView::of(snapshot) }).unwrap_or_default();
     }
 
     /// The revision and step that a verdict would be about.
@@ -101,12 +104,11 @@ impl Subject {
     /// Takes out a write whose effect the watch shows or that is overdue, and says which.
     pub(super) fn settle(&mut self, now: Timestamp) -> Option<(Role, String)> {
         let rollout = self.snapshot().map(|snapshot| &snapshot.rollout);
-        let outcome = |(sent, at): &(Sent, Timestamp)| match rollout.and_then(|rollout| sent.outcome(rollout)) {
+        let outcome = |(sent, at): &(PendingWrite, Timestamp)| match rollout.and_then(|rollout| sent.outcome(rollout)) {
             Some(Ok(done)) => Some((Role::Good, done)),
             Some(Err(why)) => Some((Role::Bad, why)),
-            None => {
-                (now.duration_since(*at).unsigned_abs() >= PATIENCE).then(|| (Role::Warning, sent.overdue(rollout)))
-            }
+            None => (now.duration_since(*at).unsigned_abs() >= OBSERVE_TIMEOUT)
+                .then(|| (Role::Warning, sent.overdue(rollout))),
         };
         let (index, outcome) = self.stored.iter().enumerate().find_map(|(i, write)| Some((i, outcome(write)?)))?;
         self.stored.remove(index);

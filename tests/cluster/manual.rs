@@ -1,4 +1,4 @@
-//! The commands of `docs/installing.md`, read from that page. They are needed on a bad day, and must work as written.
+//! The commands of `docs/installing/installing.md`, read from that page. They are needed on a bad day, and must work as written.
 
 use std::path::Path;
 use std::process::Command;
@@ -11,7 +11,7 @@ use crate::harness::{Cluster, Namespace, Outcome, example, program, text};
 /// The one block of commands, or command within a sentence, that holds these words.
 #[track_caller]
 fn commands(words: &str) -> &'static str {
-    let page = include_str!("../../docs/installing.md");
+    let page = include_str!("../../docs/installing/installing.md");
     let code = page.split("```").enumerate().flat_map(|(index, part)| match index % 2 {
         0 => part.split('`').skip(1).step_by(2).collect(),
         _ => Vec::from_iter(part.strip_prefix("sh")),

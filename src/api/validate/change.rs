@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{CANARY, Faults, Written, param_field};
+use super::{CANARY, SubmittedRollout, Validation, param_field};
 use crate::api::convert::{self, V1BETA1};
 use crate::api::object::{Labels, Object};
 use crate::api::params::{CANARY_SUBSET, Params, STABLE_SUBSET};
@@ -22,7 +22,7 @@ pub(crate) fn is_always_admitted(old: &Value, new: &Value) -> bool {
     rest(old) == rest(new)
 }
 
-pub(super) fn check(old: &Rollout, written: &Written, taken: &[(&str, String)], faults: &mut Faults) {
+pub(super) fn check(old: &Rollout, written: &SubmittedRollout, taken: &[(&str, String)], faults: &mut Validation) {
     if !old.is_releasing() && old.status.phase != Phase::Terminating {
         return;
     }
@@ -49,7 +49,7 @@ pub(super) fn check(old: &Rollout, written: &Written, taken: &[(&str, String)], 
 }
 
 /// A subset that has traffic, or is the user's, cannot be pointed at other pods.
-fn renames(old: &Rollout, new: &Rollout, taken: &[(&str, String)], faults: &mut Faults) {
+fn renames(old: &Rollout, new: &Rollout, taken: &[(&str, String)], faults: &mut Validation) {
     let names = |routing: &TrafficRouting| {
         let params = Params::read(&routing.additional_params).0;
         [params.stable_subset, params.canary_subset]

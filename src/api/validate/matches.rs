@@ -2,10 +2,10 @@
 //!
 //! Some of this is in the CRD's schema too, but `plan` has no API server to apply that.
 
-use super::{Faults, pattern};
-use crate::api::rollout::{Condition, HeaderModifier, Match, Step};
+use super::{Validation, pattern};
+use crate::api::rollout::{HeaderModifier, Match, MatchCondition, Step};
 
-pub(super) fn check(step: &Step, at: &str, faults: &mut Faults) {
+pub(super) fn check(step: &Step, at: &str, faults: &mut Validation) {
     for (index, entry) in step.matches.iter().enumerate() {
         let at = format!("{at}.matches[{index}]");
         if *entry == Match::default() {
@@ -25,14 +25,14 @@ pub(super) fn check(step: &Step, at: &str, faults: &mut Faults) {
     }
 }
 
-fn judge(field: String, value: &str, verdict: Result<(), impl AsRef<str>>, faults: &mut Faults) {
+fn judge(field: String, value: &str, verdict: Result<(), impl AsRef<str>>, faults: &mut Validation) {
     if let Err(remedy) = verdict {
         faults.refuse(field, format!("{value:?} is not valid; {}", remedy.as_ref()));
     }
 }
 
-fn named(condition: &Condition, at: &str, faults: &mut Faults) {
-    let Condition { r#type, name, value } = condition;
+fn named(condition: &MatchCondition, at: &str, faults: &mut Validation) {
+    let MatchCondition { r#type, name, value } = condition;
     judge(format!("{at}.name"), name, token(name), faults);
     match r#type.as_str() {
         "" | "Exact" if value.is_empty() => {
@@ -44,7 +44,7 @@ fn named(condition: &Condition, at: &str, faults: &mut Faults) {
     }
 }
 
-fn path(condition: &Condition, at: &str, faults: &mut Faults) {
+fn path(condition: &MatchCondition, at: &str, faults: &mut Validation) {
     let value = &condition.value;
     match condition.r#type.as_str() {
         // The default is the prefix `/`.
@@ -82,7 +82,7 @@ fn token(name: &str) -> Result<(), &'static str> {
     fits.then_some(()).ok_or("use letters, digits and hyphens, with no space, colon or slash")
 }
 
-fn header_modifier(modifier: &HeaderModifier, at: &str, faults: &mut Faults) {
+fn header_modifier(modifier: &HeaderModifier, at: &str, faults: &mut Validation) {
     let editable = |verb: &str, name: &str| {
         let is_fixed = verb != "set" && name.eq_ignore_ascii_case("host");
         if is_fixed { Err("Istio can only set the host") } else { token(name) }

@@ -37,12 +37,12 @@ impl Fault {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Faults {
+pub(crate) struct Validation {
     pub(crate) errors: Vec<Fault>,
     pub(crate) warnings: Vec<Fault>,
 }
 
-impl Faults {
+impl Validation {
     fn refuse(&mut self, field: impl fmt::Display, message: impl Into<String>) {
         let fault = Fault::new(field, message);
         // A lone v1alpha1 weight stands for two fields, and would be refused for each.
@@ -63,14 +63,14 @@ impl Faults {
 }
 
 /// A Rollout as its user wrote it.
-pub(crate) struct Written<'a> {
+pub(crate) struct SubmittedRollout<'a> {
     pub(crate) rollout: Rollout,
     /// The original, if that is v1alpha1.
     alpha: Option<&'a Value>,
 }
 
-impl<'a> Written<'a> {
-    pub(crate) fn read(object: &'a Value) -> Result<Written<'a>, Fault> {
+impl<'a> SubmittedRollout<'a> {
+    pub(crate) fn read(object: &'a Value) -> Result<SubmittedRollout<'a>, Fault> {
         let converted = convert::to(object, V1BETA1).map_err(|error| Fault::new("apiVersion", error.to_string()))?;
         // With one field to a line, the line of an error names the field.
         let text = format!("{converted:#}");
@@ -80,7 +80,7 @@ impl<'a> Written<'a> {
             let cause = error.rsplit_once(" at line ").map_or(&*error, |(cause, _)| cause);
             Fault::new(field.trim().trim_end_matches(','), cause)
         })?;
-        Ok(Written { rollout, alpha: (object["apiVersion"] == V1ALPHA1).then_some(object) })
+        Ok(SubmittedRollout { rollout, alpha: (object["apiVersion"] == V1ALPHA1).then_some(object) })
     }
 
     fn workload_field(&self) -> &'static str {
@@ -103,7 +103,7 @@ fn param_field(key: &str) -> String {
 
 /// What only the cluster can tell. What could not be read is left empty.
 #[derive(Default)]
-pub(crate) struct Surroundings {
+pub(crate) struct ValidationContext {
     /// The namespace's Rollouts.
     pub(crate) rollouts: Vec<Rollout>,
     /// Subset names that a side cannot take, each with the key of `additionalParams` that names the side.
@@ -111,14 +111,14 @@ pub(crate) struct Surroundings {
 }
 
 /// A new Rollout.
-pub(crate) fn create(new: &Written, around: &Surroundings) -> Faults {
-    let mut faults = Faults::default();
+pub(crate) fn create(new: &SubmittedRollout, around: &ValidationContext) -> Validation {
+    let mut faults = Validation::default();
     spec::check(new, &around.rollouts, &mut faults);
     faults
 }
 
 /// A change is refused only for the faults that it makes, so that an old one never blocks a fix in mid-release.
-pub(crate) fn update(old: &Written, new: &Written, around: &Surroundings) -> Faults {
+pub(crate) fn update(old: &SubmittedRollout, new: &SubmittedRollout, around: &ValidationContext) -> Validation {
     let (before, mut faults) = (create(old, around).errors, create(new, around));
     let inherited: Vec<_> = faults.errors.extract_if(.., |fault| before.contains(fault)).collect();
     faults.warnings.extend(inherited);
@@ -128,11 +128,13 @@ pub(crate) fn update(old: &Written, new: &Written, around: &Surroundings) -> Fau
 
 /// Why a Rollout cannot take these `additionalParams`, by key.
 pub(crate) fn params(rollout: &Rollout, params: &Labels) -> Result<(), Fault> {
-    let [old, mut new] = [(); 2].map(|()| Written { rollout: rollout.clone(), alpha: None });
+    let [old, mut new] = [(); 2].map(|()| SubmittedRollout { rollout: rollout.clone(), alpha: None });
     if let Some(routing) = new.rollout.spec.strategy.canary.as_mut().and_then(|it| it.traffic_routings.first_mut()) {
         routing.additional_params = params.clone();
     }
-    let Some(fault) = update(&old, &new, &Surroundings::default()).errors.into_iter().next() else { return Ok(()) };
+    let Some(fault) = update(&old, &new, &ValidationContext::default()).errors.into_iter().next() else {
+        return Ok(());
+    };
     let key = super::params::KNOWN.iter().map(|known| known.key).find(|key| param_field(key) == fault.field);
     Err(Fault::new(key.unwrap_or(&fault.field), fault.message))
 }

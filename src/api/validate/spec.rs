@@ -1,6 +1,6 @@
 //! The workload, the strategy and the traffic routing.
 
-use super::{CANARY, Faults, ROUTING, Written, param_field, steps};
+use super::{CANARY, ROUTING, SubmittedRollout, Validation, param_field, steps};
 use crate::api::convert::{STYLE, TRAFFIC_ROUTING};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
@@ -9,7 +9,7 @@ use crate::api::rollout::{Canary, Rollout, TrafficRouting};
 
 const USE_ISTIO: &str = "name a VirtualService in customNetworkRefs";
 
-pub(super) fn check(written: &Written, neighbours: &[Rollout], faults: &mut Faults) {
+pub(super) fn check(written: &SubmittedRollout, neighbours: &[Rollout], faults: &mut Validation) {
     workload(written, neighbours, faults);
     let style = written.alpha.and_then(|alpha| alpha.annotation(STYLE)).unwrap_or_default();
     if !["", "canary", "partition"].iter().any(|known| known.eq_ignore_ascii_case(style)) {
@@ -37,7 +37,7 @@ pub(super) fn check(written: &Written, neighbours: &[Rollout], faults: &mut Faul
     }
 }
 
-fn workload(written: &Written, neighbours: &[Rollout], faults: &mut Faults) {
+fn workload(written: &SubmittedRollout, neighbours: &[Rollout], faults: &mut Validation) {
     let (field, rollout) = (written.workload_field(), &written.rollout);
     let target = &rollout.spec.workload_ref;
     let is_rival = |other: &&Rollout| {
@@ -56,7 +56,7 @@ fn workload(written: &Written, neighbours: &[Rollout], faults: &mut Faults) {
     }
 }
 
-fn traffic_routing(routing: &TrafficRouting, faults: &mut Faults) {
+fn traffic_routing(routing: &TrafficRouting, faults: &mut Validation) {
     if routing.service.is_empty() {
         faults.refuse(format!("{ROUTING}.service"), "it is empty; name the Service in front of the pods");
     }
@@ -77,7 +77,7 @@ fn traffic_routing(routing: &TrafficRouting, faults: &mut Faults) {
     }
 }
 
-fn network_refs(canary: &Canary, routing: &TrafficRouting, faults: &mut Faults) {
+fn network_refs(canary: &Canary, routing: &TrafficRouting, faults: &mut Validation) {
     for (at, object) in routing.custom_network_refs.iter().enumerate() {
         let field = format!("{ROUTING}.customNetworkRefs[{at}]");
         if !matches!(object.known_kind(), Some(Kind::VirtualService | Kind::DestinationRule)) {

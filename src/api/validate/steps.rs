@@ -1,15 +1,15 @@
 //! Each step's pods and share of the traffic.
 
-use super::{CANARY, Faults, Written, matches};
-use crate::api::rollout::{Amount, Step};
+use super::{CANARY, SubmittedRollout, Validation, matches};
+use crate::api::rollout::{IntOrPercent, Step};
 
-pub(super) fn check(written: &Written, faults: &mut Faults) {
+pub(super) fn check(written: &SubmittedRollout, faults: &mut Validation) {
     let steps = written.rollout.steps();
     if steps.is_empty() {
         faults.refuse(format!("{CANARY}.steps"), "it is empty; add at least one step");
     }
     for (at, step) in steps.iter().enumerate() {
-        let place = Place { written, at, step, before: at.checked_sub(1).and_then(|at| steps.get(at)) };
+        let place = StepCheck { written, at, step, before: at.checked_sub(1).and_then(|at| steps.get(at)) };
         place.traffic(faults);
         place.replicas(faults);
         place.pods_for_traffic(faults);
@@ -17,18 +17,18 @@ pub(super) fn check(written: &Written, faults: &mut Faults) {
     }
 }
 
-struct Place<'a> {
-    written: &'a Written<'a>,
+struct StepCheck<'a> {
+    written: &'a SubmittedRollout<'a>,
     at: usize,
     step: &'a Step,
     before: Option<&'a Step>,
 }
 
-fn percent(amount: Option<&Amount>) -> Option<u32> {
-    amount.and_then(Amount::percent)
+fn percent(amount: Option<&IntOrPercent>) -> Option<u32> {
+    amount.and_then(IntOrPercent::percent)
 }
 
-impl Place<'_> {
+impl StepCheck<'_> {
     fn path(&self) -> String {
         format!("{CANARY}.steps[{}]", self.at)
     }
@@ -48,7 +48,7 @@ impl Place<'_> {
         format!("{}.{}", self.path(), if self.is_lone_weight() { "weight" } else { "replicas" })
     }
 
-    fn traffic(&self, faults: &mut Faults) {
+    fn traffic(&self, faults: &mut Validation) {
         let Some(traffic) = &self.step.traffic else { return };
         let field = format!("{}.{}", self.path(), self.traffic_name());
         let is_alpha = self.written.alpha.is_some();
@@ -69,20 +69,20 @@ impl Place<'_> {
         }
     }
 
-    fn replicas(&self, faults: &mut Faults) {
+    fn replicas(&self, faults: &mut Validation) {
         let field = self.replicas_field();
         let Some(replicas) = &self.step.replicas else {
             let or_weight = if self.written.alpha.is_some() { ", or a weight" } else { "" };
             return faults.refuse(field, format!("it is missing; give a count or a percentage of pods{or_weight}"));
         };
-        if !matches!((replicas, replicas.percent()), (Amount::Count(1..), _) | (_, Some(1..=100))) {
+        if !matches!((replicas, replicas.percent()), (IntOrPercent::Count(1..), _) | (_, Some(1..=100))) {
             let remedy = "use a count of 1 or more, without quotes, or a whole percentage from 1% to 100%";
             return faults.refuse(field, format!("{} is not valid; {remedy}", serde_json::json!(replicas)));
         }
         let Some(before) = self.before.and_then(|before| before.replicas.as_ref()) else { return };
         // A count and a percentage compare only for a given size of workload.
         let falls = match (before, replicas) {
-            (Amount::Count(before), Amount::Count(now)) => now < before,
+            (IntOrPercent::Count(before), IntOrPercent::Count(now)) => now < before,
             _ => before.percent().zip(replicas.percent()).is_some_and(|(before, now)| now < before),
         };
         if falls {
@@ -91,7 +91,7 @@ impl Place<'_> {
     }
 
     /// A count of pods may do the same, but only the controller knows the workload's size.
-    fn pods_for_traffic(&self, faults: &mut Faults) {
+    fn pods_for_traffic(&self, faults: &mut Validation) {
         let (rollout, step) = (&self.written.rollout, self.step);
         if rollout.traffic_routing().is_none() || rollout.uses_extra_workload() || !step.is_all_pods() {
             return;

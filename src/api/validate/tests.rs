@@ -45,12 +45,12 @@ fn alpha(patch: &Value) -> Value {
     patched(as_alpha(&beta(&json!({}))), patch)
 }
 
-fn created(rollout: &Value) -> Faults {
-    create(&Written::read(rollout).unwrap(), &Surroundings::default())
+fn created(rollout: &Value) -> Validation {
+    create(&SubmittedRollout::read(rollout).unwrap(), &ValidationContext::default())
 }
 
 #[track_caller]
-fn assert_refused(faults: &Faults, field: &str, words: &str) {
+fn assert_refused(faults: &Validation, field: &str, words: &str) {
     let is_it = |fault: &Fault| fault.field.ends_with(field) && fault.message.contains(words);
     assert!(matches!(&faults.errors[..], [fault] if is_it(fault)), "{field}, {words}: {faults:#?}");
 }
@@ -149,8 +149,11 @@ fn what_we_can_run_is_admitted() {
 fn a_workload_has_one_rollout() {
     let rollout = beta(&json!({}));
     let beside = |name: &str| {
-        let rollouts = vec![Written::read(&beta(&json!({"metadata": {"name": name}}))).unwrap().rollout];
-        create(&Written::read(&rollout).unwrap(), &Surroundings { rollouts, ..Surroundings::default() })
+        let rollouts = vec![SubmittedRollout::read(&beta(&json!({"metadata": {"name": name}}))).unwrap().rollout];
+        create(
+            &SubmittedRollout::read(&rollout).unwrap(),
+            &ValidationContext { rollouts, ..ValidationContext::default() },
+        )
     };
     assert_refused(&beside("first"), "workloadRef", "Rollout first");
     assert_eq!(beside("web").refusal(), None);
@@ -161,10 +164,14 @@ fn releasing(patch: &Value) -> Value {
     patched(beta(patch), &json!({"status": {"phase": "Progressing", "rollscope": {"began": began}}}))
 }
 
-fn changed(old: &Value, patch: &Value) -> Faults {
+fn changed(old: &Value, patch: &Value) -> Validation {
     let taken = [(CANARY_SUBSET, "legacy"), (CANARY_SUBSET, "first")].map(|(key, name)| (key, name.into())).into();
     let new = patched(old.clone(), patch);
-    update(&Written::read(old).unwrap(), &Written::read(&new).unwrap(), &Surroundings { taken, rollouts: Vec::new() })
+    update(
+        &SubmittedRollout::read(old).unwrap(),
+        &SubmittedRollout::read(&new).unwrap(),
+        &ValidationContext { taken, rollouts: Vec::new() },
+    )
 }
 
 #[test]
@@ -198,7 +205,7 @@ fn a_change_answers_only_for_the_faults_that_it_makes() {
     let faults = changed(&stock, &steps(json!([{"replicas": 2}, {"replicas": 3}])));
     assert_eq!((faults.refusal(), faults.warnings.len()), (None, 2));
 
-    let rollout = Written::read(&stock).unwrap().rollout;
+    let rollout = SubmittedRollout::read(&stock).unwrap().rollout;
     let with = |name: &str| Labels::from([(RETRIES.into(), "off".into()), (CANARY_SUBSET.into(), name.into())]);
     assert_eq!(params(&rollout, &with("gray")), Ok(()));
     assert_eq!(params(&rollout, &with("Gray")).unwrap_err().field, CANARY_SUBSET);

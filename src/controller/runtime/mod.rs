@@ -17,16 +17,18 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 use tracing::{debug, info, warn};
 
-use super::decide::decide;
-use super::decision::{Decision, Event, Write};
-use super::measuring::Measuring;
-use super::triggers::{self, Watched};
+use self::verdicts::Measuring;
+use self::watches::Watched;
+use super::decision::{Decision, RolloutEvent};
+use super::reconcile::decide::decide;
 use crate::api::object::Object;
 use crate::api::rollout::Rollout;
 use crate::api::status::{Progress, StepState};
-use crate::cluster::{self, Cluster, Error};
+use crate::api::write::Write;
+use crate::backoff::Backoff;
+use crate::cluster::{self, Cluster, ClusterError};
 use crate::release::snapshot::Snapshot;
-use crate::telemetry::Metrics;
+use crate::telemetry::MetricsConfig;
 use crate::text;
 
 /// Rollouts reconciled at once, which bounds memory and the load on the API server. The two sorts wait apart: after a
@@ -43,8 +45,7 @@ const RELEASE_RESYNC: Duration = Duration::from_secs(10);
 const RESTING_RESYNC_MILLIS: Range<u64> = 20_000..40_000;
 /// How long after it was read a snapshot may serve for another decision.
 const FRESH: Duration = Duration::from_millis(200);
-const FIRST_RETRY: Duration = Duration::from_millis(200);
-const LONGEST_RETRY: Duration = Duration::from_secs(10);
+const RETRY: Backoff = Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(10) };
 /// Writing the status wakes the Rollout, so a refusal whose words differ each time would otherwise spin.
 const BETWEEN_EXPLANATIONS: Duration = Duration::from_secs(30);
 
@@ -61,13 +62,13 @@ struct Context {
 struct Failures {
     count: u32,
     /// The refusal that an Event has told of.
-    told: Option<Error>,
+    told: Option<ClusterError>,
     /// When a refusal was last put into the status.
     explained: Option<Instant>,
 }
 
 /// Reconciles the Rollouts of every namespace until it is dropped, which is safe at any moment.
-pub(crate) async fn run(client: Client, metrics: Metrics) {
+pub(crate) async fn run(client: Client, metrics: MetricsConfig) {
     let (wake, regraded) = futures::channel::mpsc::unbounded();
     let measuring = Measuring::new(client.clone(), metrics, wake);
     let context = Arc::new(Context {
@@ -77,7 +78,7 @@ pub(crate) async fn run(client: Client, metrics: Metrics) {
         idle: Semaphore::new(IDLE_AT_ONCE),
         failures: Mutex::default(),
     });
-    let reconciling = triggers::controller(&client)
+    let reconciling = watches::controller(&client)
         .reconcile_on(regraded)
         .run(reconcile, retry, Arc::clone(&context))
         .for_each(|_| async {});
@@ -87,7 +88,7 @@ pub(crate) async fn run(client: Client, metrics: Metrics) {
     }
 }
 
-async fn reconcile(rollout: Arc<Watched>, context: Arc<Context>) -> Result<Action, Error> {
+async fn reconcile(rollout: Arc<Watched>, context: Arc<Context>) -> Result<Action, ClusterError> {
     let turns = if rollout.is_releasing { &context.releasing } else { &context.idle };
     let Ok(_turn) = timeout(LONGEST_QUEUE, turns.acquire()).await else { return Ok(Action::requeue(Duration::ZERO)) };
     // Boxed, so that those that wait are small.
@@ -96,7 +97,7 @@ async fn reconcile(rollout: Arc<Watched>, context: Arc<Context>) -> Result<Actio
     Ok(action)
 }
 
-async fn settle(rollout: &Watched, context: &Context) -> Result<Action, Error> {
+async fn settle(rollout: &Watched, context: &Context) -> Result<Action, ClusterError> {
     let cluster = &context.cluster;
     let (namespace, name) = (rollout.namespace().unwrap_or_default(), rollout.name_any());
     let mut kept: Option<(Instant, Snapshot)> = None;
@@ -104,7 +105,7 @@ async fn settle(rollout: &Watched, context: &Context) -> Result<Action, Error> {
         let (read_at, mut snapshot) = match kept.take().filter(|(read_at, _)| read_at.elapsed() < FRESH) {
             Some(kept) => kept,
             None => match (Instant::now(), cluster.snapshot(&namespace, &name).await) {
-                (_, Err(Error::NotFound(_))) => return Ok(Action::await_change()),
+                (_, Err(ClusterError::NotFound(_))) => return Ok(Action::await_change()),
                 (read_at, snapshot) => (read_at, snapshot?),
             },
         };
@@ -122,18 +123,18 @@ async fn settle(rollout: &Watched, context: &Context) -> Result<Action, Error> {
                 kept = carried_on(snapshot, &write, stored).map(|snapshot| (read_at, snapshot));
             }
             // Someone else was quicker, so the decision is out of date.
-            Err(Error::Conflict(reason)) => debug!(namespace, rollout = name, "{}", text::line(&reason)),
-            Err(Error::NotFound(reason)) if !matches!(write, Write::Create(_)) => {
+            Err(ClusterError::Conflict(reason)) => debug!(namespace, rollout = name, "{}", text::line(&reason)),
+            Err(ClusterError::NotFound(reason)) if !matches!(write, Write::Create(_)) => {
                 debug!(namespace, rollout = name, "{}", text::line(&reason))
             }
-            Err(error @ (Error::Unreachable(_) | Error::Unreadable(_))) => return Err(error),
+            Err(error @ (ClusterError::Unreachable(_) | ClusterError::Unreadable(_))) => return Err(error),
             Err(refusal) => {
                 explain(context, rollout, snapshot.stored, &refusal).await;
                 return Err(refusal);
             }
         }
     }
-    Ok(Action::requeue(FIRST_RETRY))
+    Ok(Action::requeue(RETRY.first))
 }
 
 /// When to look again though nothing that is watched has changed.
@@ -155,7 +156,7 @@ fn carried_on(snapshot: Snapshot, write: &Write, stored: Value) -> Option<Snapsh
 }
 
 /// Puts a refusal into `status.message`. It stays there, since `decide` reports only when it has nothing to write.
-async fn explain(context: &Context, rollout: &Watched, mut stored: Value, refusal: &Error) {
+async fn explain(context: &Context, rollout: &Watched, mut stored: Value, refusal: &ClusterError) {
     let (uid, message) = (rollout.uid().unwrap_or_default(), refusal.to_string());
     let last = context.failures().get(&uid).and_then(|failures| failures.explained);
     if stored["status"]["message"] == message || last.is_some_and(|last| last.elapsed() < BETWEEN_EXPLANATIONS) {
@@ -172,7 +173,7 @@ async fn explain(context: &Context, rollout: &Watched, mut stored: Value, refusa
 }
 
 /// Gives the object as it was stored, or `null` for a deletion.
-async fn send(cluster: &Cluster, rollout: &Watched, write: &Write) -> Result<Value, Error> {
+async fn send(cluster: &Cluster, rollout: &Watched, write: &Write) -> Result<Value, ClusterError> {
     let (verb, object, reply) = match write {
         Write::Create(object) => ("create", object, cluster.create(object).await),
         Write::Replace(object) => ("update", object, cluster.replace(object).await),
@@ -182,28 +183,30 @@ async fn send(cluster: &Cluster, rollout: &Watched, write: &Write) -> Result<Val
     let what = format!("{verb} {} {}", object["kind"].text(), object.name());
     debug!(namespace = rollout.namespace(), rollout = rollout.name_any(), accepted = reply.is_ok(), "{what}");
     reply.map_err(|error| match error {
-        Error::Refused(reason) | Error::Forbidden(reason) => Error::Refused(format!("cannot {what}: {reason}")),
+        ClusterError::Refused(reason) | ClusterError::Forbidden(reason) => {
+            ClusterError::Refused(format!("cannot {what}: {reason}"))
+        }
         other => other,
     })
 }
 
-fn retry(rollout: Arc<Watched>, error: &Error, context: Arc<Context>) -> Action {
+fn retry(rollout: Arc<Watched>, error: &ClusterError, context: Arc<Context>) -> Action {
     let mut failures = context.failures();
     let failures = failures.entry(rollout.uid().unwrap_or_default()).or_default();
-    if matches!(error, Error::Unreachable(_) | Error::Unreadable(_)) {
+    if matches!(error, ClusterError::Unreachable(_) | ClusterError::Unreadable(_)) {
         warn!(namespace = rollout.namespace(), rollout = rollout.name_any(), "{}", text::line(&error.to_string()));
     } else if failures.told.as_ref() != Some(error) {
         failures.told = Some(error.clone());
-        let event = Event { warning: true, reason: "WriteRefused", message: error.to_string() };
+        let event = RolloutEvent { warning: true, reason: "WriteRefused", message: error.to_string() };
         record(&context.cluster, &rollout, &event);
     }
-    let delay = FIRST_RETRY.saturating_mul(2_u32.saturating_pow(failures.count)).min(LONGEST_RETRY);
+    let delay = RETRY.delay(failures.count);
     failures.count = failures.count.saturating_add(1);
     Action::requeue(delay)
 }
 
 /// Logs an Event and stores it in the background: the next write may be the one that takes traffic off a dead canary.
-fn record(cluster: &Cluster, rollout: &Watched, event: &Event) {
+fn record(cluster: &Cluster, rollout: &Watched, event: &RolloutEvent) {
     let (namespace, name) = (rollout.namespace(), rollout.name_any());
     match event.warning {
         true => warn!(namespace, rollout = name, reason = event.reason, "{}", text::line(&event.message)),
@@ -225,5 +228,9 @@ impl Context {
     }
 }
 
+pub(crate) mod leader;
+pub(crate) mod preflight;
 #[cfg(test)]
 mod tests;
+pub(crate) mod verdicts;
+pub(crate) mod watches;

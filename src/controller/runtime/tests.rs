@@ -1,7 +1,7 @@
 //! When the loop reads, and in which order.
 
 use super::*;
-use crate::release::fixture::{rollout, snapshot};
+use crate::release::tests::fixture::{rollout, snapshot};
 
 #[test]
 fn a_snapshot_outlives_only_a_status_write_within_the_steps() {
@@ -46,7 +46,7 @@ async fn a_release_does_not_wait_behind_idle_rollouts() {
             Ok::<_, std::convert::Infallible>(http::Response::new(list))
         }
     });
-    timeout(Duration::from_secs(5), run(Client::new(server, "shop"), Metrics::Sidecars)).await.unwrap_err();
+    timeout(Duration::from_secs(5), run(Client::new(server, "shop"), MetricsConfig::Sidecars)).await.unwrap_err();
     let asked: Vec<_> = asked.try_iter().collect();
     let count = |name: &str| asked.iter().filter(|uri| uri.contains(&format!("/rollouts/{name}"))).count();
     assert_eq!((count("web"), count("idle-")), (1, IDLE_AT_ONCE));

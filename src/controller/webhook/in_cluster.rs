@@ -17,7 +17,7 @@ use super::certificates::{Certificates, Identity};
 use super::registration::{MUTATING, VALIDATING, crd_path};
 use super::tls::Server;
 use crate::api::object::Object;
-use crate::cluster::{Cluster, Error};
+use crate::cluster::{Cluster, ClusterError};
 
 pub(crate) const SECRET: &str = "rollscope-webhook";
 const SECRET_KEY: &str = "certificates.json";
@@ -34,7 +34,7 @@ pub(crate) struct Installation {
 
 impl Installation {
     /// The namespace is the one that the API server calls, so all replicas find the same Secret and Lease.
-    pub(crate) async fn find(cluster: &Cluster, name: &'static str) -> Result<Option<Installation>, Error> {
+    pub(crate) async fn find(cluster: &Cluster, name: &'static str) -> Result<Option<Installation>, ClusterError> {
         let configuration = cluster.find(&format!("{MUTATING}/{name}")).await?.unwrap_or_default();
         let namespace = configuration["webhooks"][0]["clientConfig"]["service"]["namespace"].as_str();
         Ok(namespace.map(|namespace| Installation { cluster: cluster.clone(), name, namespace: namespace.to_owned() }))
@@ -47,7 +47,7 @@ impl Installation {
             match self.certify(server, &mut served).await {
                 Ok(()) => told.clear(),
                 // Another replica was quicker.
-                Err(error) if matches!(error.downcast_ref(), Some(Error::Conflict(_))) => {
+                Err(error) if matches!(error.downcast_ref(), Some(ClusterError::Conflict(_))) => {
                     tokio::time::sleep(PERIOD / 10).await;
                     continue;
                 }

@@ -14,7 +14,7 @@ use super::certificates::Identity;
 use super::registration::{Endpoint, MUTATING, VALIDATING, crd_path};
 use super::tls::Server;
 use crate::api::object::Object;
-use crate::cluster::{Cluster, Error};
+use crate::cluster::{Cluster, ClusterError};
 
 pub(crate) const CONFIGURATION: &str = "rollscope-local";
 
@@ -71,7 +71,9 @@ impl LocalWebhooks {
     pub(crate) async fn start(&self) -> Result<()> {
         loop {
             match self.register().await {
-                Err(Error::Unreachable(_) | Error::Conflict(_)) => tokio::time::sleep(Duration::from_secs(1)).await,
+                Err(ClusterError::Unreachable(_) | ClusterError::Conflict(_)) => {
+                    tokio::time::sleep(Duration::from_secs(1)).await
+                }
                 outcome => return outcome.wrap_err("cannot register the webhooks"),
             }
         }
@@ -82,7 +84,7 @@ impl LocalWebhooks {
     }
 
     /// Takes the place of what a killed controller has left, with no moment in which nothing holds a workload.
-    async fn register(&self) -> Result<(), Error> {
+    async fn register(&self) -> Result<(), ClusterError> {
         let (cluster, endpoint) = (&self.cluster, self.endpoint());
         let mut conversion = endpoint.conversion();
         // A CRD that was applied over Kruise's still names Kruise's Service.
@@ -92,7 +94,7 @@ impl LocalWebhooks {
             [(VALIDATING, endpoint.validating(CONFIGURATION)), (MUTATING, endpoint.mutating(CONFIGURATION))]
         {
             match cluster.request(Method::POST, collection, Some(&configuration)).await {
-                Err(Error::Conflict(_)) => {
+                Err(ClusterError::Conflict(_)) => {
                     cluster.patch(&format!("{collection}/{CONFIGURATION}"), &configuration, false).await.map(drop)?;
                 }
                 created => created.map(drop)?,
@@ -109,7 +111,7 @@ impl LocalWebhooks {
     }
 
     /// Leaves whatever another controller has taken over.
-    async fn unregister(&self) -> Result<(), Error> {
+    async fn unregister(&self) -> Result<(), ClusterError> {
         let is_ours = |webhook: &Value| webhook["clientConfig"]["url"].text().starts_with(&format!("{}/", self.url));
         for collection in [MUTATING, VALIDATING] {
             let path = format!("{collection}/{CONFIGURATION}");

@@ -13,8 +13,8 @@ use super::{conversion, validation};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::Rollout;
-use crate::cluster::{Cluster, Error, Query};
-use crate::controller::hold;
+use crate::cluster::{Cluster, ClusterError, Query};
+use crate::controller::workload::hold;
 use crate::text;
 
 pub(super) const HOLD_PATH: &str = "/hold";
@@ -55,16 +55,16 @@ pub(super) fn answer(request: &Value, mut response: Value) -> Json<Value> {
 }
 
 /// The Rollouts that may name a workload. They are read live, since one `kubectl apply` can change both.
-async fn rollouts_of(cluster: &Cluster, namespace: &str, workload: &str) -> Result<Vec<Rollout>, Error> {
+async fn rollouts_of(cluster: &Cluster, namespace: &str, workload: &str) -> Result<Vec<Rollout>, ClusterError> {
     let stored: Vec<Box<RawValue>> = match cluster.list_as(Kind::Rollout, namespace, &Query::All).await {
-        Err(Error::NotFound(_)) => Vec::new(),
+        Err(ClusterError::NotFound(_)) => Vec::new(),
         stored => stored?,
     };
     // Parsing no others is quick, and keeps one that will not parse from blocking its neighbours.
     let quoted = Value::from(workload).to_string();
     let candidates = stored.iter().map(|rollout| rollout.get()).filter(|rollout| rollout.contains(&quoted));
     let rollouts = candidates.map(serde_json::from_str).collect::<Result<_, _>>();
-    rollouts.map_err(|error| Error::Unreadable(format!("a Rollout that names it cannot be read: {error}")))
+    rollouts.map_err(|error| ClusterError::Unreadable(format!("a Rollout that names it cannot be read: {error}")))
 }
 
 fn allow(sent: &Value, admitted: Option<Value>) -> Value {

@@ -12,9 +12,9 @@ use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::params::{CANARY_SUBSET, STABLE_SUBSET};
 use crate::api::rollout::Rollout;
-use crate::api::validate::{self, Fault, Faults, Surroundings, Written};
-use crate::cluster::{Cluster, Error, Query};
-use crate::routing::{Side, Target, subsets};
+use crate::api::validate::{self, Fault, SubmittedRollout, Validation, ValidationContext};
+use crate::cluster::{Cluster, ClusterError, Query};
+use crate::routing::{RouteTarget, Side, subsets};
 use crate::text;
 
 /// Past its own timeout the API server would admit the Rollout with no check at all.
@@ -36,20 +36,20 @@ pub(super) async fn validate(State(cluster): State<Cluster>, Json(review): Json<
     answer(request, response)
 }
 
-async fn judge(cluster: &Cluster, namespace: &str, old: &Value, new: &Value) -> Faults {
+async fn judge(cluster: &Cluster, namespace: &str, old: &Value, new: &Value) -> Validation {
     if !old.is_null() && validate::is_always_admitted(old, new) {
-        return Faults::default();
+        return Validation::default();
     }
-    let new = match Written::read(new) {
+    let new = match SubmittedRollout::read(new) {
         Ok(new) => new,
-        Err(fault) => return Faults { errors: vec![fault], ..Faults::default() },
+        Err(fault) => return Validation { errors: vec![fault], ..Validation::default() },
     };
-    let old = Written::read(old).ok();
+    let old = SubmittedRollout::read(old).ok();
     let reading = surroundings(cluster, namespace, old.as_ref().map(|old| &old.rollout));
     let (around, unread) = match tokio::time::timeout(PATIENCE, reading).await {
         Ok(Ok(around)) => (around, None),
-        Ok(Err(error)) => (Surroundings::default(), Some(error.to_string())),
-        Err(_) => (Surroundings::default(), Some("the API server was too slow".to_owned())),
+        Ok(Err(error)) => (ValidationContext::default(), Some(error.to_string())),
+        Err(_) => (ValidationContext::default(), Some("the API server was too slow".to_owned())),
     };
     let mut faults = match &old {
         Some(old) => validate::update(old, &new, &around),
@@ -62,14 +62,18 @@ async fn judge(cluster: &Cluster, namespace: &str, old: &Value, new: &Value) -> 
     faults
 }
 
-async fn surroundings(cluster: &Cluster, namespace: &str, old: Option<&Rollout>) -> Result<Surroundings, Error> {
+async fn surroundings(
+    cluster: &Cluster,
+    namespace: &str,
+    old: Option<&Rollout>,
+) -> Result<ValidationContext, ClusterError> {
     let stored = cluster.list(Kind::Rollout, namespace, &Query::All).await?;
     let rollouts = stored.iter().filter_map(|rollout| Rollout::deserialize(rollout).ok()).collect();
     let taken = match old.filter(|old| old.is_releasing() && old.uses_subsets()) {
         Some(old) => taken_subsets(cluster, namespace, old).await?,
         None => Vec::new(),
     };
-    Ok(Surroundings { rollouts, taken })
+    Ok(ValidationContext { rollouts, taken })
 }
 
 /// For each side, the Service's subsets less those that the release holds for that side.
@@ -77,12 +81,14 @@ async fn taken_subsets(
     cluster: &Cluster,
     namespace: &str,
     rollout: &Rollout,
-) -> Result<Vec<(&'static str, String)>, Error> {
-    let (Ok(target), Some(routing)) = (Target::of(rollout), rollout.traffic_routing()) else { return Ok(Vec::new()) };
+) -> Result<Vec<(&'static str, String)>, ClusterError> {
+    let (Ok(target), Some(routing)) = (RouteTarget::of(rollout), rollout.traffic_routing()) else {
+        return Ok(Vec::new());
+    };
     let mut rules = Vec::new();
     for name in routing.names(Kind::DestinationRule) {
         match cluster.get(Kind::DestinationRule, namespace, name).await {
-            Err(Error::NotFound(_)) => {}
+            Err(ClusterError::NotFound(_)) => {}
             rule => rules.push(rule?),
         }
     }

@@ -6,17 +6,16 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Template, Workload, digest, owned_by};
+use super::{Template, Workload, digest, hold, owned_by};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::pod::{Pod, count};
-use crate::api::rollout::Amount;
+use crate::api::rollout::IntOrPercent;
 use crate::api::status::SubStatus;
 use crate::api::workload::{replicas, revision, template};
-use crate::controller::decision::Write;
-use crate::controller::hold;
-use crate::controller::turns::Budget;
+use crate::api::write::Write;
+use crate::controller::planner::Budget;
 use crate::release::snapshot::Snapshot;
 use crate::routing::Side;
 
@@ -175,7 +174,8 @@ impl<'a> Workload for Deployment<'a> {
     fn budget(&self) -> Budget {
         let (total, strategy) = (replicas(self.object), hold::own_strategy(self.object));
         let amount = |field: &str| {
-            Amount::deserialize(&strategy["rollingUpdate"][field]).unwrap_or_else(|_| Amount::Text("25%".to_owned()))
+            IntOrPercent::deserialize(&strategy["rollingUpdate"][field])
+                .unwrap_or_else(|_| IntOrPercent::Text("25%".to_owned()))
         };
         let surge = if strategy["type"] == "Recreate" { 0 } else { amount("maxSurge").of(total) };
         let unavailable = amount("maxUnavailable");

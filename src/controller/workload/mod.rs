@@ -1,27 +1,28 @@
 //! A held workload as two sides of pods, whatever its kind.
 
 mod deployment;
+pub(crate) mod hold;
 mod stateful_set;
 
 use std::cmp::Reverse;
 
 use serde_json::{Value, json};
 
-use super::decision::Write;
-use super::turns::Budget;
+use super::planner::Budget;
 use crate::api::hash::{NAME_LETTERS, hash};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::pod::Pod;
 use crate::api::status::SubStatus;
+use crate::api::write::Write;
 use crate::release::snapshot::Snapshot;
 use crate::routing::Side;
 
-pub(super) const KINDS: [Kind; 2] = [Kind::Deployment, Kind::StatefulSet];
+pub(crate) const KINDS: [Kind; 2] = [Kind::Deployment, Kind::StatefulSet];
 
 /// How the workload's template stands to the release.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Template {
+pub(crate) enum Template {
     Canary,
     Stable,
     Another,
@@ -29,7 +30,7 @@ pub(super) enum Template {
     Unknown,
 }
 
-pub(super) trait Workload {
+pub(crate) trait Workload {
     fn template(&self) -> Template;
     /// Identifies the template, for `canaryRevision`.
     fn template_revision(&self) -> String;
@@ -53,7 +54,7 @@ pub(super) trait Workload {
 }
 
 /// `promoting` is set when the workload's own replicas are to take the new template.
-pub(super) fn read<'a>(snapshot: &'a Snapshot, sub: &SubStatus, promoting: bool) -> Option<Box<dyn Workload + 'a>> {
+pub(crate) fn read<'a>(snapshot: &'a Snapshot, sub: &SubStatus, promoting: bool) -> Option<Box<dyn Workload + 'a>> {
     let object = snapshot.workload.as_ref().filter(|workload| !workload.is_deleting())?;
     let sub = sub.clone();
     match object.kind()? {
@@ -64,7 +65,7 @@ pub(super) fn read<'a>(snapshot: &'a Snapshot, sub: &SubStatus, promoting: bool)
 }
 
 /// The revisions that have pods, the one with most Ready pods first, and then the oldest.
-pub(super) fn running_revisions(snapshot: &Snapshot) -> Vec<&str> {
+pub(crate) fn running_revisions(snapshot: &Snapshot) -> Vec<&str> {
     let mut running: Vec<_> = (snapshot.own_history())
         .map(|entry| (crate::api::workload::revision(entry), entry["metadata"]["creationTimestamp"].text()))
         .filter(|(revision, _)| snapshot.pods_of(revision).any(|pod| !pod.is_leaving()))
@@ -74,7 +75,7 @@ pub(super) fn running_revisions(snapshot: &Snapshot) -> Vec<&str> {
 }
 
 /// `ownerReferences` that make `owner` the controller of an object.
-pub(super) fn owned_by(owner: &Value) -> Value {
+pub(crate) fn owned_by(owner: &Value) -> Value {
     json!([{
         "apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner.name(), "uid": owner.uid(),
         "controller": true,
@@ -82,7 +83,7 @@ pub(super) fn owned_by(owner: &Value) -> Value {
 }
 
 /// FNV-1a of a value, in the letters that Kubernetes uses for generated names. Stored, so it must never change.
-pub(super) fn digest(mut value: Value) -> String {
+pub(crate) fn digest(mut value: Value) -> String {
     value.sort_all_objects();
     let hash = hash(&value.to_string());
     (0..10).map(|place| char::from(NAME_LETTERS[(hash / 27_u64.pow(place) % 27) as usize])).collect()

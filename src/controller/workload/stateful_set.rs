@@ -5,15 +5,15 @@
 
 use serde_json::{Value, json};
 
+use super::hold::{self, HOLD_PARTITION};
 use super::{Template, Workload};
 use crate::api::keys;
 use crate::api::object::Object;
 use crate::api::pod::{Pod, count};
 use crate::api::status::SubStatus;
 use crate::api::workload::replicas;
-use crate::controller::decision::Write;
-use crate::controller::hold::{self, HOLD_PARTITION};
-use crate::controller::turns::Budget;
+use crate::api::write::Write;
+use crate::controller::planner::Budget;
 use crate::release::snapshot::Snapshot;
 use crate::routing::Side;
 

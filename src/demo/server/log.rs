@@ -14,7 +14,7 @@ use super::{Call, Failure, Reply, reply};
 use crate::api::hash::hash;
 use crate::demo::Demo;
 use crate::demo::scenario::Build;
-use crate::demo::world::store::{Key, Refusal};
+use crate::sim::store::{Key, Refusal};
 
 /// A pod logs one of its requests in each period of this many milliseconds.
 const PERIOD: i64 = 1500;

@@ -15,11 +15,11 @@ use serde_json::{Value, json};
 
 use self::read::Reader;
 use super::Demo;
-use super::world::World;
-use super::world::store::{Key, Refusal};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::controller::decision::Write;
+use crate::api::write::Write;
+use crate::sim::World;
+use crate::sim::store::{Key, Refusal};
 
 type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
 

@@ -14,8 +14,8 @@ use super::{Call, Failure, Reply};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::demo::Demo;
-use crate::demo::world::World;
-use crate::demo::world::store::Change;
+use crate::sim::World;
+use crate::sim::store::Change;
 
 /// Which objects a caller wants, and in what form.
 pub(super) struct Reader {

@@ -4,8 +4,8 @@ use super::*;
 use crate::api::keys;
 use crate::api::object::Object;
 use crate::api::rollout::Step;
-use crate::routing::routes::{Drift, drift, restore, write, written};
-use crate::routing::subsets::{self, Held};
+use crate::routing::subsets::{self, ManagedSubset};
+use crate::routing::virtual_service::{Drift, drift, restore, write, written};
 use crate::routing::{Side, read, service};
 
 fn to(subset: &str, weight: u32) -> Value {
@@ -83,7 +83,8 @@ fn a_side_with_pods_is_never_rounded_away() {
 
 #[test]
 fn subsets_are_renamed_promoted_and_given_back() {
-    let held = |name: &str, side, revision: &str| Held { name: name.into(), side, revision: Some(revision.into()) };
+    let held =
+        |name: &str, side, revision: &str| ManagedSubset { name: name.into(), side, revision: Some(revision.into()) };
     let base = json!({"name": "base", "labels": {"app": "web"}, "trafficPolicy": {"tls": {}}});
     let own = object(json!({"host": "web", "subsets": [base, {"name": "v1", "labels": {"hash": "a"}}]}));
     let all = [held("base", Side::Stable, "a"), held("blue", Side::Stable, "a"), held("gray", Side::Canary, "b")];

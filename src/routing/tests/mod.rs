@@ -3,15 +3,15 @@ mod properties;
 
 use serde_json::{Value, json};
 
-use super::{Names, Split, Target};
+use super::{RouteTarget, Split, SubsetNames};
 use crate::api::params::Retries;
 
-fn names(stable: &str, canary: &str) -> Names {
-    Names { stable: stable.into(), canary: canary.into() }
+fn names(stable: &str, canary: &str) -> SubsetNames {
+    SubsetNames { stable: stable.into(), canary: canary.into() }
 }
 
-fn target() -> Target {
-    Target {
+fn target() -> RouteTarget {
+    RouteTarget {
         namespace: "shop".into(),
         service: "web".into(),
         label: "hash",

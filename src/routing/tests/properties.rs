@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::api::keys;
 use crate::api::object::Object;
-use crate::routing::routes::{Drift, all_rules, drift, is_copy, restore, write};
+use crate::routing::virtual_service::{Drift, all_rules, drift, is_copy, restore, write};
 use crate::routing::{Side, read, weights};
 
 fn routes() -> impl Strategy<Value = Vec<Value>> {
@@ -49,17 +49,17 @@ fn services() -> impl Strategy<Value = Value> {
     })
 }
 
-fn steps() -> impl Strategy<Value = (Target, Split)> {
+fn steps() -> impl Strategy<Value = (RouteTarget, Split)> {
     let split =
         prop_oneof![(0..=100u32).prop_map(Split::Weight), select(vec![Split::Weight(0), Split::Weight(100), tester()])];
     let retries = select(vec![Retries::Keep, Retries::Drop, Retries::Disable]);
     let names = select(vec![names("base", "gray"), names("blue", "green")]);
     (any::<bool>(), names, retries, split)
-        .prop_map(|(subsets, names, retries, split)| (Target { subsets, names, retries, ..target() }, split))
+        .prop_map(|(subsets, names, retries, split)| (RouteTarget { subsets, names, retries, ..target() }, split))
 }
 
 /// The share of each destination that `pick` takes, rule by rule.
-fn shares(vs: &Value, target: &Target, pick: impl Fn(Option<Side>) -> bool) -> Vec<Vec<f64>> {
+fn shares(vs: &Value, target: &RouteTarget, pick: impl Fn(Option<Side>) -> bool) -> Vec<Vec<f64>> {
     let rules = read::rules(vs, target).into_iter().filter(|rule| !rule.name.iter().any(|n| n.contains("rollscope")));
     rules.map(|rule| rule.destinations.iter().filter(|to| pick(to.side)).map(|to| to.share).collect()).collect()
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use jiff::{SignedDuration, Timestamp};
 
 use super::scrapes::{self, Gain, Series};
-use crate::release::traffic::{NoData, Source};
+use crate::analysis::traffic::{MetricsSource, NoData};
 use crate::telemetry::ledger::{PerSecond, Round, Tally};
 use crate::telemetry::scope::{Scope, Target};
 
@@ -86,9 +86,9 @@ impl History {
         Some(history).filter(|history| !history.rounds.is_empty())
     }
 
-    pub(super) fn source(&self, now: Timestamp) -> Source {
+    pub(super) fn source(&self, now: Timestamp) -> MetricsSource {
         let age = self.rounds.last().map_or(SignedDuration::ZERO, |newest| now.duration_since(newest.to));
-        Source::Prometheus { scrape: self.scrape, age }
+        MetricsSource::Prometheus { scrape: self.scrape, age }
     }
 
     /// The rounds that a gain touches, each with the part of the gain that falls in it.

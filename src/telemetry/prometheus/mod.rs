@@ -15,13 +15,13 @@ mod tests;
 use futures::future::{select_ok, try_join3};
 use jiff::{SignedDuration, Timestamp};
 use kube::Client;
-pub(crate) use server::{Access, Address, Server};
+pub(crate) use server::{PrometheusAccess, PrometheusAddress, PrometheusServer};
 
 use self::history::{History, LONGEST, Lineage};
 use super::ledger::Ledger;
 use super::scope::Scope;
 use super::trial::Trial;
-use crate::release::traffic::{HISTORY, NoData, Source, Traffic};
+use crate::analysis::traffic::{HISTORY, MetricsSource, NoData, Traffic};
 
 /// Istio's add-on, kube-prometheus, the Prometheus operator's own Service, and the community's Helm chart.
 const USUAL_PLACES: [&str; 5] = [
@@ -34,19 +34,19 @@ const USUAL_PLACES: [&str; 5] = [
 
 /// Reads one release from one Prometheus.
 pub(super) struct Reader {
-    server: Server,
+    server: PrometheusServer,
     window: SignedDuration,
     pods: Lineage,
 }
 
 impl Reader {
-    pub(super) fn new(server: Server, window: SignedDuration) -> Reader {
+    pub(super) fn new(server: PrometheusServer, window: SignedDuration) -> Reader {
         Reader { server, window, pods: Lineage::default() }
     }
 
     /// The first Prometheus in a usual place that has the workload's series, and its figures.
     pub(super) async fn find(client: &Client, scope: &Scope, window: SignedDuration) -> Option<(Reader, Traffic)> {
-        let server = |place: &str| Server::new(place.parse().ok()?, Access::default(), client).ok();
+        let server = |place: &str| PrometheusServer::new(place.parse().ok()?, PrometheusAccess::default(), client).ok();
         let attempts = USUAL_PLACES.into_iter().filter_map(server).map(|server| {
             Box::pin(async move {
                 // Most places are empty, and get this one request.
@@ -105,7 +105,7 @@ fn figures(history: History, scope: &Scope, window: SignedDuration, now: Timesta
 
 /// What is shown when a look fails.
 pub(super) fn missing(why: NoData, scope: &Scope) -> Traffic {
-    let source = Source::Prometheus { scrape: SignedDuration::ZERO, age: SignedDuration::ZERO };
+    let source = MetricsSource::Prometheus { scrape: SignedDuration::ZERO, age: SignedDuration::ZERO };
     let traffic = Traffic { source, no_data: Some(why), ..Traffic::default() };
     Traffic { verdict: Trial::default().verdict(&traffic, scope), ..traffic }
 }

@@ -12,17 +12,16 @@ use kube::Client;
 use kube::client::Body;
 use serde_json::Value;
 
+use crate::analysis::traffic::NoData;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::cluster;
-use crate::release::traffic::NoData;
-use crate::text;
+use crate::{cluster, text};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_REPLY_MIB: usize = 32;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Address {
+pub(crate) enum PrometheusAddress {
     Url(Uri),
     /// Reached through the API server's service proxy.
     Service {
@@ -32,58 +31,63 @@ pub(crate) enum Address {
     },
 }
 
-impl FromStr for Address {
+impl FromStr for PrometheusAddress {
     type Err = &'static str;
 
-    fn from_str(text: &str) -> Result<Address, Self::Err> {
+    fn from_str(text: &str) -> Result<PrometheusAddress, Self::Err> {
         const FORMS: &str = "give a URL such as https://metrics.example/prometheus, or NAMESPACE/SERVICE:PORT";
         if text.starts_with("http://") || text.starts_with("https://") {
             let url: Uri = text.parse().map_err(|_| FORMS)?;
             return match url.authority() {
                 Some(host) if host.as_str().contains('@') => Err("give a password with --prometheus-header"),
-                Some(_) if url.query().is_none() => Ok(Address::Url(url)),
+                Some(_) if url.query().is_none() => Ok(PrometheusAddress::Url(url)),
                 _ => Err("give the URL that comes before /api/v1, with no query"),
             };
         }
         let (namespace, (name, port)) =
             text.split_once('/').and_then(|(namespace, rest)| Some((namespace, rest.split_once(':')?))).ok_or(FORMS)?;
         let is_name = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        let address = || Address::Service { namespace: namespace.into(), name: name.into(), port: port.into() };
+        let address =
+            || PrometheusAddress::Service { namespace: namespace.into(), name: name.into(), port: port.into() };
         [namespace, name, port].into_iter().all(is_name).then(address).ok_or(FORMS)
     }
 }
 
-impl fmt::Display for Address {
+impl fmt::Display for PrometheusAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Address::Url(url) => url.fmt(f),
-            Address::Service { namespace, name, port } => write!(f, "{namespace}/{name}:{port}"),
+            PrometheusAddress::Url(url) => url.fmt(f),
+            PrometheusAddress::Service { namespace, name, port } => write!(f, "{namespace}/{name}:{port}"),
         }
     }
 }
 
 /// What a Prometheus asks of its clients.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Access {
+pub(crate) struct PrometheusAccess {
     pub(crate) token_file: Option<PathBuf>,
     pub(crate) headers: Vec<(HeaderName, HeaderValue)>,
     pub(crate) ca: Option<PathBuf>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Server {
-    pub(super) address: Address,
+pub(crate) struct PrometheusServer {
+    pub(super) address: PrometheusAddress,
     client: Client,
-    access: Access,
+    access: PrometheusAccess,
 }
 
-impl Server {
+impl PrometheusServer {
     /// Sends nothing. A URL gets a client of its own, so that it never sees the cluster's credentials.
-    pub(crate) fn new(address: Address, access: Access, cluster: &Client) -> Result<Server, String> {
+    pub(crate) fn new(
+        address: PrometheusAddress,
+        access: PrometheusAccess,
+        cluster: &Client,
+    ) -> Result<PrometheusServer, String> {
         access.token_file.as_deref().map(bearer).transpose()?;
         let client = match &address {
-            Address::Service { .. } => cluster.clone(),
-            Address::Url(url) => {
+            PrometheusAddress::Service { .. } => cluster.clone(),
+            PrometheusAddress::Url(url) => {
                 let mut config = kube::Config::new(url.clone());
                 config.default_retry = false;
                 config.root_cert_file.clone_from(&access.ca);
@@ -95,7 +99,7 @@ impl Server {
                 })?
             }
         };
-        Ok(Server { address, client, access })
+        Ok(PrometheusServer { address, client, access })
     }
 
     /// The body of a successful reply.
@@ -106,7 +110,7 @@ impl Server {
 
     async fn send(&self, promql: &str) -> Result<Bytes, NoData> {
         let response = self.client.send(self.request(promql).map_err(|cause| self.unreachable(cause))?).await;
-        let response = response.map_err(|error| self.unreachable(cluster::Error::root_cause(&error)))?;
+        let response = response.map_err(|error| self.unreachable(cluster::ClusterError::root_cause(&error)))?;
         let status = response.status();
         let body = Limited::new(response.into_body(), MAX_REPLY_MIB << 20).collect().await;
         let body = body.map_err(|error| self.unreachable(format!("{error}; a reply may have {MAX_REPLY_MIB} MiB")))?;
@@ -119,7 +123,9 @@ impl Server {
         let words = [&said["error"], &said["message"]].map(Value::text).concat();
         let cause = if words.is_empty() { format!("HTTP {status}") } else { words };
         Err(match &self.address {
-            Address::Service { namespace, .. } if said["kind"] == "Status" && status == http::StatusCode::FORBIDDEN => {
+            PrometheusAddress::Service { namespace, .. }
+                if said["kind"] == "Status" && status == http::StatusCode::FORBIDDEN =>
+            {
                 self.refused(format!("you need get on services/proxy in namespace {namespace}"))
             }
             _ if said["kind"] != "Status" && (status.is_client_error() || said["error"].is_string()) => {
@@ -131,8 +137,8 @@ impl Server {
 
     fn request(&self, promql: &str) -> Result<Request<Body>, String> {
         let prefix = match &self.address {
-            Address::Url(_) => String::new(),
-            Address::Service { namespace, name, port } => {
+            PrometheusAddress::Url(_) => String::new(),
+            PrometheusAddress::Service { namespace, name, port } => {
                 let service = cluster::path(Kind::Service, namespace, name).map_err(|error| error.to_string())?;
                 format!("{service}:{port}/proxy")
             }

@@ -4,11 +4,11 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::history::{History, Lineage};
-use super::{Address, figures, queries, scrapes};
-use crate::api::status::Memory;
+use super::{PrometheusAddress, figures, queries, scrapes};
+use crate::analysis::traffic::{NoData, Traffic};
+use crate::analysis::verdict::Grade;
+use crate::api::status::ControllerStatus;
 use crate::release::snapshot::Snapshot;
-use crate::release::traffic::{NoData, Traffic};
-use crate::release::verdict::Grade;
 use crate::telemetry::scope::Scope;
 use crate::telemetry::tests::{pod, release, time};
 
@@ -87,7 +87,8 @@ fn a_new_series_counts_from_zero_and_grpc_faults_are_errors() {
     assert_eq!((verdict.grade, verdict.reason.contains("fails 14.9% of 3,350")), (Grade::Failing, true), "{verdict}");
 
     let mut later = release(["old-1", "new-1"]);
-    later.rollout.status.rollscope = Some(Memory { routed_at: Some(time(263)), ..Memory::default() });
+    later.rollout.status.rollscope =
+        Some(ControllerStatus { routed_at: Some(time(263)), ..ControllerStatus::default() });
     assert!(look(&later, &all, &[], 300).unwrap().verdict.unwrap().reason.starts_with("the canary fails 0% of 140"));
 }
 
@@ -148,9 +149,9 @@ fn a_name_stays_a_name_in_a_query() {
 #[test]
 fn an_address_is_a_url_or_a_service() {
     for good in ["https://metrics.example/tenant/prometheus", "istio-system/prometheus:9090", "a/b:web"] {
-        assert_eq!(good.parse::<Address>().unwrap().to_string(), good);
+        assert_eq!(good.parse::<PrometheusAddress>().unwrap().to_string(), good);
     }
     for bad in ["", "prometheus:9090", "a/b", "a/b:1/x", "ftp://a:1", "http://", "http://u:p@a", "http://a/?query=up"] {
-        assert!(bad.parse::<Address>().is_err(), "{bad}");
+        assert!(bad.parse::<PrometheusAddress>().is_err(), "{bad}");
     }
 }

@@ -4,9 +4,9 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::{ok, pod, release, requests, time};
+use crate::analysis::traffic::{MetricsSource, NoData, Rates, Traffic, Unit};
 use crate::api::status::Phase;
 use crate::release::snapshot::Snapshot;
-use crate::release::traffic::{NoData, Rates, Source, Traffic, Unit};
 use crate::telemetry::ledger::Ledger;
 use crate::telemetry::meter::{MAX_PODS, Meter, Timed};
 use crate::telemetry::reading::Reading;
@@ -25,7 +25,7 @@ struct Bench {
 
 impl Bench {
     fn new(snapshot: Snapshot) -> Bench {
-        let ledger = Ledger::new(Source::Sidecars, SignedDuration::from_mins(1));
+        let ledger = Ledger::new(MetricsSource::Sidecars, SignedDuration::from_mins(1));
         Bench { scope: Scope::of(&snapshot), snapshot, meter: Meter::default(), ledger, second: 0 }
     }
 

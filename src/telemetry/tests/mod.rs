@@ -1,6 +1,7 @@
 //! A release and its sidecars' replies, for the tests beside this file.
 
 mod figures;
+pub(crate) mod replay;
 mod requests;
 
 use jiff::Timestamp;

@@ -11,13 +11,13 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::{ok, release};
+use crate::analysis::traffic::{NoData, Traffic};
 use crate::release::snapshot::Snapshot;
-use crate::release::traffic::{NoData, Traffic};
 use crate::telemetry::sidecar::MAX_REPLY_MIB;
-use crate::telemetry::{Feed, Metrics};
+use crate::telemetry::{MetricsConfig, TrafficFeed};
 
 async fn measure(client: &Client, snapshot: &Snapshot) -> Traffic {
-    crate::telemetry::measure(client, &Metrics::Sidecars, snapshot, WINDOW).await
+    crate::telemetry::measure(client, &MetricsConfig::Sidecars, snapshot, WINDOW).await
 }
 
 const WINDOW: Duration = Duration::from_secs(60);
@@ -89,7 +89,7 @@ async fn a_bad_reply_is_explained() {
 async fn a_feed_keeps_to_its_rate_however_the_release_changes_and_stops_when_dropped() {
     let (client, log) = server(|n| Some((200, ok(n))));
     let mut snapshot = release((0..500).map(|n| format!("old-{n}")));
-    let feed = Feed::start(client, Metrics::Sidecars, &snapshot, WINDOW, drop);
+    let feed = TrafficFeed::start(client, MetricsConfig::Sidecars, &snapshot, WINDOW, drop);
     for change in 0..40 {
         snapshot.virtual_services[0]["spec"] = json!(change);
         feed.follow(&snapshot);
@@ -105,8 +105,9 @@ async fn a_feed_keeps_to_its_rate_however_the_release_changes_and_stops_when_dro
 async fn a_feed_has_figures_a_second_after_it_learns_of_the_pods() {
     let (client, _) = server(|n| Some((200, ok(n))));
     let (sender, published) = std::sync::mpsc::channel();
-    let feed =
-        Feed::start(client, Metrics::Sidecars, &release([""; 0]), WINDOW, move |traffic| sender.send(traffic).unwrap());
+    let feed = TrafficFeed::start(client, MetricsConfig::Sidecars, &release([""; 0]), WINDOW, move |traffic| {
+        sender.send(traffic).unwrap()
+    });
     sleep(Duration::from_millis(100)).await;
     feed.follow(&release(["old-1"]));
     sleep(Duration::from_millis(1100)).await;
@@ -117,7 +118,7 @@ async fn a_feed_has_figures_a_second_after_it_learns_of_the_pods() {
 #[tokio::test(start_paused = true)]
 async fn a_feed_that_is_forbidden_asks_seldom() {
     let (client, log) = server(|_| Some(status(403, "no")));
-    let _feed = Feed::start(client, Metrics::Sidecars, &release(["old-1"]), WINDOW, drop);
+    let _feed = TrafficFeed::start(client, MetricsConfig::Sidecars, &release(["old-1"]), WINDOW, drop);
     sleep(Duration::from_secs(59)).await;
     assert_eq!(log.lock().unwrap().len(), 2);
 }
@@ -127,14 +128,15 @@ async fn a_prometheus_that_hangs_holds_up_neither_a_feed_nor_a_single_look() {
     let (client, _) = server(|_| None);
     let (sender, published) = std::sync::mpsc::channel();
     let snapshot = release(["old-1"]);
-    let _feed = Feed::start(client.clone(), Metrics::Find, &snapshot, WINDOW, move |it| sender.send(it).unwrap());
+    let _feed =
+        TrafficFeed::start(client.clone(), MetricsConfig::Find, &snapshot, WINDOW, move |it| sender.send(it).unwrap());
     sleep(Duration::from_millis(1300)).await;
     assert_eq!(published.try_iter().count(), 1);
 
-    let named = crate::telemetry::Server::new("a/b:1".parse().unwrap(), Default::default(), &client).unwrap();
+    let named = crate::telemetry::PrometheusServer::new("a/b:1".parse().unwrap(), Default::default(), &client).unwrap();
     for (metrics, millis, said) in [
-        (Metrics::Find, 2400, "unreachable: port 15090"),
-        (Metrics::Prometheus(Box::new(named)), 5000, "unreachable: Prometheus a/b:1 (no answer in 5s)"),
+        (MetricsConfig::Find, 2400, "unreachable: port 15090"),
+        (MetricsConfig::Prometheus(Box::new(named)), 5000, "unreachable: Prometheus a/b:1 (no answer in 5s)"),
     ] {
         let began = Instant::now();
         let traffic = crate::telemetry::measure(&client, &metrics, &snapshot, WINDOW).await;

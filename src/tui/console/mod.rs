@@ -23,11 +23,11 @@ use super::tabs::TABS;
 use super::theme::{Role, Theme};
 use super::view::{self, Census};
 use super::widgets::{Spot, Viewport};
+use crate::actions::action::Proposal;
+use crate::actions::pending_write::PendingWrite;
+use crate::analysis::traffic::Traffic;
 use crate::cluster::Rights;
-use crate::cluster::feed::{Listing, Release, Watched};
-use crate::release::action::Proposal;
-use crate::release::sent::Sent;
-use crate::release::traffic::Traffic;
+use crate::cluster::feed::{ReleaseList, ReleaseLookup, WatchedRelease};
 
 /// How long good news stays.
 const GOOD_NEWS: SignedDuration = SignedDuration::from_secs(6);
@@ -36,12 +36,12 @@ pub(super) enum Event {
     Terminal(TerminalEvent),
     Tick,
     Open(Key),
-    Listed(Listing),
-    Watched(Key, Watched),
+    Listed(ReleaseList),
+    Watched(Key, WatchedRelease),
     Measured(Key, Box<Traffic>),
     Heard(Heard),
     /// The API server's answer to [`Effect::Send`].
-    Written(Key, Result<Box<Sent>, String>),
+    Written(Key, Result<Box<PendingWrite>, String>),
     /// The answer to [`Effect::NewRelease`].
     Told(Result<String, String>),
     /// The user's rights in a namespace.
@@ -229,7 +229,7 @@ impl Console {
 
     /// Opens the dialog of the deferred key, once the release has been read.
     fn drive(&mut self) {
-        let is_read = self.subject().is_some_and(|subject| !matches!(subject.watched.release, Release::Loading));
+        let is_read = self.subject().is_some_and(|subject| !matches!(subject.watched.release, ReleaseLookup::Loading));
         let (Some(command), Some(subject)) = (self.deferred.take_if(|_| is_read), self.subject()) else { return };
         if let Some(why) = self.setting.permit(command, subject).err().filter(|_| command.is_write()) {
             // Rights are often granted in the middle of an incident.
@@ -252,7 +252,7 @@ impl Console {
         }
     }
 
-    fn follow(&mut self, key: &Key, watched: Watched) {
+    fn follow(&mut self, key: &Key, watched: WatchedRelease) {
         let Some(subject) = self.subjects.get_mut(key) else { return };
         subject.follow(watched);
         if self.open.as_ref() == Some(key) {
@@ -261,7 +261,7 @@ impl Console {
         }
     }
 
-    fn written(&mut self, key: &Key, result: Result<Box<Sent>, String>) {
+    fn written(&mut self, key: &Key, result: Result<Box<PendingWrite>, String>) {
         let Some(subject) = self.subjects.get_mut(key) else { return };
         subject.sending = subject.sending.saturating_sub(1);
         let stored = result.as_ref().ok().map(|sent| sent.proposal.action.clone());

@@ -4,9 +4,9 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::{Above, Dialog, Outcome, Sheet};
-use crate::release::action::Proposal;
-use crate::release::in_charge::WILL_WAIT;
-use crate::release::verdict::Verdict;
+use crate::actions::action::Proposal;
+use crate::analysis::verdict::Verdict;
+use crate::release::unresponsive::WILL_WAIT;
 use crate::tui::console::Console;
 use crate::tui::keys::{Command, Focus};
 use crate::tui::setting::Setting;

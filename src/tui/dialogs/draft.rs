@@ -1,7 +1,7 @@
 //! `additionalParams` as the `key: value` lines of the editor, and back.
 
 use crate::api::object::Labels;
-use crate::api::params::{self, KNOWN, Known, Params};
+use crate::api::params::{self, KNOWN, KnownParam, Params};
 use crate::text;
 
 /// What the typed lines amount to.
@@ -85,13 +85,13 @@ pub(super) fn read(lines: &[String]) -> Draft {
 }
 
 /// The known key that a line sets.
-pub(super) fn known(line: &str) -> Option<&'static Known> {
+pub(super) fn known(line: &str) -> Option<&'static KnownParam> {
     let (key, _) = read_line(line).ok()?;
     KNOWN.iter().find(|known| known.key == key)
 }
 
 /// The known keys that are not set yet and that `typed` could be a part of.
-pub(super) fn completions<'a>(typed: &str, set: &'a Labels) -> impl Iterator<Item = &'static Known> + use<'a> {
+pub(super) fn completions<'a>(typed: &str, set: &'a Labels) -> impl Iterator<Item = &'static KnownParam> + use<'a> {
     let typed = typed.trim().to_lowercase();
     KNOWN.iter().filter(move |known| !set.contains_key(known.key) && known.key.to_lowercase().contains(&typed))
 }

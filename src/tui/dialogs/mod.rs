@@ -27,7 +27,7 @@ use super::setting::Setting;
 use super::subject::Subject;
 use super::theme::Role;
 use super::widgets::{Canvas, Viewport};
-use crate::release::action::{Action, Proposal};
+use crate::actions::action::{Action, Proposal};
 
 /// Input that is no command.
 #[derive(Clone, Copy)]

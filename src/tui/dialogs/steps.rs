@@ -4,18 +4,17 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::{Above, Confirm, Dialog, Outcome, Sheet, Typed};
-use crate::release::action::Action;
-use crate::release::step::{Stage, StepView};
+use crate::actions::action::Action;
+use crate::release::step::{StepProgress, StepView};
 use crate::text;
 use crate::tui::console::Console;
-use crate::tui::glyph;
 use crate::tui::keys::{Command, Focus};
 use crate::tui::setting::Setting;
 use crate::tui::subject::Subject;
 use crate::tui::theme::Role;
-use crate::tui::view;
 use crate::tui::widgets::table::{Column, table};
 use crate::tui::widgets::{Canvas, Viewport, meter};
+use crate::tui::{glyph, view};
 
 const PAGE: usize = 10;
 const BAR: usize = 16;
@@ -77,7 +76,7 @@ impl Dialog for StepPicker {
             let (cursor, role) =
                 if step.index == self.selected + 1 { (glyph::POINTER, Role::Accent) } else { (" ", Role::Text) };
             let pods = step.pods.map(|pods| text::count(pods, "pod")).unwrap_or_default();
-            let stage = if step.stage == Stage::Current { "now" } else { "" };
+            let stage = if step.stage == StepProgress::Current { "now" } else { "" };
             let mut cells = Vec::from(
                 [cursor, &step.index.to_string(), &step.label, &pods].map(|cell| theme.span(role, cell).into()),
             );

@@ -8,8 +8,8 @@ use tui_textarea::TextArea;
 use super::{Dialog, Outcome, Typed, frame, text_area};
 use crate::release::share::percent_text;
 use crate::release::snapshot::Snapshot;
-use crate::release::trace::{self, Row, Tone, Trace};
-use crate::routing::trace::Request;
+use crate::trace::rules::TraceRequest;
+use crate::trace::{self, Trace, TraceLine, TraceLineKind};
 use crate::tui::console::Console;
 use crate::tui::keys::{Command, Focus};
 use crate::tui::setting::Setting;
@@ -28,16 +28,16 @@ pub(in crate::tui) struct Tracer {
     gateway: Option<String>,
     /// Why the text is no request. The last one that was stays on screen meanwhile.
     mistake: Option<String>,
-    request: Option<Request>,
+    request: Option<TraceRequest>,
     /// Now and next: a title, and the rows or why there are none.
-    moments: Vec<(String, Result<Vec<Row>, String>)>,
+    moments: Vec<(String, Result<Vec<TraceLine>, String>)>,
 }
 
-fn read(lines: &[String]) -> Result<Request, String> {
+fn read(lines: &[String]) -> Result<TraceRequest, String> {
     let (first, headers) = lines.split_first().map_or(("", lines), |(first, rest)| (first.trim(), rest));
     let first = first.rsplit_once(" HTTP/").map_or(first, |(request, _)| request);
     let (method, path) = first.split_once(' ').filter(|_| !first.starts_with('/')).unwrap_or(("GET", first));
-    Request::parse(method, path.trim(), headers)
+    TraceRequest::parse(method, path.trim(), headers)
 }
 
 impl Tracer {
@@ -63,7 +63,7 @@ impl Tracer {
 }
 
 /// `roomy` gives each pod a line; otherwise a destination's pods share one.
-fn lines(theme: &Theme, rows: &Result<Vec<Row>, String>, width: u16, roomy: bool) -> Vec<Line<'static>> {
+fn lines(theme: &Theme, rows: &Result<Vec<TraceLine>, String>, width: u16, roomy: bool) -> Vec<Line<'static>> {
     let rows = match rows {
         Ok(rows) => rows,
         Err(why) => return wrap(theme, Role::Muted, why, width),
@@ -80,18 +80,22 @@ fn lines(theme: &Theme, rows: &Result<Vec<Row>, String>, width: u16, roomy: bool
     };
     let pod_line = |text: &str| Line::from(vec![indent(), gap(1), theme.span(Role::Muted, text)]);
     let mut lines = Vec::new();
-    for Row { tone, text } in rows {
-        lines.extend((roomy && *tone != Tone::Pods && !lines.is_empty()).then(Line::default));
+    for TraceLine { tone, text } in rows {
+        lines.extend((roomy && *tone != TraceLineKind::Pods && !lines.is_empty()).then(Line::default));
         lines.extend(match *tone {
-            Tone::Heading => wrap(theme, Role::Strong, text, width),
-            Tone::Skipped => note(theme, Role::Muted, text, width),
-            Tone::Depends => note(theme, Role::Warning, text, width),
-            Tone::Taken => note(theme, Role::Good, text, width),
-            Tone::Share(percent, side) => share(percent, side.map_or(Role::Muted, side_role), Role::Text, text),
-            Tone::Lost(percent) => share(percent, Role::Bad, Role::Bad, text),
-            Tone::Pods if roomy && text.split(", ").count() <= MOST_LISTED => text.split(", ").map(pod_line).collect(),
-            Tone::Pods => vec![pod_line(text)],
-            Tone::Remark => hanging(theme, gap(1), Role::Text, text, width),
+            TraceLineKind::Heading => wrap(theme, Role::Strong, text, width),
+            TraceLineKind::Skipped => note(theme, Role::Muted, text, width),
+            TraceLineKind::Depends => note(theme, Role::Warning, text, width),
+            TraceLineKind::Taken => note(theme, Role::Good, text, width),
+            TraceLineKind::Share(percent, side) => {
+                share(percent, side.map_or(Role::Muted, side_role), Role::Text, text)
+            }
+            TraceLineKind::Lost(percent) => share(percent, Role::Bad, Role::Bad, text),
+            TraceLineKind::Pods if roomy && text.split(", ").count() <= MOST_LISTED => {
+                text.split(", ").map(pod_line).collect()
+            }
+            TraceLineKind::Pods => vec![pod_line(text)],
+            TraceLineKind::Remark => hanging(theme, gap(1), Role::Text, text, width),
         });
     }
     lines
@@ -121,7 +125,7 @@ impl Dialog for Tracer {
             Err(why) => self.mistake = Some(why),
         }
         let Some(request) = self.request.clone() else { return Outcome::Stay };
-        let request = Request { gateway: self.gateway.clone(), ..request };
+        let request = TraceRequest { gateway: self.gateway.clone(), ..request };
         let rows = |snapshot: &Snapshot| Trace::of(snapshot, &request).map(|trace| trace.rows());
         self.moments = match subject.last_seen() {
             Ok(snapshot) => {

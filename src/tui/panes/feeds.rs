@@ -7,19 +7,19 @@ use crate::cluster::Cluster;
 use crate::cluster::events::Timeline;
 use crate::cluster::feed::Feed;
 use crate::cluster::logs::Logs;
-use crate::release::events::Circle;
-use crate::release::logs::{self, Source};
-use crate::release::view::Side;
 use crate::tui::console::Console;
 use crate::tui::subject::Key;
 use crate::tui::tabs;
+use crate::view::events::EventFilter;
+use crate::view::logs::{self, LogSource};
+use crate::view::release::Side;
 
 #[derive(Default)]
 pub(in crate::tui) enum Feeds {
     #[default]
     None,
-    Events((Key, Circle), Feed<Timeline>),
-    Logs((Key, Side), watch::Sender<Vec<Source>>, Feed<Logs>),
+    Events((Key, EventFilter), Feed<Timeline>),
+    Logs((Key, Side), watch::Sender<Vec<LogSource>>, Feed<Logs>),
 }
 
 impl Feeds {
@@ -28,7 +28,7 @@ impl Feeds {
         let open = console.subject().and_then(|it| Some((console.open.clone()?, it.snapshot()?, &it.view)));
         *self = match (open, tabs::title(console)) {
             (Some((key, snapshot, _)), tabs::EVENTS) => {
-                let wanted = (key, Circle::of(snapshot));
+                let wanted = (key, EventFilter::of(snapshot));
                 if matches!(self, Feeds::Events(running, _) if *running == wanted) {
                     return;
                 }

@@ -7,7 +7,7 @@ use super::keys::Motion;
 use super::widgets::Viewport;
 use crate::cluster::events::Timeline;
 use crate::cluster::logs::Logs;
-use crate::release::view::{Side, View};
+use crate::view::release::{ReleaseView, Side};
 
 pub(super) use self::feeds::Feeds;
 pub(super) use self::input::edit;
@@ -54,7 +54,7 @@ impl Pane {
     }
 
     /// Whose logs are shown. Outside a release every pod is stable.
-    pub(super) fn side(&self, view: &View) -> Side {
+    pub(super) fn side(&self, view: &ReleaseView) -> Side {
         if view.canary.is_some() && self.turns.is_multiple_of(2) { Side::Canary } else { Side::Stable }
     }
 

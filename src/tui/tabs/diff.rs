@@ -3,14 +3,14 @@
 use super::page::Page;
 use super::side_name;
 use crate::release::snapshot::Snapshot;
-use crate::release::view::{Side, View};
 use crate::routing::diff;
 use crate::tui::console::Console;
 use crate::tui::glyph;
 use crate::tui::theme::Role;
 use crate::tui::widgets::diff_lines;
+use crate::view::release::{ReleaseView, Side};
 
-pub(super) fn page(console: &Console, snapshot: &Snapshot, view: &View) -> Page {
+pub(super) fn page(console: &Console, snapshot: &Snapshot, view: &ReleaseView) -> Page {
     let theme = &console.theme;
     let heading = vec![
         theme.span(Role::Muted, "pod template  "),

@@ -3,21 +3,21 @@
 use ratatui::text::Line;
 
 use super::page::Page;
-use crate::cluster::feed::Health;
-use crate::release::events::Event;
+use crate::cluster::feed::WatchHealth;
 use crate::release::snapshot::Snapshot;
-use crate::release::view::View;
 use crate::tui::console::Console;
 use crate::tui::panes::Heard;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{gap, mark, number};
+use crate::view::events::TimelineEvent;
+use crate::view::release::ReleaseView;
 
 /// The widths of the object and the reason, on a terminal that has room for columns.
 fn columns(console: &Console) -> [usize; 2] {
     if console.size.width >= 120 { [22, 20] } else { [0, 0] }
 }
 
-fn entry(console: &Console, view: &View, event: &Event) -> Line<'static> {
+fn entry(console: &Console, view: &ReleaseView, event: &TimelineEvent) -> Line<'static> {
     let theme = &console.theme;
     let age = number::age(console.now.duration_since(event.at));
     let (sign, role) = if event.warning { (mark(Role::Warning), Role::Warning) } else { (" ", Role::Strong) };
@@ -40,7 +40,7 @@ fn entry(console: &Console, view: &View, event: &Event) -> Line<'static> {
     ])
 }
 
-pub(super) fn page(console: &Console, _: &Snapshot, view: &View) -> Page {
+pub(super) fn page(console: &Console, _: &Snapshot, view: &ReleaseView) -> Page {
     let [objects, reasons] = columns(console);
     let heading = match objects {
         0 => "age   object, reason and message".to_owned(),
@@ -51,13 +51,13 @@ pub(super) fn page(console: &Console, _: &Snapshot, view: &View) -> Page {
     let (Heard::Events(shown), Heard::Events(latest)) = (console.pane.shown(), &console.pane.latest) else {
         return page.or_else(Role::Muted, "Reading the Events", "");
     };
-    if let Health::Forbidden(why) = &latest.health {
+    if let WatchHealth::Forbidden(why) = &latest.health {
         return page.or_else(Role::Bad, "This needs list and watch on events", why);
     }
     page.entries = shown.events.iter().map(|event| entry(console, view, event)).collect();
     match &latest.health {
-        Health::Live => page.or_else(Role::Text, "No Events", "Kubernetes keeps them for an hour by default."),
-        Health::Stale { reason, .. } | Health::Absent(reason) => {
+        WatchHealth::Live => page.or_else(Role::Text, "No Events", "Kubernetes keeps them for an hour by default."),
+        WatchHealth::Stale { reason, .. } | WatchHealth::Absent(reason) => {
             Page { problem: Some(format!("Newer Events may be missing: {reason}")), ..page }
         }
         _ => page.or_else(Role::Muted, "Reading the Events", ""),

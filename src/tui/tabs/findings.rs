@@ -3,31 +3,31 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use crate::release::findings::Finding;
-use crate::release::view::View;
+use crate::findings::Finding;
 use crate::tui::console::Console;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Canvas, Viewport, gap, hanging, mark};
+use crate::view::release::ReleaseView;
 
 fn role(finding: &Finding) -> Role {
     if finding.is_error() { Role::Bad } else { Role::Warning }
 }
 
 /// How many there are, for the tab's title.
-pub(super) fn badge(view: &View) -> Option<(Role, String)> {
+pub(super) fn badge(view: &ReleaseView) -> Option<(Role, String)> {
     let findings = view.findings();
     let role = role(findings.first()?);
     Some((role, format!("{}{}", mark(role), findings.len())))
 }
 
 /// The worst error on one line, unless the controller's message, which is shown too, says the same.
-pub(in crate::tui) fn headline(theme: &Theme, view: &View) -> Option<Line<'static>> {
+pub(in crate::tui) fn headline(theme: &Theme, view: &ReleaseView) -> Option<Line<'static>> {
     let worst = view.findings().into_iter().find(|it| it.is_error() && !view.message.contains(&it.message))?;
     let text = format!("{} {}: {}", mark(Role::Bad), worst.object, worst.message);
     Some(theme.span(Role::Bad, text).into())
 }
 
-pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &View) -> Viewport {
+pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &ReleaseView) -> Viewport {
     let (theme, findings) = (canvas.theme, view.findings());
     if findings.is_empty() {
         canvas.empty(area, Role::Text, "No findings", "Nothing is amiss in the objects that could be read.");

@@ -5,15 +5,15 @@ use ratatui::text::Line;
 use super::page::Page;
 use super::{side_name, side_role};
 use crate::api::kind::Kind;
-use crate::cluster::Error;
-use crate::release::logs::{self, LogLine};
+use crate::cluster::ClusterError;
 use crate::release::snapshot::Snapshot;
-use crate::release::view::{Side, View};
 use crate::text;
 use crate::tui::console::Console;
 use crate::tui::glyph;
 use crate::tui::panes::Heard;
 use crate::tui::theme::{Role, Theme};
+use crate::view::logs::{self, LogLine};
+use crate::view::release::{ReleaseView, Side};
 
 fn entry(theme: &Theme, side: Side, line: &LogLine) -> Line<'static> {
     let pod = line.pod.rsplit('-').next().unwrap_or_default();
@@ -26,7 +26,7 @@ fn entry(theme: &Theme, side: Side, line: &LogLine) -> Line<'static> {
     entry
 }
 
-pub(super) fn page(console: &Console, snapshot: &Snapshot, view: &View) -> Page {
+pub(super) fn page(console: &Console, snapshot: &Snapshot, view: &ReleaseView) -> Page {
     let (theme, side) = (&console.theme, console.pane.side(view));
     let (sources, all) = logs::sources(snapshot, side);
     let some = if sources.len() < all { format!("{} of ", sources.len()) } else { String::new() };
@@ -38,7 +38,9 @@ pub(super) fn page(console: &Console, snapshot: &Snapshot, view: &View) -> Page 
     let other = view.canary.is_some().then_some(if side == Side::Canary { "stable" } else { "canary" });
     let mut page = Page { heading, indent: 15, stream: true, other, ..Page::default() };
     if let (Heard::Logs(shown), Heard::Logs(latest)) = (console.pane.shown(), &console.pane.latest) {
-        if let Some(Error::Forbidden(why)) = latest.problems.values().find(|it| matches!(it, Error::Forbidden(_))) {
+        if let Some(ClusterError::Forbidden(why)) =
+            latest.problems.values().find(|it| matches!(it, ClusterError::Forbidden(_)))
+        {
             return page.or_else(Role::Bad, "This needs get on pods/log", why);
         }
         let more =

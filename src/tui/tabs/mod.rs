@@ -19,7 +19,7 @@ use super::glyph;
 use super::theme::{Role, Theme};
 use super::widgets::{Canvas, Spot, Viewport, cells};
 use crate::release::snapshot::Snapshot;
-use crate::release::view::{Side, View};
+use crate::view::release::{ReleaseView, Side};
 
 pub(super) struct Tab {
     title: &'static str,
@@ -28,8 +28,8 @@ pub(super) struct Tab {
 
 enum Content {
     /// Fills the inside of the panel, scrolled down to line `console.tab_viewport.top`.
-    Drawn(fn(&mut Canvas, Rect, &Console, &View) -> Viewport),
-    Text(fn(&Console, &Snapshot, &View) -> Page),
+    Drawn(fn(&mut Canvas, Rect, &Console, &ReleaseView) -> Viewport),
+    Text(fn(&Console, &Snapshot, &ReleaseView) -> Page),
 }
 
 const FINDINGS: &str = "Findings";
@@ -66,7 +66,7 @@ pub(super) fn text(console: &Console) -> Option<(Vec<String>, bool)> {
 }
 
 /// On the panel's top border. Where their titles do not fit, all but the open tab show only their number.
-fn draw_bar(canvas: &mut Canvas, panel: Rect, console: &Console, view: &View) {
+fn draw_bar(canvas: &mut Canvas, panel: Rect, console: &Console, view: &ReleaseView) {
     let theme = canvas.theme;
     let label = |index: usize, tab: &Tab, titled: bool| {
         let is_open = index == console.tab;
@@ -92,7 +92,7 @@ fn draw_bar(canvas: &mut Canvas, panel: Rect, console: &Console, view: &View) {
     }
 }
 
-pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &View) -> Viewport {
+pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &ReleaseView) -> Viewport {
     let inside = canvas.panel(area, Role::Border, Line::default());
     draw_bar(canvas, area, console, view);
     let viewport = match (TABS.get(console.tab).map(|tab| &tab.content), page(console)) {

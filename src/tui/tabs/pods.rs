@@ -3,13 +3,13 @@
 use ratatui::layout::Rect;
 
 use super::{cell, side_name};
-use crate::release::view::{PodView, View};
 use crate::tui::console::Console;
 use crate::tui::theme::Role;
 use crate::tui::widgets::table::{Column, table};
 use crate::tui::widgets::{Canvas, Viewport, mark, number};
+use crate::view::release::{PodView, ReleaseView};
 
-pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &View) -> Viewport {
+pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &ReleaseView) -> Viewport {
     let theme = canvas.theme;
     if view.pods.is_empty() {
         canvas.empty(area, Role::Text, "No pods to show", "The workload has none, or they could not be read.");

@@ -5,13 +5,13 @@ use ratatui::text::Line;
 
 use super::{side_name, side_role};
 use crate::release::share::percent_text;
-use crate::release::view::{DestinationView, RuleView, View};
 use crate::tui::console::Console;
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Canvas, Viewport, gap, hanging, meter};
+use crate::view::release::{DestinationView, ReleaseView, RuleView};
 
-pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &View) -> Viewport {
+pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &ReleaseView) -> Viewport {
     let theme = canvas.theme;
     if view.rules.is_empty() {
         canvas.empty(area, Role::Text, "No Istio rules to show", view.routed.note.as_deref().unwrap_or_default());

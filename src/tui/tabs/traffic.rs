@@ -6,16 +6,16 @@ use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::Line;
 
 use super::{cell, side_name, side_role};
+use crate::analysis::traffic::{HISTORY, MetricsSource, NoData, Point, Rates, Unit};
 use crate::api::object::selector_text;
 use crate::release::share::percent_text;
-use crate::release::traffic::{HISTORY, NoData, Point, Rates, Source, Unit};
-use crate::release::view::{Side, SideView, View};
 use crate::tui::console::Console;
 use crate::tui::glyph;
 use crate::tui::theme::Role;
 use crate::tui::widgets::chart::{Series, ceiling};
 use crate::tui::widgets::table::{Column, table};
 use crate::tui::widgets::{Canvas, Viewport, cells, gap, note, number};
+use crate::view::release::{ReleaseView, Side, SideView};
 
 /// Charts with less history than this say why they are not full.
 const YOUNG: SignedDuration = SignedDuration::from_secs(50);
@@ -40,13 +40,13 @@ const FIGURES: [Figure; 3] = [
 
 struct Tab<'a> {
     console: &'a Console,
-    view: &'a View,
+    view: &'a ReleaseView,
     sides: Vec<(Side, &'a SideView)>,
     /// Of the charts. It grows with the history, so that they are not nearly empty at first.
     span: SignedDuration,
 }
 
-pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &View) -> Viewport {
+pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &ReleaseView) -> Viewport {
     let known = view.traffic.history.first().map_or(SignedDuration::ZERO, |first| console.now.duration_since(first.at));
     let span = [15, 30, 60, 120, 180]
         .map(SignedDuration::from_secs)
@@ -63,7 +63,7 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, view: &Vi
     let viewport = canvas.window(area, lines, console.tab_viewport.top);
     if view.traffic.history.iter().any(|point| point.stable.per_second.or(point.canary.per_second).is_some()) {
         tab.charts(canvas, charts);
-        if view.traffic.source == Source::Sidecars && known < YOUNG && viewport.position().is_none() {
+        if view.traffic.source == MetricsSource::Sidecars && known < YOUNG && viewport.position().is_none() {
             let border = Rect { y: area.bottom(), height: 1, ..area }.outer(Margin::new(2, 0));
             let why = "sidecars keep no past: charts begin when a release is opened";
             canvas.label(border, canvas.theme.span(Role::Muted, why).into());

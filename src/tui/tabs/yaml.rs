@@ -6,10 +6,10 @@ use serde_json::Value;
 use super::page::Page;
 use crate::api::object::Object;
 use crate::release::snapshot::Snapshot;
-use crate::release::view::View;
 use crate::routing::diff::yaml;
 use crate::tui::console::Console;
 use crate::tui::theme::{Role, Theme};
+use crate::view::release::ReleaseView;
 
 fn objects(snapshot: &Snapshot) -> Vec<&Value> {
     let istio = snapshot.virtual_services.iter().chain(&snapshot.destination_rules);
@@ -31,7 +31,7 @@ fn entry(theme: &Theme, line: &str) -> Line<'static> {
     vec![theme.span(Role::Accent, key), theme.span(Role::Text, value)].into()
 }
 
-pub(super) fn page(console: &Console, snapshot: &Snapshot, _: &View) -> Page {
+pub(super) fn page(console: &Console, snapshot: &Snapshot, _: &ReleaseView) -> Page {
     let (theme, objects) = (&console.theme, objects(snapshot));
     let index = console.pane.turns % objects.len();
     let object = objects[index];

@@ -6,22 +6,22 @@ use jiff::Timestamp;
 use ratatui::layout::Size;
 
 use super::{keys, svg, text};
+use crate::actions::action::Proposal;
+use crate::actions::pending_write::PendingWrite;
+use crate::analysis::traffic::Traffic;
 use crate::api::kind::Kind;
-use crate::cluster::feed::{Health, Healths, Listing, Release, Watched};
-use crate::release::action::Proposal;
-use crate::release::row::Row;
-use crate::release::sent::Sent;
+use crate::cluster::feed::{FeedHealth, ReleaseList, ReleaseLookup, WatchHealth, WatchedRelease};
 use crate::release::snapshot::Snapshot;
-use crate::release::traffic::Traffic;
 use crate::tui::Theme;
 use crate::tui::console::{Console, Effect, Event};
 use crate::tui::setting::Setting;
 use crate::tui::subject::Key;
+use crate::view::row::Row;
 
 pub(crate) struct Session(Console);
 
-fn live() -> Healths {
-    Healths([(Kind::Rollout, Health::Live)].into())
+fn live() -> FeedHealth {
+    FeedHealth([(Kind::Rollout, WatchHealth::Live)].into())
 }
 
 impl Session {
@@ -30,7 +30,8 @@ impl Session {
         let namespace = Some(namespace.to_owned());
         let setting = Setting { context: "demo".into(), namespace, simulated: true, ..Setting::default() };
         let mut console = Console::new(setting, Theme::load(None).unwrap(), Size::new(80, 24), now);
-        console.update(Event::Listed(Listing { rows: rows.into_iter().map(Arc::new).collect(), health: live() }), now);
+        console
+            .update(Event::Listed(ReleaseList { rows: rows.into_iter().map(Arc::new).collect(), health: live() }), now);
         Session(console)
     }
 
@@ -44,14 +45,14 @@ impl Session {
         self.0.open.clone().unwrap()
     }
 
-    pub(crate) fn stored(&mut self, sent: Sent) {
+    pub(crate) fn stored(&mut self, sent: PendingWrite) {
         self.0.update(Event::Written(self.open(), Ok(Box::new(sent))), self.0.now);
     }
 
     /// The open release as it is at `now`.
     pub(crate) fn watched(&mut self, snapshot: Snapshot, now: Timestamp) {
-        let release = Release::Found(Arc::new(snapshot));
-        self.0.update(Event::Watched(self.open(), Watched { release, health: live() }), now);
+        let release = ReleaseLookup::Found(Arc::new(snapshot));
+        self.0.update(Event::Watched(self.open(), WatchedRelease { release, health: live() }), now);
         self.0.update(Event::Tick, now);
     }
 

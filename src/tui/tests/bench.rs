@@ -8,25 +8,25 @@ use ratatui::layout::Size;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::actions::pending_write::PendingWrite;
+use crate::analysis::traffic::{Point, Rates, SideTraffic, Traffic};
+use crate::analysis::verdict::{Grade, Verdict};
 use crate::api::kind::Kind;
 use crate::api::rollout::Rollout;
-use crate::cluster::feed::{Health, Healths, Listing, Release, Watched};
-use crate::release::fixture;
-use crate::release::row::Row;
-use crate::release::sent::Sent;
+use crate::cluster::feed::{FeedHealth, ReleaseList, ReleaseLookup, WatchHealth, WatchedRelease};
 use crate::release::share::Share;
 use crate::release::snapshot::Snapshot;
-use crate::release::state::State;
-use crate::release::traffic::{Point, Rates, Side, Traffic};
-use crate::release::verdict::{Grade, Verdict};
+use crate::release::state::ReleaseState;
+use crate::release::tests::fixture;
 use crate::routing::preview::{self, Revisions};
-use crate::routing::{Split, Target};
+use crate::routing::{RouteTarget, Split};
 use crate::tui::console::{Console, Effect, Event};
 use crate::tui::setting::Setting;
 use crate::tui::subject::Key;
 use crate::tui::testing::{keys, text};
 use crate::tui::theme::Theme;
 use crate::tui::widgets::cells;
+use crate::view::row::Row;
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
@@ -38,11 +38,11 @@ pub(super) fn web() -> Key {
     Key::new("shop", "web")
 }
 
-pub(super) fn health(health: Health) -> Healths {
-    Healths([(Kind::Rollout, health)].into())
+pub(super) fn health(health: WatchHealth) -> FeedHealth {
+    FeedHealth([(Kind::Rollout, health)].into())
 }
 
-pub(super) fn row(name: &str, state: State, step: Option<usize>, routed: Option<f64>) -> Row {
+pub(super) fn row(name: &str, state: ReleaseState, step: Option<usize>, routed: Option<f64>) -> Row {
     let share = Share { percent: routed, note: None };
     let (namespace, name, workload) = ("shop".into(), name.to_owned(), format!("Deployment/{name}"));
     let (planned, routed) = (share.clone(), share);
@@ -51,12 +51,15 @@ pub(super) fn row(name: &str, state: State, step: Option<usize>, routed: Option<
 
 pub(super) fn rows() -> Vec<Row> {
     vec![
-        row("web", State::WaitingForApproval, Some(2), Some(20.0)),
-        Row { message: "pod search-7d-x: ImagePullBackOff".into(), ..row("search", State::Stuck, Some(1), Some(0.0)) },
-        row("cart", State::TimedPause(Some(ago(-42))), Some(3), Some(50.0)),
-        row("ledger", State::UpdatingPods, Some(1), None),
-        row("mail", State::Released, None, Some(0.0)),
-        row("reviews", State::Idle, None, Some(0.0)),
+        row("web", ReleaseState::WaitingForApproval, Some(2), Some(20.0)),
+        Row {
+            message: "pod search-7d-x: ImagePullBackOff".into(),
+            ..row("search", ReleaseState::Stuck, Some(1), Some(0.0))
+        },
+        row("cart", ReleaseState::TimedPause(Some(ago(-42))), Some(3), Some(50.0)),
+        row("ledger", ReleaseState::UpdatingPods, Some(1), None),
+        row("mail", ReleaseState::Released, None, Some(0.0)),
+        row("reviews", ReleaseState::Idle, None, Some(0.0)),
     ]
 }
 
@@ -84,7 +87,7 @@ fn snapshot(stored: &Value) -> Snapshot {
     let routed = preview::step(
         &[routes],
         &[fixture::destination_rule(json!([{"name": "stable", "labels": {"app": "web"}}]))],
-        &Target::of(&Rollout::deserialize(rollout()).unwrap()).unwrap(),
+        &RouteTarget::of(&Rollout::deserialize(rollout()).unwrap()).unwrap(),
         &Split::Weight(20),
         Revisions { stable: HASHES[0], canary: HASHES[1] },
     )
@@ -108,7 +111,7 @@ fn traffic() -> Traffic {
         let (stable, canary) = (rates(1.0 - share, 0.1, 48.0), rates(share, 6.4, 212.0));
         Point { at: ago(i64::from(age) * 2), stable, canary, canary_percent: Some(share * 100.0) }
     };
-    let (now, side) = (point(0), |rates| Side { rates, ..Side::default() });
+    let (now, side) = (point(0), |rates| SideTraffic { rates, ..SideTraffic::default() });
     Traffic {
         at: Some(START),
         window: SignedDuration::from_mins(1),
@@ -138,7 +141,7 @@ impl Bench {
 
     pub(super) fn release(width: u16, height: u16) -> Bench {
         let mut bench = Bench::list(width, height);
-        bench.press("<Enter>").watched(Health::Live).event(Event::Measured(web(), Box::new(traffic())));
+        bench.press("<Enter>").watched(WatchHealth::Live).event(Event::Measured(web(), Box::new(traffic())));
         bench.effects.clear();
         bench
     }
@@ -178,21 +181,21 @@ impl Bench {
     }
 
     pub(super) fn listed(&mut self, rows: Vec<Row>) -> &mut Bench {
-        self.event(Event::Listed(Listing {
+        self.event(Event::Listed(ReleaseList {
             rows: rows.into_iter().map(Arc::new).collect(),
-            health: health(Health::Live),
+            health: health(WatchHealth::Live),
         }))
     }
 
-    pub(super) fn watched(&mut self, state: Health) -> &mut Bench {
-        let release = Release::Found(Arc::new(snapshot(&self.rollout)));
-        self.event(Event::Watched(web(), Watched { release, health: health(state) }))
+    pub(super) fn watched(&mut self, state: WatchHealth) -> &mut Bench {
+        let release = ReleaseLookup::Found(Arc::new(snapshot(&self.rollout)));
+        self.event(Event::Watched(web(), WatchedRelease { release, health: health(state) }))
     }
 
     /// The watch shows a new value in the Rollout.
     pub(super) fn changed(&mut self, pointer: &str, value: Value) -> &mut Bench {
         *self.rollout.pointer_mut(pointer).unwrap() = value;
-        self.watched(Health::Live)
+        self.watched(WatchHealth::Live)
     }
 
     /// The API server stores the last write.
@@ -200,7 +203,7 @@ impl Bench {
         let Some(Effect::Send(proposal)) = self.effects.pop() else { panic!("nothing was sent") };
         self.event(Event::Written(
             web(),
-            Ok(Box::new(Sent { proposal: *proposal, generation: 1, version: "7".into() })),
+            Ok(Box::new(PendingWrite { proposal: *proposal, generation: 1, version: "7".into() })),
         ))
     }
 

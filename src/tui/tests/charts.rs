@@ -2,8 +2,8 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::bench::{Bench, web};
-use crate::cluster::feed::Health;
-use crate::release::traffic::Source;
+use crate::analysis::traffic::MetricsSource;
+use crate::cluster::feed::WatchHealth;
 use crate::tui::console::Event;
 
 const STEP: &str = "/status/canaryStatus/currentStepIndex";
@@ -14,7 +14,7 @@ fn column(bench: &mut Bench, text: &str) -> usize {
 }
 
 fn lose_the_watch(bench: &mut Bench) -> &mut Bench {
-    bench.watched(Health::Stale { since: bench.console.now, reason: "connection refused".into() })
+    bench.watched(WatchHealth::Stale { since: bench.console.now, reason: "connection refused".into() })
 }
 
 #[test]
@@ -41,6 +41,6 @@ fn young_charts_say_why_unless_prometheus_has_the_past() {
     let mut traffic = bench.hides("keep no past").console.subject().unwrap().view.traffic.clone();
     traffic.history.drain(..147);
     bench.event(Event::Measured(web(), Box::new(traffic.clone()))).shows("15s ago").shows("sidecars keep no past");
-    traffic.source = Source::Prometheus { scrape: SignedDuration::from_secs(15), age: SignedDuration::ZERO };
+    traffic.source = MetricsSource::Prometheus { scrape: SignedDuration::from_secs(15), age: SignedDuration::ZERO };
     bench.event(Event::Measured(web(), Box::new(traffic))).hides("keep no past");
 }

@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use super::bench::{Bench, web};
+use crate::actions::action::Action;
 use crate::api::params::CANARY_SUBSET;
-use crate::release::action::Action;
 use crate::tui::console::{Effect, Event};
 
 const PARAMS: &str = "/spec/strategy/canary/trafficRoutings/0/additionalParams";

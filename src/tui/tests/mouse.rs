@@ -2,7 +2,7 @@ use crossterm::event::MouseEventKind::{self, ScrollDown, ScrollUp};
 use crossterm::event::{Event as TerminalEvent, KeyModifiers, MouseButton, MouseEvent};
 
 use super::bench::{Bench, row};
-use crate::release::state::State;
+use crate::release::state::ReleaseState;
 use crate::tui::console::{Effect, Event};
 use crate::tui::subject::Key;
 
@@ -21,7 +21,7 @@ fn a_click_selects_a_row_and_another_opens_it() {
 fn the_wheel_moves_through_a_list_and_a_click_allows_for_the_scroll() {
     let mut bench = Bench::list(80, 24);
     bench.mouse(ScrollDown, "web").shows("▌search").mouse(ScrollUp, "web").shows("▌web");
-    bench.listed((0..100).map(|n| row(&format!("app-{n}"), State::Idle, None, None)).collect());
+    bench.listed((0..100).map(|n| row(&format!("app-{n}"), ReleaseState::Idle, None, None)).collect());
     bench.press("G").mouse(ScrollUp, "app").shows("▌app-96").mouse(CLICK, "app-85").shows("▌app-85");
 }
 

@@ -8,13 +8,13 @@ use serde_json::json;
 
 use super::bench::{Bench, row, rows};
 use crate::cluster::events::Timeline;
-use crate::cluster::feed::Health;
+use crate::cluster::feed::WatchHealth;
 use crate::cluster::logs::Logs;
-use crate::release::events;
-use crate::release::logs::LogLine;
-use crate::release::state::State;
+use crate::release::state::ReleaseState;
 use crate::tui::console::Event;
 use crate::tui::panes::Heard;
+use crate::view::events;
+use crate::view::logs::LogLine;
 
 fn logs(texts: impl Iterator<Item = String>) -> Event {
     let line = |text| Arc::new(LogLine { at: Timestamp::UNIX_EPOCH, pod: "web-x".into(), text, cut: false });
@@ -47,7 +47,7 @@ fn a_search_narrows_the_lines_and_its_letters_are_no_commands() {
 fn control_characters_are_shown_and_copied_as_text() {
     let (odd, spelt) = ("a\x1b[2J\x07\r\u{202e}b", r"a\u{1b}[2J\u{7}\r\u{202e}b");
     let event = json!({"involvedObject": {"kind": "Pod", "name": odd}, "reason": odd, "message": odd});
-    let timeline = Timeline { events: vec![Arc::new(events::Event::of(&event))], health: Health::Live };
+    let timeline = Timeline { events: vec![Arc::new(events::TimelineEvent::of(&event))], health: WatchHealth::Live };
     let mut bench = Bench::release(200, 60);
     for (tab, heard, times) in
         [("5", Event::Heard(Heard::Events(timeline)), 3), ("6", logs([odd.into()].into_iter()), 1)]
@@ -81,11 +81,11 @@ fn the_bell_rings_once_for_a_new_need_and_never_for_the_first_list() {
     let mut bench = Bench::list(80, 24);
     let rings = |bench: &mut Bench, rows| mem::take(&mut bench.listed(rows).console.aside.ring);
     let web = |state, step| vec![row("web", state, Some(step), None)];
-    assert!(!rings(&mut bench, web(State::Cut, 1)), "it is off");
+    assert!(!rings(&mut bench, web(ReleaseState::Cut, 1)), "it is off");
     bench.console.bell = Some(Default::default());
     assert!(!rings(&mut bench, rows()));
-    assert!(!rings(&mut bench, web(State::UpdatingPods, 3)));
-    assert!(rings(&mut bench, web(State::WaitingForApproval, 3)));
-    assert!(!rings(&mut bench, web(State::WaitingForApproval, 3)));
-    assert!(rings(&mut bench, web(State::Cut, 3)));
+    assert!(!rings(&mut bench, web(ReleaseState::UpdatingPods, 3)));
+    assert!(rings(&mut bench, web(ReleaseState::WaitingForApproval, 3)));
+    assert!(!rings(&mut bench, web(ReleaseState::WaitingForApproval, 3)));
+    assert!(rings(&mut bench, web(ReleaseState::Cut, 3)));
 }

@@ -3,9 +3,9 @@ use ratatui::layout::Size;
 use serde_json::json;
 
 use super::bench::{Bench, health, row, rows, web};
-use crate::cluster::feed::{Health, Listing};
-use crate::release::state::State;
-use crate::release::traffic::{NoData, Traffic};
+use crate::analysis::traffic::{NoData, Traffic};
+use crate::cluster::feed::{ReleaseList, WatchHealth};
+use crate::release::state::ReleaseState;
 use crate::tui::console::{Effect, Event};
 use crate::tui::subject::Key;
 
@@ -44,7 +44,7 @@ fn a_large_list_has_the_selected_release_and_a_count_by_state() {
     let mut bench = Bench::list(200, 60);
     assert_snapshot!("large_list", bench.screen());
     assert_eq!(bench.press("j").shows("✗ pod search-7d-x: ImagePullBackOff").effects, []);
-    let state = |n| State::TimedPause(jiff::Timestamp::from_second(n).ok());
+    let state = |n| ReleaseState::TimedPause(jiff::Timestamp::from_second(n).ok());
     bench.listed((0..5000).map(|n| row(&format!("app-{n}"), state(n), None, None)).collect());
     bench.shows("● timed pause           5000").hides("stuck");
 }
@@ -121,21 +121,22 @@ fn a_filter_takes_letters_that_are_keys_and_clearing_it_keeps_the_find() {
 #[test]
 fn a_long_list_scrolls_only_as_far_as_it_must() {
     let mut bench = Bench::list(80, 24);
-    bench.listed((0..5000).map(|n| row(&format!("app-{n}"), State::Idle, None, None)).collect());
+    bench.listed((0..5000).map(|n| row(&format!("app-{n}"), ReleaseState::Idle, None, None)).collect());
     bench.shows("Rollouts 5000").press("G").shows("▌app-4999").press("kk").shows("4982-5000 of 5000");
 }
 
 #[test]
 fn an_idle_list_is_not_drawn_again() {
     let mut bench = Bench::list(80, 24);
-    bench.listed(vec![row("web", State::Idle, None, None)]).wait(1);
+    bench.listed(vec![row("web", ReleaseState::Idle, None, None)]).wait(1);
     bench.console.update(Event::Tick, bench.console.now);
     assert!(!bench.console.has_changed());
 }
 
 #[test]
 fn a_list_that_may_not_be_read_is_not_called_empty() {
-    let listing = Listing { rows: Vec::new(), health: health(Health::Forbidden("you need list on rollouts".into())) };
+    let listing =
+        ReleaseList { rows: Vec::new(), health: health(WatchHealth::Forbidden("you need list on rollouts".into())) };
     Bench::list(80, 24).event(Event::Listed(listing)).shows("you need list on rollouts").hides("Rollouts 0");
 }
 

@@ -1,9 +1,9 @@
 use serde_json::json;
 
 use super::bench::{Bench, web};
-use crate::cluster::feed::Health;
-use crate::release::action::Action;
-use crate::release::verdict::Grade;
+use crate::actions::action::Action;
+use crate::analysis::verdict::Grade;
+use crate::cluster::feed::WatchHealth;
 use crate::tui::console::Effect;
 
 const STEP: &str = "/status/canaryStatus/currentStepIndex";
@@ -41,7 +41,7 @@ fn the_question_is_withdrawn_when_the_release_moves() {
 #[test]
 fn nothing_is_written_on_stale_data() {
     let mut bench = Bench::release(80, 24);
-    let stale = Health::Stale { since: bench.console.now, reason: "connection refused".into() };
+    let stale = WatchHealth::Stale { since: bench.console.now, reason: "connection refused".into() };
     bench.press("a").watched(stale).wait(5).shows("stale for 5s").press("yay").shows("may be out of date");
     assert_eq!(bench.effects, []);
 }
@@ -62,8 +62,8 @@ fn pasted_text_never_acts_as_keys() {
 
 #[test]
 fn a_key_on_the_list_asks_once_the_release_is_read_and_an_early_y_is_not_the_answer() {
-    Bench::list(80, 24).press("a").watched(Health::Live).shows("y yes");
-    assert_eq!(Bench::list(80, 24).press("ay").watched(Health::Live).effects, [Effect::Watch(web())]);
+    Bench::list(80, 24).press("a").watched(WatchHealth::Live).shows("y yes");
+    assert_eq!(Bench::list(80, 24).press("ay").watched(WatchHealth::Live).effects, [Effect::Watch(web())]);
 }
 
 #[test]

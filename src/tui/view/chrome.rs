@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use crate::cluster::feed::Health;
-use crate::release::action::Action;
-use crate::release::in_charge::SILENT;
-use crate::release::state::State;
+use crate::actions::action::Action;
+use crate::cluster::feed::WatchHealth;
+use crate::release::state::ReleaseState;
+use crate::release::unresponsive::NOT_RESPONDING;
 use crate::tui::console::Console;
 use crate::tui::keys::{self, Binding, Command};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, gap, mark, note, number};
 
-fn health(console: &Console) -> &Health {
+fn health(console: &Console) -> &WatchHealth {
     console.subject().map_or(&console.list.listing.health, |subject| &subject.watched.health).overall()
 }
 
@@ -22,12 +22,14 @@ fn health(console: &Console) -> &Health {
 fn controller(console: &Console) -> Option<(Role, String)> {
     let (controller, is_silent) = match console.subject() {
         Some(subject) => (subject.view.controller, subject.silence.is_long(console.now)),
-        None => {
-            console.list.shown.get(console.list.selected).map(|row| (row.controller, row.state == State::Unseen))?
-        }
+        None => console
+            .list
+            .shown
+            .get(console.list.selected)
+            .map(|row| (row.controller, row.state == ReleaseState::Unseen))?,
     };
     if is_silent {
-        return Some((Role::Bad, SILENT.into()));
+        return Some((Role::Bad, NOT_RESPONDING.into()));
     }
     controller.filter(|_| !console.setting.simulated).map(|controller| (Role::Muted, format!("run by {controller}")))
 }
@@ -43,11 +45,11 @@ pub(super) fn header(canvas: &mut Canvas, area: Rect, console: &Console) {
         theme.span(Role::Text, namespace.map_or("all namespaces", String::as_str)),
     ];
     let (role, connection) = match health(console) {
-        Health::Live => (Role::Good, "live".into()),
-        Health::Loading => (Role::Muted, "loading".into()),
-        Health::Absent(_) => (Role::Bad, "not installed".into()),
-        Health::Forbidden(_) => (Role::Bad, "forbidden".into()),
-        Health::Stale { since, .. } => {
+        WatchHealth::Live => (Role::Good, "live".into()),
+        WatchHealth::Loading => (Role::Muted, "loading".into()),
+        WatchHealth::Absent(_) => (Role::Bad, "not installed".into()),
+        WatchHealth::Forbidden(_) => (Role::Bad, "forbidden".into()),
+        WatchHealth::Stale { since, .. } => {
             (Role::Bad, format!("stale for {}", number::age(console.now.duration_since(*since))))
         }
     };
@@ -72,7 +74,7 @@ pub(super) fn header(canvas: &mut Canvas, area: Rect, console: &Console) {
 
 pub(super) fn messages(console: &Console, width: u16) -> Vec<Line<'static>> {
     let mut notes = Vec::from_iter(console.message.as_ref().map(|message| (message.role, message.text.clone())));
-    if let Health::Stale { reason, .. } = health(console) {
+    if let WatchHealth::Stale { reason, .. } = health(console) {
         notes.push((Role::Bad, format!("{reason}; trying again")));
     }
     for (key, subject) in console.subjects.iter().filter(|(_, subject)| subject.is_writing()) {
@@ -114,8 +116,8 @@ fn word_on_list(console: &Console, binding: &Binding) -> Option<&'static str> {
     let state = console.list.shown.get(console.list.selected).map(|row| row.state);
     let can_act = match binding.command {
         command if command.is_write() && console.setting.read_only => false,
-        Command::Approve => matches!(state?, State::WaitingForApproval | State::TimedPause(_)),
-        Command::TogglePause if state? == State::Paused => return Some("resume"),
+        Command::Approve => matches!(state?, ReleaseState::WaitingForApproval | ReleaseState::TimedPause(_)),
+        Command::TogglePause if state? == ReleaseState::Paused => return Some("resume"),
         Command::TogglePause => !state?.is_ending(),
         Command::Open | Command::EditParams | Command::NewRelease => state.is_some(),
         command => !command.is_write(),

@@ -25,9 +25,9 @@ use super::console::Console;
 use super::glyph;
 use super::theme::{Role, Theme};
 use super::widgets::{Canvas, Spot, Viewport, cells, mark};
-use crate::cluster::feed::Health;
-use crate::release::state::State;
-use crate::release::verdict::{Grade, Verdict};
+use crate::analysis::verdict::{Grade, Verdict};
+use crate::cluster::feed::WatchHealth;
+use crate::release::state::ReleaseState;
 
 const LEAST: Size = Size::new(50, 14);
 
@@ -49,8 +49,8 @@ pub(super) fn shows_seconds(console: &Console) -> bool {
     let mut in_sight = list.shown.iter().skip(list.viewport.top).take(list.viewport.page);
     !console.subjects.is_empty()
         || console.message.is_some()
-        || matches!(list.listing.health.overall(), Health::Stale { .. })
-        || in_sight.any(|row| matches!(row.state, State::TimedPause(_)))
+        || matches!(list.listing.health.overall(), WatchHealth::Stale { .. })
+        || in_sight.any(|row| matches!(row.state, ReleaseState::TimedPause(_)))
 }
 
 pub(super) fn draw(console: &Console) -> (Buffer, Sight) {
@@ -93,19 +93,19 @@ fn spaced(lines: Vec<Line<'static>>, pitch: usize) -> impl Iterator<Item = Line<
     lines.into_iter().flat_map(move |line| [line, Line::default()].into_iter().take(pitch))
 }
 
-fn state_role(state: State) -> Role {
+fn state_role(state: ReleaseState) -> Role {
     match state {
-        State::Unreadable | State::Stuck | State::Cut | State::RollingBack => Role::Bad,
-        State::NotReady | State::RolledBack | State::Promoting => Role::Warning,
+        ReleaseState::Unreadable | ReleaseState::Stuck | ReleaseState::Cut | ReleaseState::RollingBack => Role::Bad,
+        ReleaseState::NotReady | ReleaseState::RolledBack | ReleaseState::Promoting => Role::Warning,
         _ if state.needs_person() => Role::Warning,
-        State::Released => Role::Good,
-        State::Unseen | State::Idle | State::Disabled | State::Deleting => Role::Muted,
+        ReleaseState::Released => Role::Good,
+        ReleaseState::Unseen | ReleaseState::Idle | ReleaseState::Disabled | ReleaseState::Deleting => Role::Muted,
         _ => Role::Busy,
     }
 }
 
 /// A state's words behind its mark.
-fn state(theme: &Theme, state: State) -> Span<'static> {
+fn state(theme: &Theme, state: ReleaseState) -> Span<'static> {
     let role = state_role(state);
     let mark = if role == Role::Warning && state.needs_person() { glyph::WAITING } else { mark(role) };
     theme.span(role, format!("{mark} {state}"))

@@ -5,21 +5,21 @@ use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::Line;
 
 use super::{shares, steps};
-use crate::cluster::feed::{Health, Release};
-use crate::release::state::State;
-use crate::release::view::View;
+use crate::cluster::feed::{ReleaseLookup, WatchHealth};
+use crate::release::state::ReleaseState;
 use crate::tui::console::Console;
 use crate::tui::subject::{Key, Subject};
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Canvas, Viewport, cells, gap, note, number};
 use crate::tui::{glyph, tabs};
+use crate::view::release::ReleaseView;
 
 pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, key: &Key, subject: &Subject) -> Viewport {
     let (theme, view) = (canvas.theme, &subject.view);
     let Some(snapshot) = subject.snapshot() else {
         let inside = canvas.panel(area, Role::Border, theme.span(Role::Strong, &key.name));
         match (&subject.watched.release, subject.watched.health.overall()) {
-            (Release::Loading, Health::Loading | Health::Live) => {
+            (ReleaseLookup::Loading, WatchHealth::Loading | WatchHealth::Live) => {
                 canvas.empty(inside, Role::Muted, &format!("Reading {key}"), "");
             }
             _ => canvas.empty(
@@ -45,7 +45,8 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, key: &Key
     lines.extend(tall.then(Line::default));
     lines.extend(steps::lines(theme, &view.steps, usize::from(width - 4), tall));
     lines.extend(tabs::findings::headline(theme, view));
-    let trouble = matches!(view.state, State::Stuck | State::NotReady).then_some((Role::Bad, &view.message));
+    let trouble =
+        matches!(view.state, ReleaseState::Stuck | ReleaseState::NotReady).then_some((Role::Bad, &view.message));
     let notices = trouble.into_iter().chain(view.notices.iter().map(|notice| (Role::Warning, notice)));
     lines.extend(notices.flat_map(|(role, text)| note(theme, role, text, width - 4)));
     let height = cells(lines.len() + 2).min(area.height / 2).max(4);
@@ -68,19 +69,19 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console, key: &Key
     tabs::draw(canvas, tab, console, view)
 }
 
-fn state(console: &Console, view: &View, paused: bool) -> Line<'static> {
+fn state(console: &Console, view: &ReleaseView, paused: bool) -> Line<'static> {
     let time = match view.state {
-        State::TimedPause(Some(end)) => Some(format!(", {} left", number::age(end.duration_since(console.now)))),
+        ReleaseState::TimedPause(Some(end)) => Some(format!(", {} left", number::age(end.duration_since(console.now)))),
         _ => view.since.map(|since| format!(", {}", number::age(console.now.duration_since(since)))),
     };
     let mut line = Line::from(super::state(&console.theme, view.state));
     line.extend(time.map(|time| console.theme.span(Role::Muted, time)));
-    line.extend((paused && view.state != State::Paused).then(|| console.theme.span(Role::Warning, ", paused")));
+    line.extend((paused && view.state != ReleaseState::Paused).then(|| console.theme.span(Role::Warning, ", paused")));
     line
 }
 
 /// `Deployment web  web:1 → web:2`, without the registry unless that is what changes.
-fn workload(theme: &Theme, view: &View) -> Line<'static> {
+fn workload(theme: &Theme, view: &ReleaseView) -> Line<'static> {
     fn short(image: &str) -> &str {
         image.rsplit('/').next().unwrap_or(image)
     }

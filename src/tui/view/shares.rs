@@ -5,11 +5,11 @@ use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use crate::release::share::{Share, percent_text};
-use crate::release::view::View;
 use crate::tui::console::Console;
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Canvas, gap, meter, number};
+use crate::view::release::ReleaseView;
 
 /// Of the panel, without a verdict.
 pub(in crate::tui) const HEIGHT: u16 = 5;
@@ -17,7 +17,7 @@ pub(in crate::tui) const HEIGHT: u16 = 5;
 /// A share's name, the share, and the role of its note.
 type Named<'a> = (&'a str, Share, Role);
 
-fn measured(console: &Console, view: &View) -> Share {
+fn measured(console: &Console, view: &ReleaseView) -> Share {
     let traffic = &view.traffic;
     match (traffic.canary_percent, traffic.stale_for(console.now)) {
         _ if view.canary.is_none() => Share::unknown("no release is under way"),
@@ -28,7 +28,7 @@ fn measured(console: &Console, view: &View) -> Share {
     }
 }
 
-fn all(console: &Console, view: &View) -> [Named<'static>; 3] {
+fn all(console: &Console, view: &ReleaseView) -> [Named<'static>; 3] {
     let role = if view.traffic.stale_for(console.now).is_some() { Role::Warning } else { Role::Muted };
     [
         ("planned", view.planned.clone(), Role::Muted),
@@ -64,7 +64,7 @@ pub(in crate::tui) fn draw(
     canvas: &mut Canvas,
     area: Rect,
     console: &Console,
-    view: &View,
+    view: &ReleaseView,
     verdict: Vec<Line<'static>>,
 ) {
     let (theme, shares) = (canvas.theme, all(console, view));

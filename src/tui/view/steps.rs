@@ -2,7 +2,7 @@
 
 use ratatui::text::{Line, Span};
 
-use crate::release::step::{Gate, Stage, StepView};
+use crate::release::step::{StepProgress, StepView, StepWait};
 use crate::text;
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
@@ -16,33 +16,33 @@ pub(super) fn lines(theme: &Theme, steps: &[StepView], width: usize, detailed: b
 /// Numbers alone, which is all that a row of the list knows.
 pub(super) fn outline(theme: &Theme, current: Option<usize>, count: usize, width: usize) -> Vec<Line<'static>> {
     let step = |index| {
-        let stage = Stage::of(index, current);
+        let stage = StepProgress::of(index, current);
         (stage, vec![numbered(theme, index, stage).into()])
     };
     track(theme, (1..=count).map(step).collect(), width)
 }
 
-fn numbered(theme: &Theme, index: usize, stage: Stage) -> Span<'static> {
+fn numbered(theme: &Theme, index: usize, stage: StepProgress) -> Span<'static> {
     let (mark, role) = match stage {
-        Stage::Done => (glyph::DONE, Role::Good),
-        Stage::Current => (glyph::CURRENT, Role::Accent),
-        Stage::Ahead => (glyph::AHEAD, Role::Muted),
+        StepProgress::Done => (glyph::DONE, Role::Good),
+        StepProgress::Current => (glyph::CURRENT, Role::Accent),
+        StepProgress::Ahead => (glyph::AHEAD, Role::Muted),
     };
     theme.span(role, format!("{mark} {index}"))
 }
 
 /// What ends a step, in a word or two.
-pub(in crate::tui) fn gate(gate: Gate) -> String {
+pub(in crate::tui) fn gate(gate: StepWait) -> String {
     match gate {
-        Gate::Approval => "approval".into(),
-        Gate::Timer(wait) => format!("wait {}", number::age(wait.try_into().unwrap_or(jiff::SignedDuration::MAX))),
-        Gate::Nothing => String::new(),
+        StepWait::Approval => "approval".into(),
+        StepWait::Timer(wait) => format!("wait {}", number::age(wait.try_into().unwrap_or(jiff::SignedDuration::MAX))),
+        StepWait::Nothing => String::new(),
     }
 }
 
 /// A step's lines: its name and, if `detailed`, its pods and what ends it.
 fn step(theme: &Theme, step: &StepView, detailed: bool) -> Vec<Line<'static>> {
-    let role = if step.stage == Stage::Current { Role::Accent } else { Role::Text };
+    let role = if step.stage == StepProgress::Current { Role::Accent } else { Role::Text };
     let name = vec![numbered(theme, step.index, step.stage), gap(1), theme.span(role, &step.label)];
     let mut name = clip(name.into(), 30);
     let under_way = step.batch.filter(|batch| batch.ready.is_some() && !detailed);
@@ -57,7 +57,7 @@ fn step(theme: &Theme, step: &StepView, detailed: bool) -> Vec<Line<'static>> {
 }
 
 /// The steps from left to right: as many as fit, around the current one.
-fn track(theme: &Theme, steps: Vec<(Stage, Vec<Line<'static>>)>, width: usize) -> Vec<Line<'static>> {
+fn track(theme: &Theme, steps: Vec<(StepProgress, Vec<Line<'static>>)>, width: usize) -> Vec<Line<'static>> {
     const JOINT: usize = 3;
     let (stages, blocks): (Vec<_>, Vec<_>) = steps.into_iter().unzip();
     let block_width = |block: &Vec<Line>| block.iter().map(Line::width).max().unwrap_or(0);
@@ -65,7 +65,7 @@ fn track(theme: &Theme, steps: Vec<(Stage, Vec<Line<'static>>)>, width: usize) -
         let elided = 2 * usize::from(range.start > 0) + 5 * usize::from(range.end < blocks.len());
         (blocks[range].iter().map(|block| block_width(block) + JOINT).sum::<usize>() + elided).saturating_sub(JOINT)
     };
-    let current = stages.iter().position(|stage| *stage == Stage::Current).unwrap_or(0);
+    let current = stages.iter().position(|stage| *stage == StepProgress::Current).unwrap_or(0);
     let mut range = current..(current + 1).min(blocks.len());
     loop {
         let before = range.clone();
@@ -97,7 +97,7 @@ fn track(theme: &Theme, steps: Vec<(Stage, Vec<Line<'static>>)>, width: usize) -
     lines
 }
 
-fn joint(theme: &Theme, to: Stage, width: usize) -> Span<'static> {
-    let role = if to == Stage::Ahead { Role::Border } else { Role::Good };
+fn joint(theme: &Theme, to: StepProgress, width: usize) -> Span<'static> {
+    let role = if to == StepProgress::Ahead { Role::Border } else { Role::Good };
     theme.span(role, format!(" {} ", glyph::RULE.repeat(width.saturating_sub(2))))
 }

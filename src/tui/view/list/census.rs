@@ -6,19 +6,19 @@ use std::mem::discriminant;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use crate::cluster::feed::Health;
-use crate::release::state::State;
+use crate::cluster::feed::WatchHealth;
+use crate::release::state::ReleaseState;
 use crate::tui::console::Console;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, gap, meter};
 use crate::tui::{glyph, view};
 
 /// The states that need a person first and the quiet ones last; within that, the commonest first.
-pub(in crate::tui) struct Census(Vec<(State, usize)>);
+pub(in crate::tui) struct Census(Vec<(ReleaseState, usize)>);
 
 impl Census {
-    pub(in crate::tui) fn of(states: impl Iterator<Item = State>) -> Census {
-        let mut counts: Vec<(State, usize)> = Vec::new();
+    pub(in crate::tui) fn of(states: impl Iterator<Item = ReleaseState>) -> Census {
+        let mut counts: Vec<(ReleaseState, usize)> = Vec::new();
         for state in states {
             match counts.iter_mut().find(|(counted, _)| discriminant(counted) == discriminant(&state)) {
                 Some((_, count)) => *count += 1,
@@ -38,7 +38,7 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console) {
     }
     let (theme, listing) = (canvas.theme, &console.list.listing);
     let inside = canvas.panel(area, Role::Border, theme.span(Role::Strong, "By state"));
-    if *listing.health.overall() == Health::Loading {
+    if *listing.health.overall() == WatchHealth::Loading {
         return canvas.empty(inside, Role::Muted, "Counting", "");
     }
     let (Census(counts), room) = (console.census(), usize::from(inside.height));
@@ -51,7 +51,8 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console) {
         line.extend(meter(theme, role, percent, usize::from(inside.width).saturating_sub(LEAD + 2)));
         line
     };
-    let named = |(state, count): &(State, usize)| line(view::state(theme, *state), view::state_role(*state), *count);
+    let named =
+        |(state, count): &(ReleaseState, usize)| line(view::state(theme, *state), view::state_role(*state), *count);
     let mut lines: Vec<_> = shown.iter().map(named).collect();
     if !rest.is_empty() {
         let others = theme.span(Role::Muted, format!("{} other states", glyph::ELLIPSIS));

@@ -3,14 +3,14 @@
 use jiff::SignedDuration;
 use ratatui::text::Line;
 
-use crate::release::row::Row;
 use crate::release::share::{Share, percent_text};
-use crate::release::state::State;
+use crate::release::state::ReleaseState;
 use crate::tui::console::Console;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::table::Column;
 use crate::tui::widgets::{clip, meter, number};
 use crate::tui::{glyph, view};
+use crate::view::row::Row;
 
 /// More steps than this are given as numbers alone.
 const PIPS: usize = 8;
@@ -85,7 +85,7 @@ impl Field {
             Field::Name => theme.span(if selected { Role::Accent } else { Role::Text }, &row.name).into(),
             Field::State => view::state(theme, row.state).into(),
             Field::Time => match (row.state, row.since.map(|since| console.now.duration_since(since))) {
-                (State::TimedPause(Some(end)), _) => {
+                (ReleaseState::TimedPause(Some(end)), _) => {
                     muted(&format!("{} left", number::age(end.duration_since(console.now))))
                 }
                 (_, Some(age)) if age < SignedDuration::from_mins(1) => muted("<1m"),

@@ -10,13 +10,13 @@ use ratatui::text::Line;
 
 pub(in crate::tui) use self::census::Census;
 use self::columns::{columns, note};
-use crate::cluster::feed::Health;
-use crate::release::row::Row;
+use crate::cluster::feed::WatchHealth;
 use crate::tui::console::Console;
 use crate::tui::glyph;
 use crate::tui::theme::Role;
 use crate::tui::widgets::table::table;
 use crate::tui::widgets::{self, Canvas, Spot, Viewport, gap};
+use crate::view::row::Row;
 
 /// Of the borders and the heading.
 const FRAMING: usize = 3;
@@ -91,11 +91,11 @@ fn title(console: &Console) -> Line<'static> {
     let mut title = Line::from(theme.span(Role::Strong, "Rollouts"));
     let total = list.listing.rows.len();
     match list.listing.health.overall() {
-        Health::Loading => title.push_span(theme.span(Role::Muted, format!(" {}", glyph::ELLIPSIS))),
-        Health::Live | Health::Stale { .. } if !list.filter.is_empty() => {
+        WatchHealth::Loading => title.push_span(theme.span(Role::Muted, format!(" {}", glyph::ELLIPSIS))),
+        WatchHealth::Live | WatchHealth::Stale { .. } if !list.filter.is_empty() => {
             title.push_span(theme.span(Role::Text, format!(" {} of {total}", list.shown.len())));
         }
-        Health::Live => title.push_span(theme.span(Role::Text, format!(" {total}"))),
+        WatchHealth::Live => title.push_span(theme.span(Role::Text, format!(" {total}"))),
         _ => title.extend((total > 0).then(|| theme.span(Role::Text, format!(" {total}")))),
     }
     if list.typing || !list.filter.is_empty() {
@@ -107,18 +107,18 @@ fn title(console: &Console) -> Line<'static> {
 
 fn empty(canvas: &mut Canvas, area: Rect, console: &Console) {
     match (console.list.listing.health.overall(), &console.setting.namespace) {
-        (Health::Loading, _) => canvas.empty(area, Role::Muted, "Reading Rollouts", ""),
+        (WatchHealth::Loading, _) => canvas.empty(area, Role::Muted, "Reading Rollouts", ""),
         _ if !console.list.listing.rows.is_empty() => {
             canvas.empty(area, Role::Strong, "No Rollout matches the filter", "Esc clears it.");
         }
-        (Health::Absent(why) | Health::Forbidden(why) | Health::Stale { reason: why, .. }, _) => {
+        (WatchHealth::Absent(why) | WatchHealth::Forbidden(why) | WatchHealth::Stale { reason: why, .. }, _) => {
             canvas.empty(area, Role::Bad, "Cannot list Rollouts", why);
         }
-        (Health::Live, Some(namespace)) => {
+        (WatchHealth::Live, Some(namespace)) => {
             let advice = "N switches to another namespace, or to all.";
             canvas.empty(area, Role::Strong, &format!("No Rollouts in namespace {namespace}"), advice);
         }
-        (Health::Live, None) => {
+        (WatchHealth::Live, None) => {
             canvas.empty(area, Role::Strong, "No Rollouts in this cluster", "`rollscope demo` shows some at work.");
         }
     }

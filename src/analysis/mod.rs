@@ -1,0 +1,6 @@
+//! Measured traffic, and the verdict on the canary. Pure: `telemetry` does the measuring.
+
+#[cfg(test)]
+pub(crate) mod tests;
+pub(crate) mod traffic;
+pub(crate) mod verdict;

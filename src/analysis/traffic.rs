@@ -1,0 +1,259 @@
+//! Measured traffic as the console draws it. `telemetry` makes it. What is unknown is `None`, never 0.
+
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::verdict::Verdict;
+use crate::text;
+
+/// How far back [`Traffic::history`] goes.
+pub(crate) const HISTORY: SignedDuration = SignedDuration::from_mins(5);
+/// Figures older than this are shown with their age.
+const STALE_AFTER: SignedDuration = SignedDuration::from_secs(10);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Traffic {
+    pub(crate) source: MetricsSource,
+    /// When the figures were read.
+    pub(crate) at: Option<Timestamp>,
+    /// The time that the figures are smoothed over. It starts afresh when the routes change.
+    pub(crate) window: SignedDuration,
+    pub(crate) unit: Unit,
+    /// Every pod, unless a release is under way.
+    pub(crate) stable: SideTraffic,
+    pub(crate) canary: SideTraffic,
+    /// The canary's share, 0 to 100. Unknown unless a release is under way.
+    pub(crate) canary_percent: Option<f64>,
+    /// Why a side's figures, and so the share, are missing. The other side may still have its own.
+    pub(crate) no_data: Option<NoData>,
+    /// Oldest first, a point about every two seconds.
+    pub(crate) history: Vec<Point>,
+    /// Requests for the Service in `window` that reached no pod. Only callers see them, so sidecars cannot tell.
+    pub(crate) unanswered: Option<f64>,
+    /// On the step as it is routed now. `None` unless a release is under way.
+    pub(crate) verdict: Option<Verdict>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum MetricsSource {
+    #[default]
+    Sidecars,
+    Prometheus {
+        /// The time between two scrapes, by which its figures always lag.
+        scrape: SignedDuration,
+        /// Of the figures, when they were fetched.
+        age: SignedDuration,
+    },
+}
+
+/// What is counted. Connections have no errors and no latency.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Unit {
+    #[default]
+    Requests,
+    Connections,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct SideTraffic {
+    pub(crate) rates: Rates,
+    /// The requests or connections behind the measured share, all under the present routes. They are not scaled up
+    /// for pods that were not read, so they give the size of the sample, not the share.
+    pub(crate) counted: f64,
+    pub(crate) coverage: Coverage,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Rates {
+    pub(crate) per_second: Option<f64>,
+    /// 0 to 100.
+    pub(crate) error_percent: Option<f64>,
+    pub(crate) p95_millis: Option<f64>,
+}
+
+/// How many of a side's Ready pods stand behind its figures. The rest are taken to carry as much as those.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Coverage {
+    pub(crate) ready: u32,
+    /// Left out, to bound the load on the API server.
+    pub(crate) skipped: u32,
+    /// Did not answer, or have no sidecar.
+    pub(crate) silent: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Point {
+    pub(crate) at: Timestamp,
+    pub(crate) stable: Rates,
+    pub(crate) canary: Rates,
+    pub(crate) canary_percent: Option<f64>,
+}
+
+/// `Display` gives the cause and the remedy, safe to print; [`NoData::label`] fits a table cell.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum NoData {
+    /// A rate needs two readings.
+    Measuring,
+    NoPods,
+    NoSidecar,
+    Ambient,
+    Forbidden {
+        namespace: String,
+    },
+    Unreachable {
+        pod: String,
+        cause: String,
+    },
+    /// A reply came, but is too large or is not metrics.
+    Unreadable {
+        pod: String,
+        cause: String,
+    },
+    PrometheusDown {
+        server: String,
+        cause: String,
+    },
+    QueryRefused {
+        server: String,
+        cause: String,
+    },
+    /// Prometheus answers, but has nothing recent for any of the pods.
+    NotScraped {
+        server: String,
+    },
+    NoSeries,
+    NoTraffic,
+}
+
+/// Before the first reading.
+impl Default for Traffic {
+    fn default() -> Self {
+        Traffic {
+            source: MetricsSource::default(),
+            at: None,
+            window: SignedDuration::ZERO,
+            unit: Unit::default(),
+            stable: SideTraffic::default(),
+            canary: SideTraffic::default(),
+            canary_percent: None,
+            no_data: Some(NoData::Measuring),
+            history: Vec::new(),
+            unanswered: None,
+            verdict: None,
+        }
+    }
+}
+
+impl Traffic {
+    /// The age of the figures, once they are too old to pass for live.
+    pub(crate) fn stale_for(&self, now: Timestamp) -> Option<SignedDuration> {
+        let limit = match self.source {
+            MetricsSource::Sidecars => STALE_AFTER,
+            MetricsSource::Prometheus { scrape, .. } => STALE_AFTER + scrape * 3,
+        };
+        self.at.map(|at| now.duration_since(at)).filter(|age| *age > limit)
+    }
+
+    /// The verdict, which does not outlast its figures.
+    pub(crate) fn verdict_at(&self, now: Timestamp) -> Option<Verdict> {
+        match self.stale_for(now) {
+            Some(age) => Some(Verdict::no_data(format!("the last reading is {}s old", age.as_secs()))),
+            None => self.verdict.clone(),
+        }
+    }
+
+    /// Where the figures come from: `sidecars, last 42s`.
+    pub(crate) fn basis(&self) -> String {
+        match (self.window.as_secs_f64().round(), self.source) {
+            (0.0, _) => self.source.to_string(),
+            (seconds, MetricsSource::Prometheus { age, .. }) => {
+                format!("{}, last {seconds}s, {}s old", self.source, age.as_secs().max(0))
+            }
+            (seconds, MetricsSource::Sidecars) => format!("{}, last {seconds}s", self.source),
+        }
+    }
+
+    /// Failures that are on neither side's row.
+    pub(crate) fn lost_requests(&self) -> Option<String> {
+        let count = text::count(self.unanswered.filter(|count| *count >= 0.5)?.round() as u32, "request");
+        Some(format!("callers saw {count} for the Service reach no pod (UH, NC, NR) in {}s", self.window.as_secs()))
+    }
+
+    /// Why the figures are an estimate. Whatever shows them shows this too.
+    pub(crate) fn caveat(&self) -> Option<String> {
+        let mut parts = Vec::new();
+        for (name, side) in [("stable", &self.stable), ("canary", &self.canary)] {
+            let Coverage { ready, skipped, silent } = side.coverage;
+            let pods = text::count(ready, &format!("{name} pod"));
+            if side.rates.per_second.is_some() && silent > 0 {
+                parts.push(format!("no reading from {silent} of {pods}"));
+            }
+            if side.rates.per_second.is_some() && skipped > 0 {
+                parts.push(format!("sampled {} of {pods}", ready.saturating_sub(skipped)));
+            }
+        }
+        (!parts.is_empty()).then(|| format!("estimated: {}", parts.join(", ")))
+    }
+}
+
+impl fmt::Display for MetricsSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            MetricsSource::Sidecars => "sidecars",
+            MetricsSource::Prometheus { .. } => "Prometheus",
+        })
+    }
+}
+
+impl Unit {
+    /// A column heading for [`Rates::per_second`].
+    pub(crate) const fn per_second(self) -> &'static str {
+        match self {
+            Unit::Requests => "req/s",
+            Unit::Connections => "conn/s",
+        }
+    }
+}
+
+impl NoData {
+    pub(crate) const fn label(&self) -> &'static str {
+        match self {
+            NoData::Measuring => "measuring",
+            NoData::NoPods => "no pods",
+            NoData::NoSidecar => "no sidecar",
+            NoData::Ambient => "ambient mode",
+            NoData::Forbidden { .. } => "forbidden",
+            NoData::Unreachable { .. } | NoData::PrometheusDown { .. } => "unreachable",
+            NoData::QueryRefused { .. } => "query refused",
+            NoData::Unreadable { .. } => "unreadable",
+            NoData::NoSeries | NoData::NotScraped { .. } => "no series",
+            NoData::NoTraffic => "no traffic",
+        }
+    }
+}
+
+impl fmt::Display for NoData {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let why = match self {
+            NoData::Measuring => "a rate needs two readings".into(),
+            NoData::NoPods => "no pod is Ready".into(),
+            NoData::NoSidecar => "pods have no istio-proxy; turn on injection and restart them".into(),
+            NoData::Ambient => "there is no sidecar to read, and a waypoint does not count by pod".into(),
+            NoData::Forbidden { namespace } => format!("you need get on pods/proxy in namespace {namespace}"),
+            NoData::Unreachable { pod, cause } => {
+                format!("port 15090 of pod {pod} ({cause})")
+            }
+            NoData::Unreadable { pod, cause } => format!("the reply of pod {pod} {cause}"),
+            NoData::PrometheusDown { server, cause } | NoData::QueryRefused { server, cause } => {
+                format!("Prometheus {server} ({cause})")
+            }
+            NoData::NotScraped { server } => {
+                format!("Prometheus {server} has none from these pods lately; does it scrape them, with a pod label?")
+            }
+            NoData::NoSeries => "the pods were never called, or Istio's metrics are off".into(),
+            NoData::NoTraffic => "the sidecars count no new request or connection".into(),
+        };
+        write!(f, "{}: {}", self.label(), text::line(&why))
+    }
+}

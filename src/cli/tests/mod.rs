@@ -1,0 +1,2 @@
+mod commands_page;
+mod screenshots;

@@ -1,0 +1,76 @@
+//! Draws `screenshots/` from the demo in virtual time, and fails if a file differs from what it draws.
+//! `UPDATE=1 cargo test --lib screenshots` writes them.
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::demo::tests::virtual_time::VirtualTimeDemo;
+use crate::telemetry::Replay;
+use crate::tui::testing::{Session, assert_generated};
+
+const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
+const RELEASE: &str = "checkout";
+
+/// The demo, the console on it, and what measures between them.
+struct Shoot {
+    demo: VirtualTimeDemo,
+    console: Session,
+    sidecars: Replay,
+    now: Timestamp,
+}
+
+impl Shoot {
+    /// The sidecars are read every other second.
+    fn linger(&mut self, seconds: u32) {
+        for _ in 0..seconds {
+            self.now += SignedDuration::from_secs(1);
+            self.demo.play(RELEASE, self.now);
+            let snapshot = self.demo.snapshot(RELEASE);
+            if self.now.as_second() % 2 == 0 {
+                self.console.measured(self.sidecars.round(&snapshot, self.now, |pod| self.demo.exposition(pod)));
+            }
+            self.console.watched(snapshot, self.now);
+        }
+    }
+}
+
+/// One picture that shows each frame in turn, for two seconds.
+fn recording(frames: &[String]) -> String {
+    let (root, seconds) = (&frames[0][..=frames[0].find('>').unwrap()], 2 * frames.len());
+    let turn = 100.0 / frames.len() as f64;
+    let style = format!(
+        "<style>.frame{{visibility:hidden;animation:turn {seconds}s step-end infinite}}\
+         @keyframes turn{{0%{{visibility:visible}}{turn:.3}%{{visibility:hidden}}}}</style>"
+    );
+    let frame = |(index, svg)| format!("<g class=\"frame\" style=\"animation-delay:{}s\">{svg}</g>", 2 * index);
+    // The first frame lies under the rest, for viewers that do not animate.
+    format!("{root}{style}{}{}</svg>\n", frames[0], frames.iter().enumerate().skip(1).map(frame).collect::<String>())
+}
+
+#[test]
+fn the_pictures_are_what_the_console_draws() {
+    let check = |name: &str, picture: String| assert_generated(&format!("screenshots/{name}.svg"), &picture);
+    let demo = VirtualTimeDemo::open(START);
+    let (console, sidecars) = (Session::start("shop", demo.rows(), START), Replay::new(&demo.snapshot(RELEASE)));
+    let mut shoot = Shoot { demo, console, sidecars, now: START };
+
+    check("list", shoot.console.picture(130, 25, "By state"));
+    shoot.console.press("<Enter>");
+    shoot.linger(32);
+    let mut frames = vec![shoot.console.picture(100, 30, "healthy")];
+    shoot.console.press("a");
+    frames.extend(vec![shoot.console.picture(100, 30, "y yes"); 2]);
+    check("approve", shoot.console.picture(80, 24, "Approve step 2"));
+    let approval = shoot.console.press("y").unwrap();
+    shoot.console.stored(shoot.demo.send(approval));
+    for seconds in [1, 3, 4, 4, 8, 10] {
+        shoot.linger(seconds);
+        frames.push(shoot.console.picture(100, 30, "step 3"));
+    }
+    check("recording", recording(&frames));
+    check("release-large", shoot.console.picture(160, 45, "stable p95"));
+    check("release", shoot.console.picture(100, 30, "healthy"));
+    shoot.console.press("2");
+    check("routes", shoot.console.picture(80, 24, "VirtualService"));
+    shoot.console.press("e-2");
+    check("editor", shoot.console.picture(80, 24, "Change to Istio"));
+}

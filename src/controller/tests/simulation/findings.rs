@@ -1,0 +1,88 @@
+//! A healthy release has no finding at any moment, and a sick one has the right one.
+
+use fastrand::Rng;
+
+use super::Sim;
+use super::app::{App, CRASHING, NAME, NAMESPACE};
+use crate::api::kind::Kind;
+use crate::api::params::CANARY_SUBSET;
+use crate::findings::{Finding, ProblemId};
+use crate::release::snapshot::Snapshot;
+use crate::view::release::ReleaseView;
+
+impl Sim {
+    fn findings(&self) -> Vec<Finding> {
+        ReleaseView::of(&Snapshot { neighbours: Some(Vec::new()), ..self.world.snapshot(NAMESPACE, NAME).unwrap() })
+            .findings()
+    }
+
+    /// Runs to the next approval or the end, looking after every write.
+    fn run_clean(&mut self) {
+        let look = |sim: &Sim| assert_eq!(sim.findings(), [], "{}", sim.story);
+        let seen = std::cell::Cell::new(0);
+        let each_write = |sim: &Sim| {
+            if seen.replace(sim.world.version()) != sim.world.version() {
+                look(sim);
+            }
+            false
+        };
+        self.run_until(600, each_write).unwrap_or_else(|fault| panic!("{fault}\n{}", self.story));
+    }
+}
+
+/// Whole releases of random applications, with `detours` at the first approval.
+fn stays_clean(detours: &[fn(&mut Sim)]) {
+    for seed in 0..16 {
+        let mut sim = Sim::new(App::random(&mut Rng::with_seed(seed)), seed);
+        sim.release("v2");
+        sim.run_clean();
+        for detour in detours {
+            if sim.awaits_approval() {
+                detour(&mut sim);
+                sim.run_clean();
+            }
+        }
+        while sim.awaits_approval() {
+            sim.approve();
+            sim.run_clean();
+        }
+        assert!(sim.is_idle(), "{}", sim.story);
+    }
+}
+
+#[test]
+fn a_healthy_release_has_no_finding_after_any_write() {
+    stays_clean(&[]);
+}
+
+#[test]
+fn a_cut_brings_no_finding() {
+    stays_clean(&[|sim| sim.set_cut(true), |sim| sim.set_cut(false)]);
+}
+
+#[test]
+fn a_rename_brings_no_finding() {
+    stays_clean(&[|sim| sim.set_param(CANARY_SUBSET, "gray")]);
+}
+
+#[test]
+fn a_rollback_brings_no_finding() {
+    stays_clean(&[
+        |sim| sim.set_cut(true),
+        |sim| sim.set_cut(false),
+        |sim| sim.set_param(CANARY_SUBSET, "gray"),
+        Sim::roll_back,
+    ]);
+}
+
+#[test]
+fn a_canary_that_crashes_is_a_stuck_step_with_its_reason() {
+    let mut sim = Sim::new(App::new(Kind::Deployment, 4, true, super::app::percent_steps(&[50])), 1);
+    sim.release(CRASHING);
+    sim.run_for(300).unwrap();
+    let findings = sim.findings();
+    assert!(
+        matches!(&findings[..], [it] if it.id == ProblemId::StuckStep && it.message.contains("CrashLoop")),
+        "{findings:?}"
+    );
+}

@@ -1,0 +1,71 @@
+//! Particular releases, and what must be seen in each.
+
+mod analysis;
+mod routes;
+mod steering;
+mod steps;
+
+use serde_json::{Value, json};
+
+use super::Sim;
+use super::app::{App, CRASHING, NAME, NAMESPACE, percent_steps};
+use crate::analysis::verdict::Grade;
+use crate::api::keys;
+use crate::api::kind::Kind;
+use crate::api::object::Object;
+use crate::api::params::{CANARY_SUBSET, RETRIES, STABLE_SUBSET};
+use crate::api::status::{Phase, Progress};
+use crate::sim::mesh::Request;
+
+fn web() -> App {
+    App::new(Kind::Deployment, 10, true, percent_steps(&[20, 50, 100]))
+}
+
+fn every_kind() -> impl Iterator<Item = App> {
+    [true, false].into_iter().flat_map(|subsets| {
+        let app = |kind| App::new(kind, 10, subsets, percent_steps(&[20, 50, 70, 100]));
+        let no_surge = app(Kind::Deployment).with_limits(json!(0), json!(1));
+        [app(Kind::Deployment), no_surge, app(Kind::Deployment).with_extra_workload(), app(Kind::StatefulSet)]
+    })
+}
+
+impl Sim {
+    /// A release of `image` that has gone as far as it does by itself.
+    fn releasing(app: App, image: &str) -> Sim {
+        let mut sim = Sim::new(app, 1);
+        sim.release(image);
+        sim.wait(300);
+        sim
+    }
+
+    fn wait(&mut self, seconds: i64) {
+        self.run_for(seconds).unwrap_or_else(|fault| panic!("{fault}\n{}", self.story));
+    }
+
+    fn end(&mut self) {
+        self.finish().unwrap_or_else(|fault| panic!("{fault}\n{}", self.story));
+    }
+
+    /// The Ready pods of an image, and their percentage of plain requests.
+    fn share(&self, image: &str) -> (usize, u32) {
+        let landing = self.world.landing(NAMESPACE, NAME, &Request::default());
+        let pods = self.world.pods(NAMESPACE).filter(|pod| pod.is_ready() && pod.spec.containers[0].image == image);
+        let shares: Vec<f64> = pods.map(|pod| landing.pods.get(&pod.metadata.name).copied().unwrap_or(0.0)).collect();
+        (shares.len(), (100.0 * shares.iter().sum::<f64>()).round() as u32)
+    }
+
+    #[track_caller]
+    fn expect(&self, image: &str, pods: usize, percent: u32) {
+        assert_eq!(self.share(image), (pods, percent), "{}", self.story);
+    }
+
+    #[track_caller]
+    fn expect_stuck(&self, words: &str) {
+        assert!(self.status().message.contains(words), "{}", self.story);
+        assert!(self.events.iter().any(|event| event.warning && event.message.contains(words)), "{:?}", self.events);
+    }
+
+    fn subsets(&self) -> Vec<&str> {
+        self.get(Kind::DestinationRule).unwrap()["spec"]["subsets"].items().iter().map(|s| s["name"].text()).collect()
+    }
+}

@@ -1,0 +1,93 @@
+pub(crate) mod virtual_time;
+use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{Api, DeleteParams, ListParams, Patch, PatchParams, Preconditions, WatchEvent, WatchParams};
+use serde_json::json;
+
+use super::*;
+use crate::api::kind::Kind;
+use crate::release::state::{self, ReleaseState};
+
+fn stage(name: &str) -> Stage {
+    let mut scenarios = scenario::all().unwrap();
+    scenarios.retain(|scenario| scenario.name == name);
+    Stage::open(scenarios, Timestamp::now()).unwrap()
+}
+
+#[test]
+fn the_controller_brings_each_scenario_to_its_opening_state() {
+    let stage = Stage::open(scenario::all().unwrap(), Timestamp::now()).unwrap();
+    let state = |name| {
+        let rollout = stage.world.snapshot(NAMESPACE, name).unwrap().rollout;
+        (ReleaseState::of(&rollout), state::step_index(&rollout))
+    };
+    assert_eq!(state("checkout"), (ReleaseState::WaitingForApproval, Some(2)));
+    assert_eq!(state("recommender"), (ReleaseState::WaitingForApproval, Some(1)));
+    assert_eq!(state("llm"), (ReleaseState::WaitingForApproval, Some(1)));
+    assert_eq!(state("storefront"), (ReleaseState::WaitingForApproval, Some(1)));
+    assert!(matches!(state("search"), (ReleaseState::TimedPause(Some(_)), Some(1))));
+    assert_eq!(state("reviews").0, ReleaseState::Stuck);
+    assert_eq!(state("payments"), (ReleaseState::Paused, Some(1)));
+    assert_eq!(state("inventory"), (ReleaseState::Idle, None));
+}
+
+/// The canary's percentage of a minute's requests, and the percentage of its own that fail.
+fn measured(name: &str) -> (f64, f64) {
+    let mut stage = stage(name);
+    stage.pass_time(stage.world.now() + Duration::from_secs(60));
+    let snapshot = stage.world.snapshot(NAMESPACE, name).unwrap();
+    let sum = |pods: Vec<_>, code: &str| -> f64 {
+        let text: String = pods.into_iter().map(|pod| stage.sidecars.exposition(pod)).collect();
+        let lines = text.lines().filter(|line| line.starts_with("istio_requests_total") && line.contains(code));
+        lines.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap()).sum()
+    };
+    let canary = || snapshot.pods_of(&state::current(&snapshot.rollout).unwrap().pod_template_hash).collect();
+    let requests = sum(canary(), "");
+    (100.0 * requests / sum(snapshot.pods.iter().collect(), ""), 100.0 * sum(canary(), "\"503\"") / requests)
+}
+
+#[test]
+fn sidecars_count_what_the_routes_send() {
+    for (name, share, errors) in [("checkout", 20.0, 0.1), ("recommender", 20.0, 6.4), ("storefront", 4.0, 0.0)] {
+        let seen = measured(name);
+        assert!((seen.0 - share).abs() < 1.5 && (seen.1 - errors).abs() < 1.5, "{name}: {seen:?}");
+    }
+}
+
+#[tokio::test]
+async fn lists_come_in_pages_and_by_selector() {
+    let client = Demo::of(stage("inventory")).client();
+    let pods = Api::<Pod>::default_namespaced(client);
+    let page = ListParams::default().labels("app in (inventory)").limit(3);
+    let first = pods.list_metadata(&page).await.unwrap();
+    let second = pods.list(&page.continue_token(&first.metadata.continue_.unwrap())).await.unwrap();
+    assert_eq!((first.items.len(), second.items.len(), second.metadata.continue_), (3, 1, None));
+    assert!(pods.list(&ListParams::default().fields("metadata.name=none")).await.unwrap().items.is_empty());
+}
+
+#[tokio::test]
+async fn a_watch_sees_objects_enter_and_leave_its_selector_but_no_dry_run() {
+    let demo = Demo::of(stage("inventory"));
+    let api = Api::<Deployment>::default_namespaced(demo.client());
+    let from = demo.lock().world.version().to_string();
+    let mut events = api.watch(&WatchParams::default().labels("team"), &from).await.unwrap().boxed();
+    let label = |team| Patch::Merge(json!({"metadata": {"labels": {"team": team}}}));
+    api.patch("inventory", &PatchParams::default().dry_run(), &label("dry")).await.unwrap();
+    api.patch("inventory", &PatchParams::default(), &label("a")).await.unwrap();
+    let removal = serde_json::from_value(json!([{"op": "remove", "path": "/metadata/labels/team"}])).unwrap();
+    api.patch("inventory", &PatchParams::default(), &Patch::<()>::Json(removal)).await.unwrap();
+    let Some(WatchEvent::Added(added)) = events.try_next().await.unwrap() else { panic!("not an addition") };
+    assert_eq!(added.metadata.labels.unwrap()["team"], "a");
+    assert!(matches!(events.try_next().await.unwrap(), Some(WatchEvent::Deleted(_))));
+}
+
+#[tokio::test]
+async fn a_deletion_keeps_to_its_preconditions() {
+    let demo = Demo::of(stage("inventory"));
+    let api = Api::<Deployment>::default_namespaced(demo.client());
+    let stale = DeleteParams::default().preconditions(Preconditions { resource_version: Some("1".into()), uid: None });
+    assert!(matches!(api.delete("inventory", &stale).await, Err(kube::Error::Api(status)) if status.code == 409));
+    api.delete("inventory", &DeleteParams::default()).await.unwrap();
+    assert_eq!(demo.lock().world.list(Kind::ReplicaSet, None).count(), 0);
+}

@@ -1,0 +1,68 @@
+//! Each step's pods as stock Kruise's BatchRelease reports them. Our controller has none: there a step is a batch.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::api::object::Object;
+use crate::api::rollout::{IntOrPercent, Step};
+use crate::api::workload;
+use crate::release::snapshot::Snapshot;
+use crate::release::state::{self, ReleaseState};
+use crate::release::step;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Batch {
+    pub(crate) state: BatchState,
+    /// New pods that are Ready. Kruise counts them only for the batch under way.
+    pub(crate) ready: Option<u32>,
+    pub(crate) wanted: Option<u32>,
+}
+
+/// Kruise names the middle three, which are those of the batch under way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum BatchState {
+    Pending,
+    Upgrading,
+    Verifying,
+    Ready,
+    Done,
+}
+
+fn count(value: &Value) -> Option<u32> {
+    value.as_u64()?.try_into().ok()
+}
+
+/// The batch of a step, from 1. Once a release is ending, the counts are no longer those of any batch.
+pub(crate) fn of_step(snapshot: &Snapshot, step: usize) -> Option<Batch> {
+    let rollout = &snapshot.rollout;
+    state::current(rollout).filter(|_| !ReleaseState::of(rollout).is_ending())?;
+    let release = snapshot.batch_release.as_ref().filter(|release| !release.is_deleting())?;
+    let (index, status) = (step.checked_sub(1)?, &release["status"]["canaryStatus"]);
+    let planned = release["spec"]["releasePlan"]["batches"].get(index)?;
+    let planned = IntOrPercent::deserialize(&planned["canaryReplicas"]).ok();
+    let total = snapshot.workload.as_ref().map(workload::replicas);
+    let total = total.or(count(&release["status"]["observedWorkloadReplicas"]));
+    let wanted = |(amount, total)| step::pods(rollout, &Step { replicas: Some(amount), ..Step::default() }, total);
+    // Kruise leaves out a count of zero.
+    let place = (index as u64).cmp(&status["currentBatch"].as_u64().unwrap_or(0));
+    let (state, ready) = match (place, BatchState::deserialize(&status["batchState"])) {
+        (Ordering::Less, _) => (BatchState::Done, None),
+        (Ordering::Equal, Ok(state)) => (state, Some(count(&status["updatedReadyReplicas"]).unwrap_or(0))),
+        _ => (BatchState::Pending, None),
+    };
+    Some(Batch { state, ready, wanted: planned.zip(total).map(wanted) })
+}
+
+/// `1/2 pods, verifying`, or `5 pods, pending`.
+impl fmt::Display for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(ready) = self.ready {
+            write!(f, "{ready}/")?;
+        }
+        let wanted = self.wanted.map_or_else(|| "? pods".into(), |wanted| crate::text::count(wanted, "pod"));
+        write!(f, "{wanted}, {}", format!("{:?}", self.state).to_lowercase())
+    }
+}

@@ -1,0 +1,152 @@
+//! What the stock Kruise controller (v0.6) does to Istio's objects, faults included. For previews only.
+
+use serde_json::{Value, json};
+
+use crate::api::kind::Kind;
+use crate::api::object::Object;
+use crate::api::rollout::{Match, MatchCondition, Step};
+use crate::routing::record::{list_mut, put};
+use crate::routing::virtual_service::PROTOCOLS;
+use crate::routing::{Refusal, RouteTarget, Split, match_conditions};
+
+/// Its mark on an object that it has routed, which holds the object as it was then.
+pub(crate) const SNAPSHOT: &str = "rollouts.kruise.io/original-spec-configuration";
+const CANARY_SUBSET: &str = "canary";
+
+/// Whether a step is routed at all. One that is not removes all routing.
+pub(crate) fn routes(step: &Step) -> bool {
+    step.traffic.is_some() || !step.matches.is_empty()
+}
+
+/// The object with the spec of its snapshot: edits made since are lost.
+pub(crate) fn restore(object: &Value) -> Value {
+    let mut restored = object.clone();
+    if let Some(snapshot) = object.annotation(SNAPSHOT).and_then(|text| serde_json::from_str::<Value>(text).ok()) {
+        put(&mut restored, &["spec"], snapshot["spec"].clone());
+        restored.annotate(SNAPSHOT, None);
+    }
+    restored
+}
+
+/// Every step starts from the snapshot, which the first one takes.
+fn afresh(object: &Value) -> Value {
+    let mut object = restore(object);
+    let snapshot = json!({"spec": object["spec"]}).to_string();
+    object.annotate(SNAPSHOT, Some(&snapshot));
+    object
+}
+
+fn script_fails(kind: Kind, object: &Value, cause: &str, remedy: &str) -> Refusal {
+    Refusal::new(kind, object.name(), format!("stock Kruise's script fails on {cause}"), remedy)
+}
+
+/// Gains a subset with a fixed name and label, whichever the mode.
+pub(crate) fn destination_rule(dr: &Value) -> Result<Value, Refusal> {
+    let mut written = afresh(dr);
+    list_mut(&mut written, "subsets")
+        .ok_or_else(|| script_fails(Kind::DestinationRule, dr, "one without subsets", "add a subset"))?
+        .push(json!({"name": CANARY_SUBSET, "labels": {"istio.service.tag": "gray"}}));
+    Ok(written)
+}
+
+pub(crate) fn virtual_service(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Refusal> {
+    let fails = |cause, remedy| script_fails(Kind::VirtualService, vs, cause, remedy);
+    let mut written = afresh(vs);
+    let canary = match target.subsets {
+        true => json!({"host": target.service, "subset": CANARY_SUBSET}),
+        false => json!({"host": target.canary_service()}),
+    };
+    if let Split::Matches { matches, modifier } = split {
+        let rules = list_mut(&mut written, "http").ok_or_else(|| fails("matches without http rules", "add one"))?;
+        for entry in matches {
+            let mut rule = json!({"match": [match_entry(entry)], "route": [{"destination": canary}]});
+            modifier.iter().for_each(|modifier| match_conditions::modify_headers(&mut rule, modifier));
+            rules.insert(0, rule);
+        }
+        return Ok(written);
+    }
+    for protocol in PROTOCOLS {
+        for rule in list_mut(&mut written, protocol).into_iter().flatten().filter(|rule| rule["match"].is_null()) {
+            let route = rule.get_mut("route").and_then(Value::as_array_mut);
+            let route = route.ok_or_else(|| fails("a rule with neither match nor route", "give that rule a match"))?;
+            let is_ours =
+                |entry: &&Value| entry["destination"]["host"].text().split('.').next() == Some(&target.service);
+            // Once for each time that the rule names the Service.
+            for _ in 0..route.iter().filter(is_ours).count() {
+                divide(route, &canary, split.percent());
+            }
+        }
+    }
+    Ok(written)
+}
+
+/// Every destination pays for the canary's share, other hosts too, and each is rounded down.
+fn divide(route: &mut Vec<Value>, canary: &Value, percent: u64) {
+    let (rest, count) = (100 - percent, route.len() as u64);
+    for entry in route.iter_mut() {
+        let weight = entry["weight"].as_u64().map_or(rest / count, |weight| weight.saturating_mul(rest) / 100);
+        entry.set(&["weight"], weight);
+    }
+    route.push(json!({"destination": canary, "weight": percent}));
+}
+
+fn match_entry(wanted: &Match) -> Value {
+    let test = |condition: &MatchCondition, default: &str| {
+        let kind = match condition.r#type.as_str() {
+            "RegularExpression" => "regex",
+            "Exact" => "exact",
+            _ => default,
+        };
+        json!({kind: condition.value})
+    };
+    let mut entry = json!({});
+    wanted.path.iter().for_each(|path| entry.set(&["uri"], test(path, "prefix")));
+    for (field, conditions) in [("headers", &wanted.headers), ("queryParams", &wanted.query_params)] {
+        conditions.iter().for_each(|condition| entry.set(&[field, &condition.name], test(condition, "exact")));
+    }
+    entry
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::params::Retries;
+    use crate::routing::SubsetNames;
+
+    fn write(vs: &Value, split: &Split) -> Result<Value, Refusal> {
+        let (namespace, service, names, home) =
+            ("shop".into(), "web".into(), SubsetNames::default(), SubsetNames::default());
+        let target =
+            RouteTarget { namespace, service, label: "hash", subsets: false, home, names, retries: Retries::Keep };
+        virtual_service(vs, &target, split)
+    }
+
+    fn to(host: &str, weight: u32) -> Value {
+        json!({"destination": {"host": host}, "weight": weight})
+    }
+
+    #[test]
+    fn weights_skip_matched_rules_scale_other_hosts_and_start_from_the_snapshot() {
+        let vs = json!({"spec": {"http": [
+            {"match": [], "route": [to("web", 100)]},
+            {"route": [to("web.other", 75), to("cdn", 25)]},
+            {"route": [to("web", 50), to("web", 50)]},
+        ]}});
+        let written = write(&write(&vs, &Split::Weight(50)).unwrap(), &Split::Weight(10)).unwrap();
+        let weights = |rule: &Value| rule["route"].items().iter().map(|to| to["weight"].clone()).collect::<Value>();
+        let all: Value = written["spec"]["http"].items().iter().map(weights).collect();
+        assert_eq!(all, json!([[100], [67, 22, 10], [40, 40, 9, 10]]));
+        assert_eq!(restore(&written)["spec"], vs["spec"]);
+    }
+
+    #[test]
+    fn match_rules_go_on_top_in_reverse_and_a_bare_redirect_fails_a_weight() {
+        let vs = json!({"spec": {"http": [{"redirect": {"uri": "/"}}]}});
+        let matches = serde_json::from_value(json!([{"path": {"value": "/a"}}, {"headers": [{"name": "b"}]}])).unwrap();
+        let written = write(&vs, &Split::Matches { matches, modifier: None }).unwrap();
+        let all: Value = written["spec"]["http"].items().iter().map(|rule| rule["match"][0].clone()).collect();
+        assert_eq!(all, json!([{"headers": {"b": {"exact": ""}}}, {"uri": {"prefix": "/a"}}, null]));
+        assert!(write(&vs, &Split::Weight(10)).is_err());
+        assert!(destination_rule(&json!({"spec": {}})).is_err());
+    }
+}

@@ -1,0 +1,39 @@
+//! What `rollscope wait` waits for.
+
+use super::snapshot::Snapshot;
+use super::state::{self, ReleaseState};
+use crate::api::status::{Phase, StepState};
+use crate::api::workload::is_held;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WaitCondition {
+    /// At a step's pause, timed or not, or paused by someone.
+    Paused,
+    Done,
+    RolledBack,
+}
+
+impl WaitCondition {
+    /// None while the release moves, and while its status is older than the last change to it or its workload.
+    pub(crate) fn of(snapshot: &Snapshot) -> Option<WaitCondition> {
+        let (rollout, workload) = (&snapshot.rollout, snapshot.workload.as_ref());
+        if rollout.status.observed_generation < rollout.metadata.generation {
+            return None;
+        }
+        let Some(sub) = state::current(rollout) else {
+            // The webhook holds a new template before the controller has heard of it.
+            let is_over =
+                matches!(rollout.status.phase, Phase::Healthy | Phase::Disabled) && !workload.is_some_and(is_held);
+            let ending =
+                if rollout.status.succeeded() == Some(false) { WaitCondition::RolledBack } else { WaitCondition::Done };
+            return is_over.then_some(ending);
+        };
+        let generation = workload.and_then(|workload| workload["metadata"]["generation"].as_i64());
+        let is_paused = match ReleaseState::of(rollout) {
+            ReleaseState::WaitingForApproval | ReleaseState::TimedPause(_) | ReleaseState::Paused => true,
+            ReleaseState::Stuck => sub.current_step_state == StepState::StepPaused,
+            _ => false,
+        };
+        (is_paused && generation <= Some(sub.observed_workload_generation)).then_some(WaitCondition::Paused)
+    }
+}

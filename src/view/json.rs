@@ -1,0 +1,81 @@
+//! What `get -o json` prints. Scripts rely on it: a field may be added, but never changed. Unknown is `null`.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::release::{ReleaseView, SideView};
+use super::row::Row;
+use crate::analysis::traffic::Rates;
+use crate::api::status::Phase;
+use crate::findings::Finding;
+use crate::kruise::batch_release::Batch;
+use crate::release::state::ReleaseState;
+use crate::release::unresponsive::ControllerKind;
+
+/// To two decimals, and without them when it is whole.
+fn number(value: Option<f64>) -> Value {
+    match value.map(|value| (value * 100.0).round() / 100.0) {
+        Some(whole) if whole.fract() == 0.0 => json!(whole as i64),
+        other => json!(other),
+    }
+}
+
+/// An item of the list.
+pub(crate) fn of_row(row: &Row) -> Value {
+    let readable = row.state != ReleaseState::Unreadable;
+    json!({
+        "namespace": row.namespace,
+        "name": row.name,
+        "controller": row.controller.map(ControllerKind::id),
+        "controllerResponding": null,
+        "phase": (row.phase != Phase::Unknown).then_some(row.phase),
+        "step": row.step,
+        "steps": readable.then_some(row.steps),
+        "waitingForApproval": readable.then_some(row.state == ReleaseState::WaitingForApproval),
+        "needsPerson": readable.then_some(row.state.needs_person()),
+        "message": (!row.message.is_empty()).then_some(&row.message),
+        "canaryPercent": {
+            "planned": number(row.planned.percent),
+            "routed": number(row.routed.percent),
+            "measured": null,
+        },
+        "verdict": null,
+        "findings": null,
+    })
+}
+
+pub(crate) fn of_finding(Finding { id, object, message, fix }: &Finding) -> Value {
+    json!({"id": id.name(), "severity": id.severity().label(), "object": object, "message": message, "fix": fix})
+}
+
+fn side(side: &SideView, rates: &Rates) -> Value {
+    json!({
+        "subset": side.subset,
+        "selector": side.selector,
+        "revision": side.revision,
+        "readyPods": side.ready,
+        "wantedPods": side.wanted,
+        "perSecond": number(rates.per_second),
+        "errorPercent": number(rates.error_percent),
+        "p95Millis": number(rates.p95_millis),
+    })
+}
+
+/// One release: its item of the list, and what only its pods can tell.
+pub(crate) fn of_view(view: &ReleaseView, now: Timestamp) -> Value {
+    let mut report = of_row(&view.row());
+    let (grade, reason) = view.verdict(now).map(|verdict| (verdict.grade, verdict.reason)).unzip();
+    (report["verdict"], report["verdictReason"]) = (json!(grade), json!(reason));
+    report["canaryPercent"]["measured"] = number(view.traffic.canary_percent);
+    report["stable"] = side(&view.stable, &view.traffic.stable.rates);
+    report["canary"] = json!(view.canary.as_ref().map(|canary| side(canary, &view.traffic.canary.rates)));
+    report["findings"] = view.findings().iter().map(of_finding).collect();
+    report["strategy"] = json!(if view.blue_green { "blueGreen" } else { "canary" });
+    let batches = view.steps.iter().filter_map(|step| {
+        let Batch { state, ready, wanted } = step.batch?;
+        Some(json!({"step": step.index, "state": state, "readyPods": ready, "wantedPods": wanted}))
+    });
+    report["batches"] = json!(Some(batches.collect::<Vec<_>>()).filter(|batches| !batches.is_empty()));
+    report["additionalParams"] = json!(view.params);
+    report
+}

@@ -1,0 +1,88 @@
+//! One line of the list. It needs only the Rollout and the objects that route it.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::api::kind::Kind;
+use crate::api::rollout::Rollout;
+use crate::api::status::Phase;
+use crate::release::routes::Routes;
+use crate::release::share::Share;
+use crate::release::state::{self, ReleaseState};
+use crate::release::step;
+use crate::release::unresponsive::ControllerKind;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Row {
+    pub(crate) namespace: String,
+    pub(crate) name: String,
+    /// `Deployment/web`.
+    pub(crate) workload: String,
+    pub(crate) controller: Option<ControllerKind>,
+    pub(crate) phase: Phase,
+    pub(crate) state: ReleaseState,
+    pub(crate) since: Option<Timestamp>,
+    /// The step under way, from 1.
+    pub(crate) step: Option<usize>,
+    pub(crate) steps: usize,
+    pub(crate) planned: Share,
+    pub(crate) routed: Share,
+    /// Why it is stuck, not ready or unreadable; else empty.
+    pub(crate) message: String,
+}
+
+impl Row {
+    /// Its place in the list. The routed share has no part in it.
+    pub(crate) fn order(&self) -> impl Ord + '_ {
+        let quiet = self.phase != Phase::Progressing && self.state != ReleaseState::Promoting;
+        (!self.state.needs_person(), quiet, &self.namespace, &self.name)
+    }
+}
+
+/// All that the list keeps of a Rollout: enough to make its row again when its routes change.
+pub(crate) struct RolloutSummary {
+    row: Row,
+    routes: Routes,
+}
+
+impl RolloutSummary {
+    pub(crate) fn of(rollout: &Rollout) -> RolloutSummary {
+        let (state, workload) = (ReleaseState::of(rollout), &rollout.spec.workload_ref);
+        let row = Row {
+            namespace: rollout.metadata.namespace.clone(),
+            name: rollout.metadata.name.clone(),
+            workload: format!("{}/{}", workload.kind_label(), workload.name),
+            controller: ControllerKind::of(rollout),
+            phase: rollout.status.phase,
+            state,
+            since: state.since(rollout),
+            step: state::step_index(rollout),
+            steps: rollout.steps().len(),
+            planned: step::planned_now(rollout, None),
+            routed: Share::default(),
+            message: state.reason(&rollout.status.message),
+        };
+        RolloutSummary { row, routes: Routes::of(rollout) }
+    }
+
+    pub(crate) fn unreadable(namespace: &str, name: &str, why: &str) -> RolloutSummary {
+        let (namespace, name, message) = (namespace.to_owned(), name.to_owned(), why.to_owned());
+        let row = Row { namespace, name, state: ReleaseState::Unreadable, message, ..Row::default() };
+        RolloutSummary { row, routes: Routes::unknown("the Rollout cannot be read") }
+    }
+
+    /// The kind and the names of the objects that route it.
+    pub(crate) fn route_objects(&self) -> (Kind, &[String]) {
+        self.routes.objects()
+    }
+
+    /// The row, less its routed share.
+    pub(crate) fn unrouted(&self) -> &Row {
+        &self.row
+    }
+
+    /// Takes those of its route objects that exist, or why they are not known.
+    pub(crate) fn row(&self, found: Result<&[Value], &str>) -> Row {
+        Row { routed: self.routes.share(found), ..self.row.clone() }
+    }
+}
