@@ -23,5 +23,6 @@ mod scripts;
 mod sidecars;
 mod steering;
 mod trace;
+mod upgrade;
 mod versions;
 mod workloads;

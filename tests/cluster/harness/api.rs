@@ -31,7 +31,7 @@ impl Drop for Task {
 
 fn resource(kind: &str) -> ApiResource {
     let (group, version) = match kind {
-        "Rollout" => ("rollouts.kruise.io", "v1beta1"),
+        "Rollout" | "BatchRelease" => ("rollouts.kruise.io", "v1beta1"),
         "VirtualService" | "DestinationRule" => ("networking.istio.io", "v1beta1"),
         "Deployment" | "ReplicaSet" | "StatefulSet" | "ControllerRevision" => ("apps", "v1"),
         "Role" | "RoleBinding" => ("rbac.authorization.k8s.io", "v1"),

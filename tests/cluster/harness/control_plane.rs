@@ -17,6 +17,8 @@ use super::{account, eventually, kubelet};
 /// Every write, under the name of its Rollout.
 const LOG: &str = "rollscope=debug";
 
+const BUILT: &str = env!("CARGO_BIN_EXE_rollscope");
+
 /// The folder of Istio's and Kruise's own CRDs, if one is named.
 pub(crate) fn real_crds() -> Option<PathBuf> {
     std::env::var_os("ROLLSCOPE_TEST_CRDS").filter(|folder| !folder.is_empty()).map(PathBuf::from)
@@ -27,12 +29,15 @@ pub(crate) struct Cluster {
     pub(crate) api: Api,
     api_server: Mutex<Option<Process>>,
     api_server_flags: Vec<String>,
+    controller_manager: Mutex<Option<Process>>,
+    /// The `rollscope` that commands and controllers run.
+    binary: Mutex<PathBuf>,
     /// The shared cluster's.
     pub(super) controller: Option<Process>,
     /// A controller that comes back on its port need not wait for its own Lease to run out.
     controller_port: u16,
     controller_kubeconfig: OnceLock<PathBuf>,
-    servers: Vec<Process>,
+    _etcd: Process,
     _kubelet: Task,
     folder: TempDir,
     _undertaker: Undertaker,
@@ -51,10 +56,24 @@ impl Cluster {
 
     /// A cluster for one test, with the CRDs and no controller of ours. It costs several seconds of both cores.
     pub(crate) fn private() -> Cluster {
+        Cluster::installed_from(Path::new(BUILT))
+    }
+
+    /// A private cluster that runs another build of `rollscope`, until it is upgraded.
+    pub(crate) fn installed_from(binary: &Path) -> Cluster {
         let cluster = Cluster::bare();
+        *cluster.binary.lock().unwrap() = binary.to_owned();
         cluster.install_istio_crds();
         cluster.install_crds(&cluster.rollscope(&["install", "--crds"]).ok());
         cluster
+    }
+
+    /// Applies the built binary's CRD and rights. Commands and controllers that start from now on run that binary.
+    #[allow(dead_code, reason = "only `tests/previous` has a second binary")]
+    pub(crate) fn upgrade(&self) {
+        *self.binary.lock().unwrap() = PathBuf::from(BUILT);
+        self.install_crds(&self.rollscope(&["install", "--crds"]).ok());
+        account::for_local_mode(self);
     }
 
     /// A cluster for one test, with no CRD at all.
@@ -89,32 +108,40 @@ impl Cluster {
             "--authorization-mode=RBAC".into(),
             "--disable-admission-plugins=ServiceAccount".into(),
         ];
-        let manager_flags = [
-            &format!("--kubeconfig={at}/kubeconfig"),
+        let api = Api::connect(&folder.path().join("kubeconfig"));
+        let cluster = Cluster {
+            _kubelet: Task::spawn(kubelet::run(api.clone())),
+            api,
+            api_server: Mutex::new(None),
+            api_server_flags,
+            controller_manager: Mutex::new(None),
+            binary: Mutex::new(PathBuf::from(BUILT)),
+            controller: None,
+            controller_port: free_port(),
+            controller_kubeconfig: OnceLock::new(),
+            _etcd: Process::spawn(program("etcd").args(etcd_flags), &folder.path().join("etcd.log")),
+            folder,
+            _undertaker: undertaker,
+        };
+        cluster.start_api_server();
+        cluster.start_controller_manager();
+        cluster
+    }
+
+    pub(crate) fn stop_controller_manager(&self) {
+        self.controller_manager.lock().unwrap().take();
+    }
+
+    pub(crate) fn start_controller_manager(&self) {
+        let flags = [
+            &format!("--kubeconfig={}", self.kubeconfig().display()),
             "--controllers=deployment,replicaset,statefulset,garbagecollector,namespace",
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=200",
             "--kube-api-burst=400",
         ];
-        let mut manager = program("kube-controller-manager");
-        manager.args(manager_flags);
-        let api = Api::connect(&folder.path().join("kubeconfig"));
-        let mut cluster = Cluster {
-            _kubelet: Task::spawn(kubelet::run(api.clone())),
-            api,
-            api_server: Mutex::new(None),
-            api_server_flags,
-            controller: None,
-            controller_port: free_port(),
-            controller_kubeconfig: OnceLock::new(),
-            servers: vec![Process::spawn(program("etcd").args(etcd_flags), &folder.path().join("etcd.log"))],
-            folder,
-            _undertaker: undertaker,
-        };
-        cluster.start_api_server();
-        cluster.servers.push(cluster.spawn(&mut manager));
-        cluster
+        *self.controller_manager.lock().unwrap() = Some(self.spawn(program("kube-controller-manager").args(flags)));
     }
 
     pub(crate) fn stop_api_server(&self) {
@@ -196,9 +223,9 @@ impl Cluster {
         self.folder.path().join("kubeconfig")
     }
 
-    /// The built binary, which sees this cluster and nothing of the developer's.
+    /// `rollscope`, which sees this cluster and nothing of the developer's.
     pub(crate) fn command(&self) -> Command {
-        self.confine(Command::new(env!("CARGO_BIN_EXE_rollscope")))
+        self.confine(Command::new(&*self.binary.lock().unwrap()))
     }
 
     pub(crate) fn rollscope(&self, args: &[&str]) -> Outcome {

@@ -59,6 +59,13 @@ impl<'a> Judge<'a> {
         judge
     }
 
+    /// For a release that is under way already, whose new pods must not be taken for stable ones.
+    pub(crate) fn start_in_mid_release(namespace: &'a Namespace<'a>, stable_image: &str) -> Self {
+        let mut judge = Judge::start(namespace);
+        judge.trusted = BTreeSet::from([stable_image.to_owned()]);
+        judge
+    }
+
     /// Judges what came before and what comes after, for a time with no watches or no pods.
     pub(crate) fn look_away(&mut self, meanwhile: impl FnOnce()) {
         self.pass_judgement();

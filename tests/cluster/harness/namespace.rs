@@ -26,7 +26,10 @@ pub(crate) struct Namespace<'a> {
 impl Cluster {
     pub(crate) fn namespace(&self) -> Namespace<'_> {
         static COUNT: AtomicU32 = AtomicU32::new(0);
-        let name = format!("test-{:03}", COUNT.fetch_add(1, Ordering::Relaxed));
+        self.namespace_named(format!("test-{:03}", COUNT.fetch_add(1, Ordering::Relaxed)))
+    }
+
+    pub(crate) fn namespace_named(&self, name: String) -> Namespace<'_> {
         self.request("POST", "/api/v1/namespaces", &json!({"metadata": {"name": name}})).unwrap();
         Namespace { cluster: self, name }
     }

@@ -1,0 +1,338 @@
+# Recorded by tests/previous. Clusters hold such objects, so never edit this file.
+recordedBy: rollscope 0.1.0
+namespace: v1-deployment-canary-service-match-step
+stage: match-step
+original:
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata: {name: web}
+  spec:
+    replicas: 4
+    selector: {matchLabels: {app: web}}
+    template:
+      metadata: {labels: {app: web}}
+      spec:
+        containers:
+        - name: app
+          image: web:1
+          resources: {}
+          terminationMessagePath: /dev/termination-log
+          terminationMessagePolicy: File
+          imagePullPolicy: IfNotPresent
+        restartPolicy: Always
+        terminationGracePeriodSeconds: 30
+        dnsPolicy: ClusterFirst
+        nodeName: node
+        securityContext: {}
+        schedulerName: default-scheduler
+    strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0, maxSurge: 2}}
+    revisionHistoryLimit: 10
+    progressDeadlineSeconds: 600
+- apiVersion: rollouts.kruise.io/v1beta1
+  kind: Rollout
+  metadata: {name: web}
+  spec:
+    disabled: false
+    strategy:
+      canary:
+        disableGenerateCanaryService: false
+        steps:
+        - {matches: [{headers: [{name: x-team, type: Exact, value: qa}]}], replicas: 1}
+        - {replicas: 2, traffic: 40%}
+        trafficRoutings:
+        - additionalParams: {istio.virtualService.retries: disable}
+          customNetworkRefs: [{apiVersion: networking.istio.io/v1beta1, kind: VirtualService, name: web}]
+          gracePeriodSeconds: 1
+          service: web
+    workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+- apiVersion: v1
+  kind: Service
+  metadata: {name: web}
+  spec:
+    ports: [{name: http, protocol: TCP, port: 8080, targetPort: 8080}]
+    selector: {app: web}
+    internalTrafficPolicy: Cluster
+    ipFamilyPolicy: SingleStack
+    type: ClusterIP
+    sessionAffinity: None
+    ipFamilies: [IPv4]
+- apiVersion: networking.istio.io/v1beta1
+  kind: VirtualService
+  metadata: {name: web}
+  spec:
+    hosts: [web]
+    http:
+    - match: [{uri: {prefix: /api/}}]
+      name: api
+      retries: {attempts: 2, retryOn: connect-failure}
+      route: [{destination: {host: web}, weight: 75}, {destination: {host: legacy.example}, weight: 25}]
+    - {name: all, route: [{destination: {host: web}}], timeout: 5s}
+stored:
+- apiVersion: rollouts.kruise.io/v1beta1
+  kind: Rollout
+  metadata: {finalizers: [rollouts.kruise.io/rollout], generation: 1, name: web}
+  spec:
+    disabled: false
+    strategy:
+      canary:
+        disableGenerateCanaryService: false
+        steps:
+        - {matches: [{headers: [{name: x-team, type: Exact, value: qa}]}], replicas: 1}
+        - {replicas: 2, traffic: 40%}
+        trafficRoutings:
+        - additionalParams: {istio.virtualService.retries: disable}
+          customNetworkRefs: [{apiVersion: networking.istio.io/v1beta1, kind: VirtualService, name: web}]
+          gracePeriodSeconds: 1
+          service: web
+    workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+  status:
+    canaryStatus:
+      canaryReadyReplicas: 1
+      canaryReplicas: 1
+      canaryRevision: xsvfln26dj
+      currentStepIndex: 1
+      currentStepState: StepPaused
+      finalisingStep: ""
+      lastUpdateTime: "2026-12-26T09:36:45.192214999Z"
+      nextStepIndex: 2
+      observedWorkloadGeneration: 2
+      podTemplateHash: xsvfln26dj
+      rolloutHash: nrhmj7xj5j
+      stableRevision: 859bfdd57d
+    conditions:
+    - lastTransitionTime: "2026-12-26T09:36:31.889506567Z"
+      lastUpdateTime: "2026-12-26T09:36:35.85147211Z"
+      message: ""
+      reason: InRolling
+      status: "True"
+      type: Progressing
+    currentStepIndex: 1
+    currentStepState: StepPaused
+    message: Step 1 of 2 waits for approval
+    observedGeneration: 1
+    phase: Progressing
+    rollscope:
+      began:
+        disableGenerateCanaryService: false
+        enableExtraWorkloadForCanary: false
+        trafficRouting:
+          additionalParams: {istio.virtualService.retries: disable}
+          customNetworkRefs: [{apiVersion: networking.istio.io/v1beta1, kind: VirtualService, name: web}]
+          gracePeriodSeconds: 1
+          service: web
+        workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+      loadBefore: {canary: 0, stable: 250000}
+      routedAt: "2026-12-26T09:36:44.39060888Z"
+- apiVersion: networking.istio.io/v1beta1
+  kind: VirtualService
+  metadata:
+    annotations:
+      rollscope.io/rollout: web
+      rollscope.io/routes: '{"namespace":"v1-deployment-canary-service-match-step","service":"web","subsets":false,"names":{"stable":"stable","canary":"canary"},"home":{"stable":"stable","canary":"canary"},"retries":"disable","split":{"matches":{"matches":[{"headers":[{"type":"Exact","name":"x-team","value":"qa"}],"queryParams":[],"path":null}],"modifier":null}},"own":{"stable":false,"canary":false},"spec":1290941116,"edits":[{"was":"s::75 o::25","wrote":"s::75 o::25","retries":[{"attempts":2,"retryOn":"connect-failure"},{"attempts":0}]},{"was":"s::","wrote":"s::","retries":[null,{"attempts":0}]}],"rules":{"http":[[4215592095,3358047884,0,0],[4207583808,0,2467195738,1]]},"copies":[1333482892,2888407011],"v":1}'
+      rollscope.io/written-at: "2026-12-26T09:36:42.210362137Z"
+    name: web
+  spec:
+    hosts: [web]
+    http:
+    - match: [{headers: {x-team: {exact: qa}}, uri: {prefix: /api/}}]
+      name: api.rollscope-canary
+      retries: {attempts: 0}
+      route:
+      - {destination: {host: web-canary}, weight: 75}
+      - {destination: {host: legacy.example}, weight: 25}
+    - match: [{uri: {prefix: /api/}}]
+      name: api
+      retries: {attempts: 0}
+      route: [{destination: {host: web}, weight: 75}, {destination: {host: legacy.example}, weight: 25}]
+    - match: [{headers: {x-team: {exact: qa}}}]
+      name: all.rollscope-canary
+      retries: {attempts: 0}
+      route: [{destination: {host: web-canary}, weight: 100}]
+      timeout: 5s
+    - {name: all, retries: {attempts: 0}, route: [{destination: {host: web}}], timeout: 5s}
+- apiVersion: v1
+  kind: Service
+  metadata:
+    name: web
+    annotations:
+      rollscope.io/rollout: web
+      rollscope.io/selector: '{"label":"pod-template-hash","revision":"859bfdd57d","v":1}'
+      rollscope.io/written-at: "2026-12-26T09:36:33.072483333Z"
+  spec:
+    ports: [{name: http, protocol: TCP, port: 8080, targetPort: 8080}]
+    selector: {app: web, pod-template-hash: 859bfdd57d}
+    internalTrafficPolicy: Cluster
+    ipFamilyPolicy: SingleStack
+    type: ClusterIP
+    sessionAffinity: None
+    ipFamilies: [IPv4]
+- apiVersion: v1
+  kind: Service
+  metadata:
+    name: web-canary
+    annotations: {rollscope.io/rollout: web, rollscope.io/written-at: "2026-12-26T09:36:38.336057028Z"}
+    ownerReferences: [{apiVersion: rollouts.kruise.io/v1beta1, kind: Rollout, name: web, controller: true}]
+  spec:
+    ports: [{name: http, protocol: TCP, port: 8080, targetPort: 8080}]
+    selector: {app: web, pod-template-hash: xsvfln26dj}
+    internalTrafficPolicy: Cluster
+    ipFamilyPolicy: SingleStack
+    type: ClusterIP
+    sessionAffinity: None
+    ipFamilies: [IPv4]
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata:
+    name: web
+    generation: 2
+    labels: {rollouts.kruise.io/workload-type: deployment}
+    annotations:
+      deployment.kubernetes.io/revision: "2"
+      rollouts.kruise.io/in-progressing: '{"rolloutName":"web"}'
+      rollscope.io/strategy: '{"type":"RollingUpdate","rollingUpdate":{"maxUnavailable":0,"maxSurge":2}}'
+  spec:
+    replicas: 4
+    selector: {matchLabels: {app: web}}
+    template:
+      metadata: {labels: {app: web}}
+      spec:
+        containers:
+        - name: app
+          image: web:2
+          resources: {}
+          terminationMessagePath: /dev/termination-log
+          terminationMessagePolicy: File
+          imagePullPolicy: IfNotPresent
+        restartPolicy: Always
+        terminationGracePeriodSeconds: 30
+        dnsPolicy: ClusterFirst
+        nodeName: node
+        securityContext: {}
+        schedulerName: default-scheduler
+    strategy: {type: Recreate}
+    revisionHistoryLimit: 10
+    paused: true
+    progressDeadlineSeconds: 600
+  status: {observedGeneration: 2, replicas: 4, updatedReplicas: 1, readyReplicas: 4, availableReplicas: 4}
+- apiVersion: apps/v1
+  kind: ReplicaSet
+  metadata:
+    name: web-859bfdd57d
+    generation: 2
+    labels: {app: web, pod-template-hash: 859bfdd57d}
+    annotations: {deployment.kubernetes.io/max-replicas: "6", deployment.kubernetes.io/revision: "1"}
+    ownerReferences:
+    - apiVersion: apps/v1
+      kind: Deployment
+      name: web
+      blockOwnerDeletion: true
+      controller: true
+  spec:
+    replicas: 3
+    selector: {matchLabels: {app: web, pod-template-hash: 859bfdd57d}}
+    template:
+      metadata: {labels: {app: web, pod-template-hash: 859bfdd57d}}
+      spec:
+        containers:
+        - name: app
+          image: web:1
+          resources: {}
+          terminationMessagePath: /dev/termination-log
+          terminationMessagePolicy: File
+          imagePullPolicy: IfNotPresent
+        restartPolicy: Always
+        terminationGracePeriodSeconds: 30
+        dnsPolicy: ClusterFirst
+        nodeName: node
+        securityContext: {}
+        schedulerName: default-scheduler
+  status:
+    replicas: 3
+    fullyLabeledReplicas: 3
+    readyReplicas: 3
+    availableReplicas: 3
+    observedGeneration: 2
+- apiVersion: apps/v1
+  kind: ReplicaSet
+  metadata:
+    name: web-xsvfln26dj
+    generation: 1
+    labels: {app: web, pod-template-hash: xsvfln26dj}
+    annotations:
+      deployment.kubernetes.io/revision: "2"
+      rollouts.kruise.io/in-progressing: '{"rolloutName":"web"}'
+      rollscope.io/strategy: '{"type":"RollingUpdate","rollingUpdate":{"maxUnavailable":0,"maxSurge":2}}'
+    ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: web, controller: true}]
+  spec:
+    replicas: 1
+    selector: {matchLabels: {app: web, pod-template-hash: xsvfln26dj}}
+    template:
+      metadata: {labels: {app: web, pod-template-hash: xsvfln26dj}}
+      spec:
+        containers:
+        - name: app
+          image: web:2
+          resources: {}
+          terminationMessagePath: /dev/termination-log
+          terminationMessagePolicy: File
+          imagePullPolicy: IfNotPresent
+        restartPolicy: Always
+        terminationGracePeriodSeconds: 30
+        dnsPolicy: ClusterFirst
+        nodeName: node
+        securityContext: {}
+        schedulerName: default-scheduler
+  status:
+    replicas: 1
+    fullyLabeledReplicas: 1
+    readyReplicas: 1
+    availableReplicas: 1
+    observedGeneration: 1
+- apiVersion: v1
+  kind: Pod
+  metadata:
+    name: web-859bfdd57d-5znlc
+    ownerReferences:
+    - apiVersion: apps/v1
+      kind: ReplicaSet
+      name: web-859bfdd57d
+      blockOwnerDeletion: true
+      controller: true
+    labels: {app: web, pod-template-hash: 859bfdd57d}
+  spec: {nodeName: node, containers: [{name: app, image: web:1}]}
+- apiVersion: v1
+  kind: Pod
+  metadata:
+    name: web-859bfdd57d-7wkvn
+    ownerReferences:
+    - apiVersion: apps/v1
+      kind: ReplicaSet
+      name: web-859bfdd57d
+      blockOwnerDeletion: true
+      controller: true
+    labels: {app: web, pod-template-hash: 859bfdd57d}
+  spec: {nodeName: node, containers: [{name: app, image: web:1}]}
+- apiVersion: v1
+  kind: Pod
+  metadata:
+    name: web-859bfdd57d-xzsj5
+    ownerReferences:
+    - apiVersion: apps/v1
+      kind: ReplicaSet
+      name: web-859bfdd57d
+      blockOwnerDeletion: true
+      controller: true
+    labels: {app: web, pod-template-hash: 859bfdd57d}
+  spec: {nodeName: node, containers: [{name: app, image: web:1}]}
+- apiVersion: v1
+  kind: Pod
+  metadata:
+    name: web-xsvfln26dj-qk2dr
+    ownerReferences:
+    - apiVersion: apps/v1
+      kind: ReplicaSet
+      name: web-xsvfln26dj
+      blockOwnerDeletion: true
+      controller: true
+    labels: {app: web, pod-template-hash: xsvfln26dj}
+  spec: {nodeName: node, containers: [{name: app, image: web:2}]}
