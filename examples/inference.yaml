@@ -15,10 +15,10 @@ spec:
     metadata:
       labels: {app: llm}
       annotations:
-        # By default the sidecar stops five seconds after it is told to, and the streams with it.
+        # By default the sidecar exits five seconds after SIGTERM, which would break open streams.
         proxy.istio.io/config: '{"terminationDrainDuration": "570s"}'
     spec:
-      # Longer than the longest reply.
+      # Make this longer than the longest reply.
       terminationGracePeriodSeconds: 600
       containers:
       - name: server
@@ -27,7 +27,7 @@ spec:
         - {name: http, containerPort: 8000}
         resources:
           limits: {nvidia.com/gpu: 1}
-        # Up to 30 minutes to load the model.
+        # This allows 30 minutes to load the model.
         startupProbe:
           httpGet: {path: /health, port: http}
           periodSeconds: 10
@@ -76,13 +76,13 @@ spec:
       disableGenerateCanaryService: true
       trafficRoutings:
       - service: llm
-        # A side's last pod stays this long after its last new request.
+        # The last stable or canary pod stays this long after its traffic has left.
         gracePeriodSeconds: 120
         customNetworkRefs:
         - {apiVersion: networking.istio.io/v1beta1, kind: DestinationRule, name: llm}
         - {apiVersion: networking.istio.io/v1beta1, kind: VirtualService, name: llm}
         additionalParams:
-          # A retried generation costs the GPU twice.
+          # A retry would make a GPU generate the reply again.
           istio.virtualService.retries: disable
       steps:
       - {replicas: 1, traffic: 10%}

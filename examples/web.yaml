@@ -21,7 +21,7 @@ spec:
         image: nginx:1.26
         ports:
         - {name: http, containerPort: 80}
-        # Traffic waits for this.
+        # A new pod gets no traffic until this passes.
         readinessProbe:
           httpGet: {path: /, port: http}
 ---
@@ -34,7 +34,7 @@ spec:
   ports:
   - {name: http, port: 80, targetPort: http}
 ---
-# A release narrows this subset to the old pods, adds one for the new, and undoes both at its end.
+# During a release, this subset selects only the old pods, and a second subset selects the new ones.
 apiVersion: networking.istio.io/v1beta1
 kind: DestinationRule
 metadata:
@@ -63,7 +63,7 @@ spec:
   workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web}
   strategy:
     canary:
-      # The two sides are subsets of the one Service.
+      # Stable and canary are two subsets of one Service. No second Service is generated.
       disableGenerateCanaryService: true
       trafficRoutings:
       - service: web
@@ -71,13 +71,13 @@ spec:
         - {apiVersion: networking.istio.io/v1beta1, kind: DestinationRule, name: web}
         - {apiVersion: networking.istio.io/v1beta1, kind: VirtualService, name: web}
       steps:
-      # Only requests with this header, until someone approves.
+      # The canary gets only requests with this header. The step waits for approval.
       - replicas: 1
         matches:
         - headers:
           - {type: Exact, name: x-canary, value: "yes"}
-      # A fifth of all requests, until someone approves.
+      # The canary gets a fifth of all requests. The step waits for approval.
       - {replicas: 20%, traffic: 20%}
-      # This one goes on by itself after five minutes.
+      # This step advances by itself after five minutes.
       - {replicas: 60%, traffic: 60%, pause: {duration: 300}}
       - {replicas: 100%}
