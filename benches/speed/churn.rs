@@ -22,7 +22,7 @@ pub(crate) fn run() {
     let cluster = Cluster::private();
     fleet::add_listed(&cluster, 0..ROLLOUTS);
     let mut terminal = Terminal::open(&cluster, cluster.command().arg("-A"));
-    let pid = terminal.program.pid();
+    let pid = terminal.pid();
     terminal.shows(&format!("app-00010 .* {}%", fleet::ROUTED), terminal.started);
     let quiet = press_keys(&mut terminal, Instant::now() + Duration::from_secs(15));
     println!("At rest, key to moved pointer: {}\n", spread(&quiet));

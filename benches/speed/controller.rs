@@ -51,9 +51,8 @@ pub(crate) fn run() {
 fn approve<'a>(apps: impl Iterator<Item = App<'a>>, [rollouts, replica_sets]: &[Changes; 2]) {
     let (mut started, mut scaled) = (Vec::new(), Vec::new());
     for app in apps {
-        let approval = json!({"status": {"canaryStatus": {"currentStepState": "StepReady"}}});
         let sent = Instant::now();
-        app.namespace.patch("Rollout", &format!("{}/status", app.name), &approval);
+        app.namespace.approve_rollout(&app.name);
         let first = |changes: &Changes, holds: &dyn Fn(&Value) -> bool| loop {
             let (at, object) = changes.recv_timeout(Duration::from_mins(1)).expect("the controller did not react");
             if at > sent && name(&object).starts_with(&app.name) && holds(&object) {

@@ -110,8 +110,7 @@ impl<'a> App<'a> {
     }
 
     pub(crate) fn release(&self) {
-        let patch = json!([{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "web:2"}]);
-        self.namespace.patch("Deployment", &self.name, &patch);
+        self.namespace.set_image_of("Deployment", &self.name, "web:2");
     }
 
     pub(crate) fn wait_for_approval(&self) {

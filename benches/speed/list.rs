@@ -51,7 +51,7 @@ pub(crate) fn run() {
 fn measure(cluster: &Cluster, command: &Command, total: usize) -> [f64; FIGURES.len()] {
     thread::sleep(REST);
     let mut terminal = Terminal::open(cluster, command);
-    let (pid, started) = (terminal.program.pid(), terminal.started);
+    let (pid, started) = (terminal.pid(), terminal.started);
     let first = terminal.shows(r"app-\d{5}", started);
     let all = terminal.shows(&format!(r"[\[ ]{},?000[\] ]", total / 1000), started);
 

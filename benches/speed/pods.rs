@@ -50,7 +50,7 @@ pub(crate) fn run() {
 
     let mut terminal = open();
     terminal.shows("sampled", terminal.started);
-    let (pid, before) = (terminal.program.pid(), REQUESTS.load(Ordering::Relaxed));
+    let (pid, before) = (terminal.pid(), REQUESTS.load(Ordering::Relaxed));
     let cpu = cpu_percent(pid, || terminal.idle(WATCHED));
     let rate = (REQUESTS.load(Ordering::Relaxed) - before) as f64 / WATCHED.as_secs_f64();
     println!("While open: {rate:.1} sidecar requests a second, {cpu:.1}% CPU, {:.1} MiB", mebibytes(pid, "VmHWM"));

@@ -1,33 +1,26 @@
 //! A terminal of 120x40 that notes when each piece of output came.
 
-use std::io::{Read, Write};
-use std::num::NonZeroU16;
 use std::process::Command;
-use std::sync::mpsc;
-use std::thread;
 use std::time::{Duration, Instant};
 
-use portable_pty::{CommandBuilder, MasterPty, PtySize};
+use portable_pty::{CommandBuilder, PtySize};
 use regex::Regex;
+use rustix::process::Pid;
 use tempfile::TempDir;
 
 use crate::harness::Cluster;
-use crate::harness::pty::Program;
+use crate::harness::pty::{Program, Session};
 use crate::measure::millis;
 
 const SIZE: PtySize = PtySize { rows: 40, cols: 120, pixel_width: 0, pixel_height: 0 };
 const PATIENCE: Duration = Duration::from_mins(2);
 
 pub(crate) struct Terminal {
-    pub(crate) program: Program,
+    session: Session,
     pub(crate) started: Instant,
     /// Bytes of output so far.
     pub(crate) written: usize,
-    keyboard: Box<dyn Write + Send>,
-    output: mpsc::Receiver<(Instant, Vec<u8>)>,
-    parser: vt100::Parser,
     painted: Instant,
-    _pty: Box<dyn MasterPty + Send>,
     _home: TempDir,
 }
 
@@ -46,23 +39,15 @@ impl Terminal {
         command.env("KUBECONFIG", kubeconfig);
         let started = Instant::now();
         let (program, pty) = Program::start_sized(command, true, SIZE);
-        let (mut reader, (sender, output)) = (pty.try_clone_reader().unwrap(), mpsc::channel());
-        thread::spawn(move || {
-            let mut bytes = [0; 1 << 16];
-            while let Ok(count @ 1..) = reader.read(&mut bytes)
-                && sender.send((Instant::now(), bytes[..count].to_vec())).is_ok()
-            {}
-        });
-        let [rows, columns] = [SIZE.rows, SIZE.cols].map(|cells| NonZeroU16::new(cells).unwrap());
-        let (keyboard, parser) = (pty.take_writer().unwrap(), vt100::Parser::new(rows, columns, 0));
-        Terminal { program, started, written: 0, keyboard, output, parser, painted: started, _pty: pty, _home: home }
+        Terminal { session: Session::attach(program, pty), started, written: 0, painted: started, _home: home }
+    }
+
+    pub(crate) fn pid(&self) -> Pid {
+        self.session.program.pid()
     }
 
     fn read(&mut self, deadline: Instant) -> bool {
-        let Ok((at, bytes)) = self.output.recv_timeout(deadline.saturating_duration_since(Instant::now())) else {
-            return false;
-        };
-        self.parser.process(&bytes);
+        let Some((at, bytes)) = self.session.read(deadline) else { return false };
         (self.painted, self.written) = (at, self.written + bytes.len());
         true
     }
@@ -75,7 +60,7 @@ impl Terminal {
     /// Gives the moment at which they were sent.
     pub(crate) fn types(&mut self, keys: &str) -> Instant {
         let sent = Instant::now();
-        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self.session.types(keys);
         sent
     }
 
@@ -96,6 +81,6 @@ impl Terminal {
     }
 
     pub(crate) fn screen(&self) -> String {
-        self.parser.screen().rows(0, SIZE.cols).collect::<Vec<_>>().join("\n")
+        self.session.screen().rows(0, SIZE.cols).collect::<Vec<_>>().join("\n")
     }
 }

@@ -105,7 +105,11 @@ impl Namespace<'_> {
 
     /// Changes the image of the workload that the Rollout names.
     pub(crate) fn set_image(&self, image: &str) -> Value {
-        self.patch(text(&self.get("Rollout", "web")["spec"]["workloadRef"]["kind"]), "web", &image_patch(image))
+        self.set_image_of(text(&self.get("Rollout", "web")["spec"]["workloadRef"]["kind"]), "web", image)
+    }
+
+    pub(crate) fn set_image_of(&self, kind: &str, name: &str, image: &str) -> Value {
+        self.patch(kind, name, &image_patch(image))
     }
 
     /// Pauses or resumes, and waits until a running release has followed.
@@ -147,9 +151,14 @@ impl Namespace<'_> {
         });
     }
 
-    /// Approves as `kubectl kruise rollout approve` does.
     pub(crate) fn approve(&self) {
-        self.patch("Rollout", "web/status", &json!({"status": {"canaryStatus": {"currentStepState": "StepReady"}}}));
+        self.approve_rollout("web");
+    }
+
+    /// Approves as `kubectl kruise rollout approve` does.
+    pub(crate) fn approve_rollout(&self, name: &str) {
+        let approval = json!({"status": {"canaryStatus": {"currentStepState": "StepReady"}}});
+        self.patch("Rollout", &format!("{name}/status"), &approval);
     }
 
     /// Makes the running pods of an image crash, or recover.

@@ -1,4 +1,4 @@
-//! A pseudo-terminal, and its screen as the user sees it. The tests of the demo use it too.
+//! A pseudo-terminal, and its screen as the user sees it. The tests of the demo and the benchmark use it too.
 
 use std::io::{Read, Write};
 use std::num::NonZeroU16;
@@ -62,20 +62,41 @@ pub(crate) struct Session {
     pub(crate) program: Program,
     pub(crate) pty: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
-    output: mpsc::Receiver<Vec<u8>>,
+    output: mpsc::Receiver<(Instant, Vec<u8>)>,
     parser: vt100::Parser,
 }
 
 impl Session {
     pub(crate) fn of(command: CommandBuilder) -> Session {
         let (program, pty) = Program::start(command, true);
+        Session::attach(program, pty)
+    }
+
+    /// Begins to read the terminal of a program that has started.
+    pub(crate) fn attach(program: Program, pty: Box<dyn MasterPty + Send>) -> Session {
         let (mut reader, (sender, output)) = (pty.try_clone_reader().unwrap(), mpsc::channel());
         thread::spawn(move || {
-            let mut bytes = [0; 4096];
-            while reader.read(&mut bytes).is_ok_and(|n| n > 0 && sender.send(bytes[..n].to_vec()).is_ok()) {}
+            let mut bytes = [0; 1 << 16];
+            while let Ok(count @ 1..) = reader.read(&mut bytes)
+                && sender.send((Instant::now(), bytes[..count].to_vec())).is_ok()
+            {}
         });
-        let parser = vt100::Parser::new(NonZeroU16::new(24).unwrap(), NonZeroU16::new(80).unwrap(), 0);
+        let size = pty.get_size().unwrap();
+        let [rows, columns] = [size.rows, size.cols].map(|cells| NonZeroU16::new(cells).unwrap());
+        let parser = vt100::Parser::new(rows, columns, 0);
         Session { program, keyboard: pty.take_writer().unwrap(), pty, output, parser }
+    }
+
+    /// Puts the next piece of output on the screen, and gives it with the moment at which it came.
+    /// `None` if the deadline passes or the program ends first.
+    pub(crate) fn read(&mut self, deadline: Instant) -> Option<(Instant, Vec<u8>)> {
+        let (at, bytes) = self.output.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()?;
+        self.parser.process(&bytes);
+        Some((at, bytes))
+    }
+
+    pub(crate) fn screen(&self) -> &vt100::Screen {
+        self.parser.screen()
     }
 
     pub(crate) fn types(&mut self, keys: &str) -> &mut Session {
@@ -86,10 +107,8 @@ impl Session {
     #[track_caller]
     pub(crate) fn until(&mut self, what: &str, holds: impl Fn(&vt100::Screen) -> bool) -> &mut Session {
         let deadline = Instant::now() + PATIENCE;
-        while !holds(self.parser.screen()) {
-            let bytes = self.output.recv_timeout(deadline.saturating_duration_since(Instant::now()));
-            assert!(bytes.is_ok(), "waited in vain for {what} on\n{}", self.parser.screen().contents());
-            self.parser.process(&bytes.unwrap());
+        while !holds(self.screen()) {
+            assert!(self.read(deadline).is_some(), "waited in vain for {what} on\n{}", self.screen().contents());
         }
         self
     }
@@ -101,7 +120,7 @@ impl Session {
 
     pub(crate) fn gets_its_terminal_back(&mut self) {
         self.until("the normal screen", |s| !s.alternate_screen() && !s.hide_cursor() && !s.bracketed_paste());
-        assert_eq!(self.parser.screen().mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+        assert_eq!(self.screen().mouse_protocol_mode(), vt100::MouseProtocolMode::None);
         self.program.exits_cleanly();
         let modes = format!("{:?}", self.pty.get_termios().unwrap().local_flags);
         assert!(modes.contains("ICANON"), "still in raw mode: {modes}");
