@@ -12,6 +12,7 @@ mod check;
 mod crd;
 mod harness;
 mod install;
+mod interface;
 mod manual;
 mod operator;
 mod panes;
