@@ -15,7 +15,6 @@ use crate::api::{keys, workload};
 use crate::kruise::rollback;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::{self, ReleaseState};
-use crate::release::unresponsive::is_stock;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Action {
@@ -204,7 +203,7 @@ impl Proposal {
         match (&self.action, now.step) {
             _ if now.uid != then.uid => refuse("the Rollout was deleted and made again meanwhile"),
             // Refused only here, so that the editor and a dry run still preview.
-            (Action::SetParams { .. }, _) if is_stock(&snapshot.rollout) => refuse(NO_PARAMS),
+            (Action::SetParams { .. }, _) if snapshot.rollout.controller().kruise_writes_routes() => refuse(NO_PARAMS),
             (Action::SetParams { .. }, _) => self.action.check(snapshot),
             _ if now.revision.is_none() && then.revision.is_some() => refuse("the release has ended meanwhile"),
             _ if now.revision != then.revision => refuse("a new revision has arrived meanwhile"),

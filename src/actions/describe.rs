@@ -4,9 +4,10 @@ use super::action::{Action, Refusal};
 use super::preconditions;
 use crate::api::object::Labels;
 use crate::api::{params, validate, workload};
-use crate::kruise::{istio, rollback};
+use crate::kruise::rollback;
 use crate::preview::params::{ParamsPreview, of_params};
 use crate::preview::{self, PodCounts, PreviewError, Transition};
+use crate::problem::Problem;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::{self, ReleaseState};
 use crate::release::step::{StepView, StepWait};
@@ -115,14 +116,17 @@ impl Description {
         let below_headline = self.changes.len();
         let routed = self.foresee(snapshot, Transition::Step(next.index)).map(|after| ReleaseView::of(&after).routed);
         let from = view.routed.percent.map(|_| format!("{} -> ", view.routed)).unwrap_or_default();
-        let is_routed = snapshot.rollout.steps().get(next.index - 1).is_some_and(istio::routes);
+        let is_routed = snapshot.rollout.steps().get(next.index - 1).is_some_and(|step| step.routes());
         let traffic = match routed.filter(|routed| routed.percent.is_some()) {
-            _ if !view.is_ours() && !is_routed && snapshot.rollout.traffic_routing().is_some() => {
+            _ if view.controller().kruise_writes_routes()
+                && !is_routed
+                && snapshot.rollout.traffic_routing().is_some() =>
+            {
                 Some("stock Kruise removes its routing, so it follows the pods that your own routes select".into())
             }
             Some(routed) => {
                 let differs = routed.percent.zip(next.planned.percent).is_some_and(|(a, b)| (a - b).abs() >= 0.5);
-                if differs && !view.is_ours() {
+                if differs && view.controller().kruise_writes_routes() {
                     let planned = &next.planned;
                     self.warnings.push(format!("That step plans {planned}, but stock Kruise will route {routed}."));
                 }
@@ -155,7 +159,7 @@ fn pause(view: &ReleaseView) -> Description {
         Some(_) => format!("The canary keeps its pods and its traffic ({}).", view.routed),
         None => "The canary keeps its pods and its traffic.".into(),
     });
-    if !view.is_ours() {
+    if view.controller().kruise_moves_pods() {
         said.warnings
             .push("Stock Kruise still finishes the pods of this step, and a timed pause keeps counting.".into());
     }
@@ -193,7 +197,8 @@ fn rollback(snapshot: &Snapshot, view: &ReleaseView) -> Result<Description, Refu
         let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
         said.changes.push(format!("Also put back: {}{more}", named.join(", ")));
     }
-    if !view.is_ours() && fields.iter().any(|it| it.starts_with("spec.initContainers") && it.ends_with("restartPolicy"))
+    if view.controller().kruise_moves_pods()
+        && fields.iter().any(|it| it.starts_with("spec.initContainers") && it.ends_with("restartPolicy"))
     {
         said.warnings.push(SIDECAR_LOST.into());
     }
@@ -207,13 +212,13 @@ fn rollback(snapshot: &Snapshot, view: &ReleaseView) -> Result<Description, Refu
         said.warnings
             .push(format!("{why}, so stock Kruise takes this for a new release: from step 1, with approvals."));
     } else {
-        said.changes.push(match view.is_ours() {
+        said.changes.push(match !view.controller().kruise_moves_pods() {
             true => "Traffic returns to stable as its pods can take it.".into(),
             false => "Stock Kruise moves all traffic to stable at once, and only then the pods.".into(),
         });
         said.foresee(snapshot, Transition::Rollback);
     }
-    let then = if view.is_ours() { "waits for approval" } else { "starts again" };
+    let then = if !view.controller().kruise_moves_pods() { "waits for approval" } else { "starts again" };
     said.warnings
         .push(format!("A GitOps tool may apply the new template again, which then {then}. Revert it in Git too."));
     Ok(said)
@@ -264,7 +269,7 @@ fn jump(snapshot: &Snapshot, view: &ReleaseView, to: usize) -> Description {
         said.warnings.push(format!("This is sent as an approval of step {from}, even if that step is not finished."));
     } else if to > from {
         said.warnings.push(format!("This skips every check and approval before step {to}."));
-    } else if to < from && !view.is_ours() {
+    } else if to < from && view.controller().kruise_moves_pods() {
         said.warnings.push("The stock Kruise controller moves the traffic back, but keeps the new pods.".into());
         if PodCounts::now(snapshot).is_none() {
             said.warnings.push("The pods cannot be read. If no stable pod is left, requests will fail.".into());
@@ -280,7 +285,7 @@ fn set_params(snapshot: &Snapshot, view: &ReleaseView, from: &Labels, to: &Label
     if from == to {
         return Err(Refusal("additionalParams are already as given".into()));
     }
-    validate::params(&snapshot.rollout, to).map_err(|fault| Refusal(fault.to_string()))?;
+    validate::params(&snapshot.rollout, to).map_err(|problem| Refusal(problem.without_object()))?;
     let set = to.iter().filter_map(|(key, value)| match from.get(key) {
         Some(old) if old == value => None,
         Some(old) => Some(format!("{key}: {old} -> {value}")),
@@ -288,7 +293,8 @@ fn set_params(snapshot: &Snapshot, view: &ReleaseView, from: &Labels, to: &Label
     });
     let removed = from.iter().filter(|(key, _)| !to.contains_key(*key));
     let changes = set.chain(removed.map(|(key, old)| format!("{key}: {old} -> (not set)"))).collect();
-    let warnings = params::unknown_keys(to).iter().map(ToString::to_string).collect();
+    let warnings =
+        params::unknown_keys(&snapshot.rollout.object_name(), to).iter().map(Problem::without_object).collect();
     let mut said = Description { title: "Save additionalParams".into(), changes, warnings, ..Description::default() };
     match of_params(snapshot, view, to) {
         ParamsPreview::Diff(lines, basis) => (said.diff, said.diff_basis) = (lines, basis),

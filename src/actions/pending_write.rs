@@ -6,7 +6,7 @@ use super::action::{Action, NO_PARAMS, Proposal, ReleasePosition};
 use crate::api::rollout::Rollout;
 use crate::api::status::{Progress, StepState};
 use crate::release::state::{self, ReleaseState};
-use crate::release::unresponsive::{has_pending_request, is_stock};
+use crate::release::unresponsive::has_pending_request;
 
 /// How long a change may take to show before the operator is told that it has not.
 pub(crate) const OBSERVE_TIMEOUT: Duration = Duration::from_secs(15);
@@ -24,7 +24,10 @@ pub(crate) struct PendingWrite {
 impl PendingWrite {
     /// What to say once the controller has taken the change up, or has turned it down. Until then it is not done.
     pub(crate) fn outcome(&self, rollout: &Rollout) -> Option<Result<String, String>> {
-        if matches!(self.proposal.action, Action::SetParams { .. }) && self.precedes(rollout) && is_stock(rollout) {
+        if matches!(self.proposal.action, Action::SetParams { .. })
+            && self.precedes(rollout)
+            && rollout.controller().kruise_writes_routes()
+        {
             return Some(Err(format!("not in effect: {NO_PARAMS}")));
         }
         if self.is_released_anew(rollout) {
@@ -49,7 +52,7 @@ impl PendingWrite {
     fn is_released_anew(&self, rollout: &Rollout) -> bool {
         let (then, now) = (&self.proposal.position, ReleasePosition::of(rollout));
         self.proposal.action == Action::Rollback
-            && is_stock(rollout)
+            && rollout.controller().kruise_moves_pods()
             && self.precedes(rollout)
             && rollout.is_releasing()
             && rollout.status.progress() != Some(Progress::Cancelling)
@@ -91,7 +94,7 @@ impl PendingWrite {
                     self.precedes(rollout)
                         && now.step >= Some(*step)
                         && next != Some(*step)
-                        && (!is_stock(rollout) || self.has_left_its_step(rollout))
+                        && (!rollout.controller().kruise_moves_pods() || self.has_left_its_step(rollout))
                 }
                 Action::Jump(_) => self.precedes(rollout) && ReleaseState::of(rollout) == ReleaseState::Released,
                 Action::Pause => observed && rollout.spec.strategy.paused && progress != Some(Progress::InRolling),
@@ -119,7 +122,7 @@ impl PendingWrite {
     /// What to say if it has not shown after [`OBSERVE_TIMEOUT`], given the Rollout as it was last seen.
     pub(crate) fn overdue(&self, rollout: Option<&Rollout>) -> String {
         let is_overwritten = |rollout: &Rollout| {
-            is_stock(rollout)
+            rollout.controller().kruise_moves_pods()
                 && self.precedes(rollout)
                 && !rollout.spec.strategy.paused
                 && !has_pending_request(rollout)

@@ -11,7 +11,7 @@ use crate::kruise::rollback;
 use crate::preview::PodCounts;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::{self, ReleaseState};
-use crate::release::unresponsive::{asked_step, is_stock};
+use crate::release::unresponsive::asked_step;
 use crate::view::release::ReleaseView;
 
 /// No webhook sees an approval, and outside a pause it would skip the rest of the step.
@@ -23,7 +23,7 @@ pub(crate) fn approval(rollout: &Rollout) -> Result<(), Refusal> {
         _ if !rollout.is_releasing() => refuse(format!("no release is under way ({state})")),
         _ if rollout.spec.strategy.paused => refuse("the release is paused; resume it first"),
         _ if rollout.is_cut() => refuse("the canary is cut off from traffic, so this step has not been tried"),
-        _ if is_stock(rollout) && asked_step(rollout).is_some() => {
+        _ if rollout.controller().kruise_moves_pods() && asked_step(rollout).is_some() => {
             refuse("a jump is waiting for the controller, and would outrank the approval")
         }
         ReleaseState::WaitingForApproval | ReleaseState::TimedPause(_) | ReleaseState::Stuck if rolling && pausing => {
@@ -50,7 +50,7 @@ fn can_turn(rollout: &Rollout) -> Result<(), Refusal> {
         return refuse(format!("no release is under way ({})", ReleaseState::of(rollout)));
     };
     match rollout.status.progress() {
-        _ if is_stock(rollout) && ReleaseState::of(rollout) == ReleaseState::Promoting => {
+        _ if rollout.controller().kruise_moves_pods() && ReleaseState::of(rollout) == ReleaseState::Promoting => {
             refuse("stock Kruise is promoting it, and does not turn back; afterwards, release the old version again")
         }
         Some(Progress::Finalising) if !state::is_promoting(rollout) => {
@@ -94,7 +94,9 @@ pub(crate) fn cut(snapshot: &Snapshot) -> Result<(), Refusal> {
     let is_unrouted = view.routed.percent.is_none() && !snapshot.unread.contains_key(&Kind::VirtualService);
     match view.routed.note {
         _ if rollout.is_cut() => refuse("the canary is cut off already"),
-        _ if !view.is_ours() => refuse("the stock Kruise controller cannot cut; roll back, or jump to an earlier step"),
+        _ if view.controller().kruise_writes_routes() => {
+            refuse("the stock Kruise controller cannot cut; roll back, or jump to an earlier step")
+        }
         Some(why) if is_unrouted => refuse(format!("nothing is routed ({why}); roll back instead")),
         _ if view.stable.ready == Some(0) => refuse("no stable pod is Ready to take the traffic; roll back instead"),
         _ => Ok(()),
@@ -114,7 +116,7 @@ pub(crate) fn jump(snapshot: &Snapshot, step: usize) -> Result<(), Refusal> {
         _ if rollout.is_cut() && state::is_next_step(rollout, step) => {
             refuse("going to the next step is an approval, which waits while the canary is cut off; uncut first")
         }
-        _ if is_stock(rollout) => stock_jump(snapshot, step),
+        _ if rollout.controller().kruise_moves_pods() => stock_jump(snapshot, step),
         _ => Ok(()),
     }
 }

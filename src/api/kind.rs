@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::problem::{ObjectName, Problem, ProblemId};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Kind {
     Rollout,
@@ -94,6 +96,22 @@ impl Kind {
         matches!(
             self,
             DaemonSet | CloneSet | AdvancedStatefulSet | AdvancedDaemonSet | BatchRelease | Ingress | HttpRoute
+        )
+    }
+
+    /// What to say where a cluster does not have this kind at all.
+    pub(crate) fn not_served(self) -> Problem {
+        let ResourceNames { group, plural, .. } = self.names();
+        let (what, remedy) = match self {
+            Kind::Rollout => ("Rollouts", "install Kruise Rollouts, or apply the output of `rollscope install`"),
+            Kind::VirtualService | Kind::DestinationRule => ("Istio's API", "install Istio"),
+            _ => (plural, "install their CRD"),
+        };
+        Problem::new(
+            ProblemId::MissingReference,
+            ObjectName::new("CustomResourceDefinition", &format!("{plural}.{group}")),
+            format!("this cluster does not serve {what} ({group})"),
+            format!("check the context, or {remedy}"),
         )
     }
 

@@ -2,6 +2,7 @@
 //!
 //! The typed structs are for reading. An object is written as the JSON that was read, so unknown fields survive.
 
+pub(crate) mod controller_kind;
 pub(crate) mod convert;
 pub(crate) mod crd;
 pub(crate) mod hash;

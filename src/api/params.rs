@@ -1,11 +1,11 @@
 //! `additionalParams`: the known keys, their defaults, and what makes a value bad.
 
-use std::fmt;
 use std::time::Duration;
 
 use jiff::SignedDuration;
 
 use super::object::Labels;
+use crate::problem::{Field, ObjectName, Problem, ProblemId};
 
 pub(crate) const STABLE_SUBSET: &str = "istio.destinationRule.stableSubsetName";
 pub(crate) const CANARY_SUBSET: &str = "istio.destinationRule.canarySubsetName";
@@ -130,63 +130,58 @@ pub(crate) enum OnFailure {
     Rollback,
 }
 
-/// A bad value or an unknown key.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Problem {
-    pub(crate) key: String,
-    pub(crate) message: String,
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.key, self.message)
-    }
-}
-
 impl Default for Params {
     fn default() -> Params {
-        Params::read(&Labels::new()).0
+        Params::read(&Labels::new())
     }
 }
 
 impl Params {
-    /// The parameters and every bad value, for which the default stands in.
-    pub(crate) fn read(given: &Labels) -> (Params, Vec<Problem>) {
+    /// The default stands in for a value that is missing or bad. [`bad_values`] tells of those.
+    pub(crate) fn read(given: &Labels) -> Params {
         let mut params = Params {
             stable_subset: String::new(),
             canary_subset: String::new(),
             retries: Retries::default(),
             analysis: Analysis::default(),
         };
-        let mut problems = Vec::new();
         for known in &KNOWN {
-            for value in [Some(known.default), given.get(known.key).map(String::as_str)].into_iter().flatten() {
-                if let Err(remedy) = (known.read)(&mut params, value) {
-                    let message = format!("{value:?} is not valid; {remedy}");
-                    problems.push(Problem { key: known.key.to_owned(), message });
-                }
+            (known.read)(&mut params, known.default).ok();
+            if let Some(value) = given.get(known.key) {
+                (known.read)(&mut params, value).ok();
             }
         }
-        if params.stable_subset == params.canary_subset {
-            let message = format!("{:?} is also the stable subset; give each its own name", params.canary_subset);
-            problems.push(Problem { key: CANARY_SUBSET.to_owned(), message });
-        }
-        (params, problems)
-    }
-
-    /// The parameters, or the first bad value.
-    pub(crate) fn parse(given: &Labels) -> Result<Params, Problem> {
-        let (params, problems) = Params::read(given);
-        problems.into_iter().next().map_or(Ok(params), Err)
+        params
     }
 }
 
+pub(crate) fn bad_values(rollout: &ObjectName, given: &Labels) -> Vec<Problem> {
+    let problem = |key: &str, cause: String, remedy: &str| {
+        Problem::new(ProblemId::BadParameter, rollout.clone(), cause, remedy).at(Field::Param(key.into()))
+    };
+    let mut params = Params::default();
+    let mut problems = Vec::new();
+    for known in &KNOWN {
+        if let Some(value) = given.get(known.key)
+            && let Err(remedy) = (known.read)(&mut params, value)
+        {
+            problems.push(problem(known.key, format!("{value:?} is not valid"), remedy));
+        }
+    }
+    if params.stable_subset == params.canary_subset {
+        let cause = format!("{:?} is also the stable subset", params.canary_subset);
+        problems.push(problem(CANARY_SUBSET, cause, "give each its own name"));
+    }
+    problems
+}
+
 /// Keys that have no effect, each with the known key that is nearest.
-pub(crate) fn unknown_keys(given: &Labels) -> Vec<Problem> {
+pub(crate) fn unknown_keys(rollout: &ObjectName, given: &Labels) -> Vec<Problem> {
     let unknown = given.keys().filter(|key| KNOWN.iter().all(|known| known.key != *key));
-    let problem = |key: &String| Problem {
-        key: key.clone(),
-        message: format!("unknown key, kept but without effect; the nearest is {}", nearest(key)),
+    let problem = |key: &String| {
+        let remedy = format!("remove it, or write {}", nearest(key));
+        Problem::new(ProblemId::UnknownParameter, rollout.clone(), "unknown key, kept but without effect", remedy)
+            .at(Field::Param(key.clone()))
     };
     unknown.map(problem).collect()
 }
@@ -220,7 +215,9 @@ mod tests {
 
     #[test]
     fn every_default_is_valid() {
-        let params = Params::parse(&Labels::new()).unwrap();
+        let defaults = KNOWN.iter().map(|known| (known.key.into(), known.default.into())).collect();
+        assert_eq!(bad_values(&ObjectName::default(), &defaults), []);
+        let params = Params::read(&Labels::new());
         assert_eq!((params.stable_subset.as_str(), params.canary_subset.as_str()), ("stable", "canary"));
         assert_eq!((params.analysis.min_requests, params.analysis.window.as_secs()), (100, 300));
     }
@@ -240,15 +237,16 @@ mod tests {
             ("analysis.window", "-5m"),
             ("analysis.onFailure", "abort"),
         ] {
-            assert_eq!(Params::parse(&given(key, value)).unwrap_err().key, key, "{value}");
+            let problems = bad_values(&ObjectName::default(), &given(key, value));
+            assert_eq!(problems[0].field.as_deref(), Some(&Field::Param(key.into())), "{value}");
         }
     }
 
     #[test]
     fn an_unknown_key_names_the_nearest() {
         for (key, known) in [("canarySubset", CANARY_SUBSET), ("istio.virtualservice.retry", RETRIES)] {
-            assert!(Params::parse(&given(key, "x")).is_ok());
-            assert!(unknown_keys(&given(key, "x"))[0].message.ends_with(known));
+            assert_eq!(bad_values(&ObjectName::default(), &given(key, "x")), []);
+            assert!(unknown_keys(&ObjectName::default(), &given(key, "x"))[0].remedy.ends_with(known));
         }
     }
 }

@@ -1,10 +1,12 @@
 //! A Rollout's status: Kruise's fields, and what our controller must remember under `rollscope`.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
 use super::object::nullable;
-use super::rollout::{ObjectRef, TrafficRouting};
+use super::rollout::spec::{ObjectRef, TrafficRouting};
+use crate::problem::Problem;
 
 pub(crate) const PROGRESSING: &str = "Progressing";
 pub(crate) const SUCCEEDED: &str = "Succeeded";
@@ -156,6 +158,9 @@ pub(crate) struct ControllerStatus {
     /// `status.message` says why the release cannot go on by itself.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) stuck: bool,
+    /// The same as data. The first release wrote none, and a later one may write an id that this one does not know.
+    #[serde(deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
+    pub(crate) problem: Option<Problem>,
     /// When the routes reached the current step's share.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) routed_at: Option<Timestamp>,
@@ -164,6 +169,10 @@ pub(crate) struct ControllerStatus {
     pub(crate) load_before: Option<PodLoads>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) resets: Option<RouteResets>,
+}
+
+fn if_known<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Problem>, D::Error> {
+    Ok(Problem::deserialize(Value::deserialize(deserializer)?).ok())
 }
 
 /// The part of the spec that a release goes on with, whatever happens to the spec.

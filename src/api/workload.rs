@@ -3,7 +3,13 @@
 use serde_json::Value;
 
 use super::keys;
+use super::kind::Kind;
 use super::object::{Object, selector_text};
+
+/// The kinds that our controller runs.
+pub(crate) fn is_supported(kind: Kind) -> bool {
+    matches!(kind, Kind::Deployment | Kind::StatefulSet)
+}
 
 /// `spec.replicas`, which defaults to 1. A DaemonSet has a pod for each node that it selects.
 pub(crate) fn replicas(workload: &Value) -> u32 {
@@ -42,13 +48,11 @@ pub(crate) fn revision(history: &Value) -> &str {
     }
 }
 
-/// The workload's `spec.selector` as a `labelSelector` query, less the labels in `except`.
-pub(crate) fn pod_selector(workload: &Value, except: &[&str]) -> String {
+/// The workload's `spec.selector` as a `labelSelector` query.
+pub(crate) fn pod_selector(workload: &Value) -> String {
     let selector = &workload["spec"]["selector"];
-    let mut labels = selector["matchLabels"].to_labels();
-    labels.retain(|key, _| !except.contains(&key.as_str()));
-    let expressions = selector["matchExpressions"].items().iter().filter(|e| !except.contains(&e["key"].text()));
-    let expressions = expressions.map(|expression| {
+    let labels = selector["matchLabels"].to_labels();
+    let expressions = selector["matchExpressions"].items().iter().map(|expression| {
         let key = expression["key"].text();
         let values = expression["values"].items().iter().map(Value::text).collect::<Vec<_>>().join(",");
         match expression["operator"].text() {

@@ -12,12 +12,13 @@ use super::get::measured_view;
 use super::output::{Format, finding_lines, json_lines, print};
 use super::{Global, files};
 use crate::analysis::traffic::Traffic;
+use crate::api::controller_kind::ControllerKind;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::validate::SubmittedRollout;
 use crate::cluster::{ClusterError, Query};
-use crate::findings::Finding;
 use crate::findings::files::{CheckResult, Files};
+use crate::problem::Problem;
 use crate::text;
 use crate::view::json;
 
@@ -33,35 +34,28 @@ pub(super) struct Args {
     files: Vec<PathBuf>,
     /// The controller that will run the files [default: rollscope]
     #[arg(long, value_enum, requires = "files")]
-    controller: Option<Controller>,
+    controller: Option<ControllerKind>,
     /// Print for a program to read
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Controller {
-    Rollscope,
-    /// Kruise Rollouts' own
-    Stock,
-}
-
 pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
-    let stock = args.controller == Some(Controller::Stock);
+    let controller = args.controller.unwrap_or_default();
     let (checked, assumed) = if args.files.is_empty() {
         (in_cluster(global, args.name.as_deref()).await?, None)
     } else {
-        (in_files(global, &args, stock)?, Some(if stock { "stock" } else { "rollscope" }))
+        (in_files(global, &args, controller)?, Some(controller.id()))
     };
     print(&match args.output {
         Some(Format::Json) => json_lines(&to_json(&checked, assumed)),
         None => to_text(&checked, assumed),
     })?;
-    let failed = checked.iter().flat_map(|rollout| &rollout.findings).any(Finding::is_error);
+    let failed = checked.iter().flat_map(|rollout| &rollout.findings).any(Problem::is_error);
     Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn in_files(global: &Global, args: &Args, stock: bool) -> Result<Vec<CheckResult>> {
+fn in_files(global: &Global, args: &Args, controller: ControllerKind) -> Result<Vec<CheckResult>> {
     let (objects, namespace) = (files::read(&args.files)?, global.namespace.as_deref());
     // Files that give a namespace for some objects and none for others are applied to that one.
     let mut given = objects.iter().map(Value::namespace).filter(|namespace| !namespace.is_empty());
@@ -71,7 +65,7 @@ fn in_files(global: &Global, args: &Args, stock: bool) -> Result<Vec<CheckResult
         args.name.as_ref().is_none_or(|name| rollout.name() == name)
             && namespace.is_none_or(|it| rollout.namespace() == it)
     };
-    let checked: Vec<_> = files.rollouts().filter(wanted).map(|rollout| files.check(rollout, stock)).collect();
+    let checked: Vec<_> = files.rollouts().filter(wanted).map(|rollout| files.check(rollout, controller)).collect();
     if checked.is_empty() {
         bail!(files::no_rollout(namespace, args.name.as_deref()));
     }
@@ -88,8 +82,8 @@ async fn in_cluster(global: &Global, name: Option<&str>) -> Result<Vec<CheckResu
     let rollouts = cluster.list(Kind::Rollout, scope, &Query::All).await?;
     let neighbours = &cluster.neighbours(scope, &rollouts).await;
     let check = |rollout| async move {
-        if let Err(fault) = SubmittedRollout::read(rollout) {
-            return Ok(Some(CheckResult::unreadable(rollout, &fault)));
+        if let Err(problem) = SubmittedRollout::read(rollout) {
+            return Ok(Some(CheckResult::unreadable(rollout, problem)));
         }
         let mut snapshot = match cluster.partial_snapshot(rollout.namespace(), rollout.name()).await {
             Err(ClusterError::NotFound(_)) => return Ok::<_, ClusterError>(None),

@@ -6,7 +6,7 @@ use color_eyre::Result;
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
-use crate::findings::Finding;
+use crate::problem::Problem;
 use crate::text;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -39,9 +39,9 @@ pub(super) fn json_lines(value: &Value) -> Vec<String> {
     format!("{value:#}").lines().map(|line| line.chars().fold(String::with_capacity(line.len()), escape)).collect()
 }
 
-pub(super) fn finding_lines(finding: &Finding) -> [String; 3] {
-    let Finding { id, object, message, fix } = finding;
-    [format!("{} {}: {object}", id.severity().label(), id.name()), format!("  {message}"), format!("  fix: {fix}")]
+pub(super) fn finding_lines(finding: &Problem) -> [String; 3] {
+    let (Problem { id, object, remedy, .. }, message) = (finding, finding.message());
+    [format!("{} {}: {object}", id.severity().label(), id.name()), format!("  {message}"), format!("  fix: {remedy}")]
 }
 
 /// Aligns columns, as kubectl does.

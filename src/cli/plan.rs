@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::output::json_lines;
 use super::{Global, files};
+use crate::api::controller_kind::ControllerKind;
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
@@ -128,13 +129,14 @@ fn choose(objects: &[Value], namespace: Option<&str>, name: Option<&str>) -> Res
         bail!("the files hold several Rollouts, such as {} and {}; choose with `plan NAME` or -n", id(other), id(last));
     }
     let context = || format!("Rollout {}", last.name());
-    let written = SubmittedRollout::read(last).wrap_err_with(context)?;
+    let written = SubmittedRollout::read(last)?;
     let faults = validate::create(&written, &ValidationContext::default());
-    faults.warnings.iter().for_each(|warning| warn(&warning.to_string()));
+    faults.warnings.iter().for_each(|warning| warn(&warning.without_object()));
     if let Some(refusal) = faults.refusal() {
         bail!("{}: {refusal}", context());
     }
     let mut rollout = written.rollout;
+    rollout.assumed_controller = Some(ControllerKind::Rollscope);
     if rollout.metadata.namespace.is_empty() {
         rollout.metadata.namespace = namespace.unwrap_or("default").to_owned();
     }

@@ -8,15 +8,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use http::Method;
 use kube::client::Body;
-use serde::Deserialize;
-use serde::de::Error as _;
 use serde_json::Value;
 
 use super::error::ClusterError;
 use super::request::Cluster;
-use crate::api::convert::{self, V1ALPHA1, V1BETA1};
+use crate::api::convert::V1ALPHA1;
 use crate::api::kind::Kind;
 use crate::api::rollout::Rollout;
+use crate::release::sources;
 
 /// The version in which each kind last answered. Clones share it.
 #[derive(Clone, Default)]
@@ -82,20 +81,10 @@ impl Cluster {
     }
 }
 
-/// A Rollout of either version, as [`Rollout::in_effect`] gives it.
-pub(super) fn rollout(stored: &Value) -> serde_json::Result<Rollout> {
-    let rollout = if stored["apiVersion"] == V1ALPHA1 {
-        Rollout::deserialize(convert::to(stored, V1BETA1).map_err(serde_json::Error::custom)?)
-    } else {
-        Rollout::deserialize(stored)
-    };
-    rollout.map(Rollout::in_effect)
-}
-
-/// The same from text. A long list is read much sooner without a tree for each Rollout, and only v1alpha1 needs one.
+/// A Rollout from text. A long list is read much sooner without a tree for each Rollout, and only v1alpha1 needs one.
 pub(super) fn rollout_of_text(json: &str) -> serde_json::Result<Rollout> {
     if json.contains(V1ALPHA1) {
-        return rollout(&serde_json::from_str(json)?);
+        return sources::rollout(&serde_json::from_str(json)?);
     }
     serde_json::from_str(json).map(Rollout::in_effect)
 }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use crate::api::kind::Kind;
+use crate::release::sources::{Found, ReadError};
 
 /// Each holds a whole sentence, which is the API server's own where it gave one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -58,13 +59,20 @@ impl ClusterError {
 
     /// What a 404 on a whole collection means.
     pub(super) fn not_served(kind: Kind) -> ClusterError {
-        let (what, remedy) = match kind {
-            Kind::Rollout => ("Rollouts", "install Kruise Rollouts, or apply the output of `rollscope install`"),
-            Kind::VirtualService | Kind::DestinationRule => ("Istio's API", "install Istio"),
-            _ => (kind.names().plural, "install their CRD"),
-        };
-        let group = kind.names().group;
-        ClusterError::NotFound(format!("this cluster does not serve {what} ({group}); check the context, or {remedy}"))
+        ClusterError::NotFound(kind.not_served().without_object())
+    }
+
+    pub(super) fn unreadable_rollout(name: &str, error: &serde_json::Error) -> ClusterError {
+        ClusterError::Unreadable(format!("cannot read Rollout {name}: {error}"))
+    }
+
+    /// What the failure to read some objects of a kind means for a snapshot.
+    pub(super) fn into_found<T>(self, kind: Kind) -> Found<T> {
+        match self {
+            ClusterError::NotFound(_) if self == ClusterError::not_served(kind) => Err(ReadError::NotServed),
+            ClusterError::NotFound(_) => Ok(Vec::new()),
+            other => Err(ReadError::Failed(other.to_string())),
+        }
     }
 }
 

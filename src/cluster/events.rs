@@ -8,9 +8,10 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
 
 use super::feed::{BACKLOG, Feed, Task, WatchHealth};
-use super::request::{Cluster, Query};
+use super::request::Cluster;
 use super::watch::{Change, Key, Watch};
 use crate::api::kind::Kind;
+use crate::release::sources::Query;
 use crate::view::events::{EventFilter, TimelineEvent};
 
 const MOST_EVENTS: usize = 500;

@@ -9,9 +9,10 @@ use tokio::time::{Duration, timeout};
 use super::error::ClusterError;
 use super::feed::{BACKLOG, Feed, ReleaseList, Task, WatchHealth};
 use super::index::{self, Index, Slim};
-use super::request::{Cluster, Query};
+use super::request::Cluster;
 use super::watch::{Change, Watch};
 use crate::api::kind::Kind;
+use crate::release::sources::Query;
 
 /// About a screen.
 const FIRST_PAGE: usize = 50;

@@ -12,8 +12,9 @@ use tokio::time::{sleep, timeout};
 
 use super::error::ClusterError;
 use super::feed::{BACKLOG, Feed, Task};
-use super::request::{Cluster, Query, TIMEOUT, path, within};
+use super::request::{Cluster, TIMEOUT, path, within};
 use crate::api::kind::Kind;
+use crate::release::sources::Query;
 use crate::view::logs::{self, LineSplitter, LogLine, LogSource, MOST_LINES, MOST_PODS};
 
 const PACE: Duration = Duration::from_millis(100);

@@ -17,18 +17,17 @@ mod read;
 mod record;
 mod release_feed;
 mod request;
-mod sources;
 mod watch;
 mod write;
 
+pub(crate) use crate::release::sources::{Query, with_rollout};
 pub(crate) use access::Rights;
 pub(crate) use connect::{config, connect, contexts};
 pub(crate) use dial::dial;
 pub(crate) use error::ClusterError;
 pub(crate) use plugin::terminal_requests;
 pub(crate) use record::event_object;
-pub(crate) use request::{Cluster, Query, path};
-pub(crate) use sources::with_rollout;
+pub(crate) use request::{Cluster, path};
 
 #[cfg(test)]
 mod tests;

@@ -10,12 +10,13 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::error::ClusterError;
 use super::feed::{BACKLOG, Feed, FeedHealth, ReleaseLookup, Task, WatchHealth, WatchedRelease};
-use super::request::{Cluster, Query, decode, name_kind};
-use super::sources::{self, Found, Source};
+use super::request::{Cluster, decode, name_kind};
 use super::watch::{Change, Key, Watch};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::pod::Pod;
+use crate::release::sources::Query;
+use crate::release::sources::{self, Found, ObjectStore, Source};
 
 /// Each snapshot copies every pod, so this is the least time between two.
 const PACE: Duration = Duration::from_millis(25);
@@ -58,7 +59,7 @@ impl Mirror {
         }
     }
 
-    fn found(&self) -> Found<Kept> {
+    fn found(&self) -> Result<Vec<Kept>, ClusterError> {
         match (&self.health, &self.objects) {
             (WatchHealth::Forbidden(reason), _) => Err(ClusterError::Forbidden(reason.clone())),
             (WatchHealth::Absent(reason), _) => Err(ClusterError::NotFound(reason.clone())),
@@ -81,7 +82,7 @@ struct Mirrors {
 
 impl Mirrors {
     /// A source's objects. The first call starts its watch.
-    fn read<T>(&mut self, source: &Source, pick: fn(Kept) -> Option<T>) -> Found<T> {
+    fn read<T>(&mut self, source: &Source, pick: fn(Kept) -> Option<T>) -> Result<Vec<T>, ClusterError> {
         self.wanted.push(source.clone());
         let mirror = self.all.entry(source.clone()).or_insert_with(|| {
             let (kind, query) = source.clone();
@@ -92,16 +93,12 @@ impl Mirrors {
         Ok(mirror.found()?.into_iter().filter_map(pick).collect())
     }
 
-    fn json(&mut self, source: &Source) -> Found<Value> {
+    fn json(&mut self, source: &Source) -> Result<Vec<Value>, ClusterError> {
         Ok(self.shared(source)?.into_iter().map(Arc::unwrap_or_clone).collect())
     }
 
-    fn shared(&mut self, source: &Source) -> Found<Arc<Value>> {
+    fn shared(&mut self, source: &Source) -> Result<Vec<Arc<Value>>, ClusterError> {
         self.read(source, |kept| if let Kept::Json(object) = kept { Some(object) } else { None })
-    }
-
-    fn pods(&mut self, source: &Source) -> Found<Pod> {
-        self.read(source, |kept| if let Kept::Pod(pod) = kept { Some(*pod) } else { None })
     }
 
     fn release(&mut self) -> Result<ReleaseLookup, ClusterError> {
@@ -109,19 +106,11 @@ impl Mirrors {
             Err(ClusterError::Unreachable(_)) => return Ok(ReleaseLookup::Loading),
             found => found?.pop().ok_or_else(|| ClusterError::no_rollout(&self.namespace, &self.name))?,
         };
-        let mut snapshot = sources::begin(stored)?;
-        for source in sources::named(&snapshot.rollout) {
-            sources::add(&mut snapshot, &source, self.json(&source));
-        }
-        for source in sources::selected(&snapshot) {
-            match source.0 {
-                Kind::Pod => sources::add_pods(&mut snapshot, self.pods(&source)),
-                _ => sources::add(&mut snapshot, &source, self.json(&source)),
-            }
-        }
-        sources::finish(&mut snapshot);
+        let snapshot = sources::begin(stored).map_err(|error| ClusterError::unreadable_rollout(&self.name, &error))?;
+        let mut snapshot = sources::build(snapshot, self);
         if snapshot.rollout.traffic_routing().is_some() {
-            let lists = sources::NEIGHBOURS.map(|source| self.shared(&source));
+            let lists =
+                sources::NEIGHBOURS.map(|source| self.shared(&source).or_else(|error| error.into_found(source.0)));
             snapshot.neighbours = sources::neighbours(lists).map(|all| all.of(&snapshot.rollout));
         }
         Ok(ReleaseLookup::Found(Arc::new(snapshot)))
@@ -144,6 +133,17 @@ impl Mirrors {
     fn grace(&self) -> Option<Instant> {
         let loading = self.all.values().filter(|mirror| mirror.health == WatchHealth::Loading);
         loading.map(|mirror| mirror.started + GRACE).min().filter(|end| *end > Instant::now())
+    }
+}
+
+impl ObjectStore for Mirrors {
+    fn objects(&mut self, source: &Source) -> Found<Value> {
+        self.json(source).or_else(|error| error.into_found(source.0))
+    }
+
+    fn pods(&mut self, source: &Source) -> Found<Pod> {
+        let pods = self.read(source, |kept| if let Kept::Pod(pod) = kept { Some(*pod) } else { None });
+        pods.or_else(|error| error.into_found(Kind::Pod))
     }
 }
 

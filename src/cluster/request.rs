@@ -16,6 +16,7 @@ use super::error::ClusterError;
 use super::link::Link;
 use crate::api::kind::Kind;
 use crate::api::object::{Object, nullable};
+use crate::release::sources::Query;
 
 /// Longer than the ten seconds that an admission webhook gets, so that its failure is what the user reads.
 pub(super) const TIMEOUT: Duration = Duration::from_secs(12);
@@ -32,16 +33,6 @@ pub(crate) struct Cluster {
     read_only: bool,
     /// Absent where there is no network to lose.
     pub(super) link: Option<Arc<Link>>,
-}
-
-/// Which objects of a kind.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Query {
-    #[default]
-    All,
-    Name(String),
-    /// A label selector, as `kubectl -l` takes it.
-    Labels(String),
 }
 
 impl Query {

@@ -17,8 +17,9 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::error::{ClusterError, Status};
 use super::feed::WatchHealth;
 use super::items::{Head, Headed, Items};
-use super::request::{Cluster, Query, TIMEOUT, collection, decode, within};
+use super::request::{Cluster, TIMEOUT, collection, decode, within};
 use crate::api::kind::Kind;
+use crate::release::sources::Query;
 
 /// The server ends each watch after this long. It is the only sign of life that a quiet watch gives.
 const WATCH_SECONDS: u64 = 7;

@@ -8,14 +8,15 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::error::ClusterError;
 use super::feed::{Task, WatchHealth};
-use super::request::{Cluster, Query, path};
+use super::request::{Cluster, path};
 use super::watch::{Change, Watch};
 use crate::actions::action::{Action, PatchTarget, Proposal};
 use crate::actions::pending_write::{OBSERVE_TIMEOUT, PendingWrite};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::Rollout;
-use crate::release::unresponsive::{ControllerKind, RESPONSE_TIMEOUT, has_pending_request};
+use crate::release::sources::Query;
+use crate::release::unresponsive::{RESPONSE_TIMEOUT, has_pending_request};
 
 /// A busy controller writes the status often, and each such write can cost us one attempt.
 const ATTEMPTS: usize = 10;
@@ -55,7 +56,7 @@ impl Cluster {
 
     /// Whether no controller is responding. It takes a while only if the Rollout holds a request that is not taken up.
     pub(crate) async fn is_unattended(&self, rollout: &Rollout) -> bool {
-        if ControllerKind::of(rollout).is_none() {
+        if !rollout.has_status() {
             return true;
         }
         if !has_pending_request(rollout) {

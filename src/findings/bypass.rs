@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::context::{CheckContext, is_service};
 use super::subsets::audience;
-use super::{Finding, ProblemId};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
+use crate::problem::{Problem, ProblemId};
 use crate::routing::RouteTarget;
 
 fn is_on_mesh(object: &Value) -> bool {
@@ -19,7 +19,7 @@ fn claims(object: &Value, target: &RouteTarget) -> bool {
     is_on_mesh(object) && object["spec"]["hosts"].items().iter().any(|host| is_service(object, host.text(), target))
 }
 
-pub(super) fn check(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<Finding>) {
+pub(super) fn check(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<Problem>) {
     for placed in &scene.foreign {
         for to in placed.used().filter(|to| placed.leads_to(&to.host, target)) {
             let (id, effect) = match &to.subset {
@@ -38,7 +38,7 @@ pub(super) fn check(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<
                 own if own == target.namespace => "add it to customNetworkRefs".to_owned(),
                 own => format!("delegate from namespace {own} to a VirtualService in customNetworkRefs"),
             };
-            found.push(Finding::on(id, placed.object, message, fix));
+            found.push(Problem::new(id, placed.object, message, fix));
         }
     }
     let named = &scene.snapshot.virtual_services;
@@ -49,7 +49,7 @@ pub(super) fn check(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<
         for other in claimants.filter(meet) {
             let message =
                 format!("it has host {} on the mesh, as {} has; sidecars use only one", target.service, first.name());
-            found.push(Finding::on(ProblemId::RivalRoutes, other, message, "merge the two into one VirtualService"));
+            found.push(Problem::new(ProblemId::RivalRoutes, other, message, "merge the two into one VirtualService"));
         }
     }
     // With two Services, the user's is pinned to stable, which is safe for callers without routes.
@@ -58,13 +58,13 @@ pub(super) fn check(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<
     }
 }
 
-fn unrouted(scene: &CheckContext, target: &RouteTarget, claimant: Option<&Value>) -> Option<Finding> {
+fn unrouted(scene: &CheckContext, target: &RouteTarget, claimant: Option<&Value>) -> Option<Problem> {
     let effect = format!("reach every pod of {}, new ones too", target.service);
     if let Some(claimant) = claimant {
         let service = scene.snapshot.service.as_ref()?;
         audience(claimant).filter(|_| service.annotation("networking.istio.io/exportTo").is_none())?;
         let message = format!("callers that its exportTo leaves out {effect}");
-        return Some(Finding::on(ProblemId::UnroutedCallers, claimant, message, "export it as widely as the Service"));
+        return Some(Problem::new(ProblemId::UnroutedCallers, claimant, message, "export it as widely as the Service"));
     }
     // A delegate has no hosts of its own, and a wildcard may cover the Service.
     let may_claim = |object: &Value| {
@@ -75,5 +75,5 @@ fn unrouted(scene: &CheckContext, target: &RouteTarget, claimant: Option<&Value>
     let first = named.first().filter(|_| scene.snapshot.neighbours.is_some() && !named.iter().any(may_claim))?;
     let message = format!("it does not apply to callers in the mesh, which {effect}");
     let fix = format!("list {} in its hosts, and mesh in its gateways", target.service);
-    Some(Finding::on(ProblemId::UnroutedCallers, first, message, fix))
+    Some(Problem::new(ProblemId::UnroutedCallers, first, message, fix))
 }

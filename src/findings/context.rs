@@ -3,11 +3,13 @@
 use serde_json::Value;
 
 use super::excerpt::{Rest, Rests};
+use crate::api::controller_kind::ControllerKind;
 use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object};
 use crate::api::rollout::Rollout;
 use crate::api::workload;
-use crate::release::routes::{Routes, name_as_stock};
+use crate::problem::ObjectName;
+use crate::release::routes::Routes;
 use crate::release::snapshot::Snapshot;
 use crate::routing::excerpt::ListPosition;
 use crate::routing::read::{self, Destination, Rule};
@@ -16,8 +18,7 @@ use crate::routing::{RouteTarget, service_named};
 pub(crate) struct CheckContext<'a> {
     pub(crate) snapshot: &'a Snapshot,
     pub(crate) rollout: &'a Rollout,
-    /// The stock Kruise controller is in charge.
-    pub(crate) stock: bool,
+    pub(crate) controller: ControllerKind,
     /// For files, what their VirtualServices hold beyond the excerpts in the snapshot. `None` for a cluster, where what
     /// is not there does not exist.
     files: Option<&'a Rests<'a>>,
@@ -98,13 +99,18 @@ pub(crate) fn placed<'a>(object: &'a Value, target: &RouteTarget, rest: Option<&
 }
 
 impl<'a> CheckContext<'a> {
-    pub(crate) fn new(snapshot: &'a Snapshot, stock: bool, files: Option<&'a Rests<'a>>) -> CheckContext<'a> {
+    pub(crate) fn new(snapshot: &'a Snapshot, files: Option<&'a Rests<'a>>) -> CheckContext<'a> {
         let rollout = &snapshot.rollout;
-        let mut target = Routes::of(rollout).target(&snapshot.virtual_services).ok();
-        if let Some(target) = target.as_mut().filter(|_| stock) {
-            name_as_stock(target, &snapshot.virtual_services);
-        }
-        let mut scene = CheckContext { snapshot, rollout, stock, files, target, own: Vec::new(), foreign: Vec::new() };
+        let target = Routes::of(rollout).target(&snapshot.virtual_services).ok();
+        let mut scene = CheckContext {
+            snapshot,
+            rollout,
+            controller: rollout.controller(),
+            files,
+            target,
+            own: Vec::new(),
+            foreign: Vec::new(),
+        };
         if let Some(target) = &scene.target {
             let rules = |object| placed(object, target, scene.rest_of(object));
             let own = snapshot.virtual_services.iter().flat_map(rules).collect();
@@ -118,12 +124,12 @@ impl<'a> CheckContext<'a> {
         self.files?.get(&(object.namespace(), object.name()))
     }
 
-    pub(crate) fn rollout_name(&self) -> String {
-        format!("Rollout {}", self.rollout.metadata.name)
+    pub(crate) fn rollout_name(&self) -> ObjectName {
+        self.rollout.object_name()
     }
 
-    pub(crate) fn workload_name(&self) -> String {
-        format!("{} {}", self.rollout.spec.workload_ref.kind, self.rollout.spec.workload_ref.name)
+    pub(crate) fn workload_name(&self) -> ObjectName {
+        self.rollout.spec.workload_ref.object_name()
     }
 
     /// Whether an object of this kind that is not in the snapshot does not exist.

@@ -9,8 +9,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::context::placed;
-use super::{DedupKey, ProblemId, rules};
+use super::dedup::DedupKey;
+use super::rules;
 use crate::kruise::findings;
+use crate::problem::ProblemId;
 use crate::routing::excerpt::{Excerpt, HostIndex, ListPosition, ListPositions};
 use crate::routing::{RouteTarget, unreachable_rules};
 
@@ -41,7 +43,7 @@ impl Outline {
             let shadowed =
                 shadows.get(&placed.place()).map(|by| rules::shadowed(ProblemId::UnreachableRule, &placed, *by));
             for finding in [shadowed, rules::refused(&placed), findings::empty_retries(&placed)].into_iter().flatten() {
-                faults.entry(finding.likeness()).or_default().push(placed.place());
+                faults.entry(DedupKey::of(&finding)).or_default().push(placed.place());
             }
         }
         Outline { index: HostIndex::new(object.clone()), shadows, faults }

@@ -1,33 +1,37 @@
 //! Findings on manifests, with no cluster.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::context::CheckContext;
 use super::excerpt::{Outline, Rests};
-use super::{Finding, Findings, examine, spec};
+use super::{Findings, examine};
 use crate::analysis::traffic::Traffic;
+use crate::api::controller_kind::ControllerKind;
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
+use crate::api::pod::Pod;
 use crate::api::rollout::Rollout;
-use crate::api::validate::{Fault, SubmittedRollout};
+use crate::api::validate::SubmittedRollout;
+use crate::problem::Problem;
 use crate::release::neighbours::Neighbours;
 use crate::release::snapshot::Snapshot;
+use crate::release::sources::{self, Found, ObjectStore, Query, Source};
 
 /// What `check` says of one Rollout.
 pub(crate) struct CheckResult {
     pub(crate) namespace: String,
     pub(crate) name: String,
-    pub(crate) findings: Vec<Finding>,
+    pub(crate) findings: Vec<Problem>,
     /// What could not be looked at, and why.
     pub(crate) unchecked: Vec<String>,
 }
 
 impl CheckResult {
-    fn new(rollout: &Value, findings: Vec<Finding>, unchecked: Vec<String>) -> CheckResult {
+    fn new(rollout: &Value, findings: Vec<Problem>, unchecked: Vec<String>) -> CheckResult {
         CheckResult { namespace: rollout.namespace().to_owned(), name: rollout.name().to_owned(), findings, unchecked }
     }
 
@@ -39,8 +43,8 @@ impl CheckResult {
         CheckResult::new(&snapshot.stored, Findings::of(snapshot).with(traffic), unchecked)
     }
 
-    pub(crate) fn unreadable(rollout: &Value, fault: &Fault) -> CheckResult {
-        CheckResult::new(rollout, vec![spec::refusal(format!("Rollout {}", rollout.name()), fault)], Vec::new())
+    pub(crate) fn unreadable(rollout: &Value, problem: Problem) -> CheckResult {
+        CheckResult::new(rollout, vec![problem], Vec::new())
     }
 }
 
@@ -89,40 +93,52 @@ impl Files {
         Some(excerpt)
     }
 
-    fn snapshot(&self, stored: &Value) -> Result<(Snapshot, Rests<'_>), Fault> {
-        let rollout = SubmittedRollout::read(stored)?.rollout.in_effect();
-        let get = |kind, name: &str| {
-            self.objects.get(&(kind, stored.namespace().to_owned(), name.to_owned())).map(|object| &**object)
-        };
-        let (workload, routing, mut rests) = (&rollout.spec.workload_ref, rollout.traffic_routing(), Rests::new());
-        let [virtual_services, destination_rules] = [Kind::VirtualService, Kind::DestinationRule].map(|kind| {
-            let names: BTreeSet<_> = routing.iter().flat_map(|it| it.names(kind)).collect();
-            let named = names.into_iter().filter_map(|name| get(kind, name));
-            named.map(|object| self.excerpt(object, &rollout, &mut rests).unwrap_or_else(|| object.clone())).collect()
-        });
-        let neighbours = self.neighbours.of(&rollout).into_iter();
-        let neighbours = neighbours.map(|object| self.excerpt(&object, &rollout, &mut rests).map_or(object, Arc::new));
-        let snapshot = Snapshot {
-            stored: stored.clone(),
-            workload: workload.known_kind().and_then(|kind| get(kind, &workload.name)).cloned(),
-            service: routing.and_then(|routing| get(Kind::Service, &routing.service)).cloned(),
-            virtual_services,
-            destination_rules,
-            neighbours: Some(neighbours.collect()),
-            rollout,
-            ..Snapshot::default()
-        };
-        Ok((snapshot, rests))
+    fn snapshot(&self, stored: &Value, controller: ControllerKind) -> Result<(Snapshot, Rests<'_>), Problem> {
+        let mut rollout = SubmittedRollout::read(stored)?.rollout.in_effect();
+        rollout.assumed_controller = Some(controller);
+        let mut store = FileStore { files: self, rollout: rollout.clone(), rests: Rests::new() };
+        let mut snapshot =
+            sources::build(Snapshot { rollout, stored: stored.clone(), ..Snapshot::default() }, &mut store);
+        let mut neighbours = self.neighbours.of(&snapshot.rollout);
+        for object in &mut neighbours {
+            if let Some(excerpt) = self.excerpt(object, &snapshot.rollout, &mut store.rests) {
+                *object = Arc::new(excerpt);
+            }
+        }
+        snapshot.neighbours = Some(neighbours);
+        Ok((snapshot, store.rests))
     }
 
-    pub(crate) fn check(&self, rollout: &Value, stock: bool) -> CheckResult {
-        match self.snapshot(rollout) {
+    pub(crate) fn check(&self, rollout: &Value, controller: ControllerKind) -> CheckResult {
+        match self.snapshot(rollout, controller) {
             Ok((snapshot, rests)) => {
                 let absent = |(kind, name)| format!("{kind} {name}: it is not among the files");
                 let unchecked = snapshot.lacking().into_iter().map(absent).collect();
-                CheckResult::new(rollout, examine(&CheckContext::new(&snapshot, stock, Some(&rests))), unchecked)
+                CheckResult::new(rollout, examine(&CheckContext::new(&snapshot, Some(&rests))), unchecked)
             }
-            Err(fault) => CheckResult::unreadable(rollout, &fault),
+            Err(problem) => CheckResult::unreadable(rollout, problem),
         }
+    }
+}
+
+/// The files as one Rollout sees them.
+struct FileStore<'a> {
+    files: &'a Files,
+    rollout: Rollout,
+    rests: Rests<'a>,
+}
+
+impl ObjectStore for FileStore<'_> {
+    fn objects(&mut self, (kind, query): &Source) -> Found<Value> {
+        // What is found by labels is made by controllers, and is not in anyone's manifests.
+        let Query::Name(name) = query else { return Ok(Vec::new()) };
+        let key = (*kind, self.rollout.metadata.namespace.clone(), name.clone());
+        let Some(object) = self.files.objects.get(&key) else { return Ok(Vec::new()) };
+        let excerpt = self.files.excerpt(object, &self.rollout, &mut self.rests);
+        Ok(vec![excerpt.unwrap_or_else(|| Value::clone(object))])
+    }
+
+    fn pods(&mut self, _: &Source) -> Found<Pod> {
+        Ok(Vec::new())
     }
 }

@@ -1,9 +1,11 @@
 //! What the pods count, against what the routes say.
 
 use super::context::CheckContext;
-use super::{Finding, ProblemId, progress};
+use super::progress;
 use crate::analysis::traffic::{Traffic, Unit};
 use crate::analysis::verdict::log_likelihood_ratio;
+use crate::problem::Problem;
+use crate::problem::{ObjectName, ProblemId};
 use crate::release::share::percent_text;
 use crate::routing::read;
 
@@ -36,7 +38,7 @@ impl ExpectedShare {
         })
     }
 
-    pub(super) fn check(&self, service: &str, traffic: &Traffic) -> Option<Finding> {
+    pub(super) fn check(&self, service: &ObjectName, traffic: &Traffic) -> Option<Problem> {
         let share = traffic.canary_percent.filter(|_| traffic.unit == Unit::Requests)?;
         let sides = [&traffic.stable, &traffic.canary];
         // Where pods were sampled, the side with the thinner sample bounds what is known.
@@ -57,9 +59,9 @@ impl ExpectedShare {
         let is_proven = log_likelihood_ratio(hits, total, routed.clamp(0.001, 0.999)) >= PROOF;
         (is_proven && gap > (SLACK * routed.min(1.0 - routed)).max(0.01)).then(|| {
             let (share, routed) = (percent_text(share), percent_text(100.0 * routed));
-            Finding::new(
+            Problem::new(
                 ProblemId::ShareMismatch,
-                service,
+                service.clone(),
                 format!("the canary got {share} of {all:.0} requests, but the routes give it {routed}"),
                 "look for callers without a sidecar, and for routes in other namespaces",
             )
@@ -68,12 +70,12 @@ impl ExpectedShare {
 }
 
 /// Requests that callers saw fail before any pod had them.
-pub(super) fn unanswered(service: &str, traffic: &Traffic) -> Option<Finding> {
+pub(super) fn unanswered(service: &ObjectName, traffic: &Traffic) -> Option<Problem> {
     let count = traffic.unanswered.filter(|count| *count >= 1.0)?;
     let message = format!("{count:.0} of its callers' requests reached no pod, so neither side's errors count them");
-    Some(Finding::new(
+    Some(Problem::new(
         ProblemId::UnansweredRequests,
-        service,
+        service.clone(),
         message,
         "see that every route leads to a subset with Ready pods",
     ))

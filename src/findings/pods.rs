@@ -4,23 +4,23 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::context::CheckContext;
-use super::{Finding, ProblemId};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::pod::Pod;
+use crate::problem::{Problem, ProblemId};
 use crate::routing::service;
 use crate::text;
 
 const INJECT: &str = "sidecar.istio.io/inject";
 
-pub(super) fn check(scene: &CheckContext, found: &mut Vec<Finding>) {
+pub(super) fn check(scene: &CheckContext, found: &mut Vec<Problem>) {
     if let Some(service) = &scene.snapshot.service {
         found.extend(selector(scene, service));
     }
     let Some(workload) = &scene.snapshot.workload else { return };
     // Our controller sets it for a rollback.
     if !crate::api::workload::is_held(workload) && workload["spec"]["updateStrategy"]["type"] == "OnDelete" {
-        found.push(Finding::new(
+        found.push(Problem::new(
             ProblemId::UnheldUpdate,
             scene.workload_name(),
             "its updateStrategy is OnDelete, so any pod that is deleted comes back new, whatever the steps say",
@@ -28,24 +28,25 @@ pub(super) fn check(scene: &CheckContext, found: &mut Vec<Finding>) {
         ));
     }
     // Without Istio no pod has a sidecar, and another finding says so.
-    if scene.target.is_some() && !scene.snapshot.unserved.contains_key(&Kind::VirtualService) {
+    if scene.target.is_some() && !scene.snapshot.unserved.contains(&Kind::VirtualService) {
         found.extend(sidecars(scene, &workload["spec"]["template"]));
     }
 }
 
-fn selector(scene: &CheckContext, service: &Value) -> Option<Finding> {
+fn selector(scene: &CheckContext, service: &Value) -> Option<Problem> {
     let selector = service::restore(service)["spec"]["selector"].to_labels();
     let label = scene.rollout.revision_label();
     // Stock Kruise pins the Service during a release, and keeps no record of it.
-    let pinned = selector.get(label).filter(|_| !(scene.stock && scene.rollout.is_releasing()));
+    let pinned =
+        selector.get(label).filter(|_| !(scene.controller.kruise_writes_routes() && scene.rollout.is_releasing()));
     let canary = scene.canary_labels().filter(|_| scene.rollout.uses_subsets());
     let message = (pinned.map(|revision| format!("selects {label}={revision}, which no later revision has")))
         .or_else(|| scene.new_labels().iter().chain(&canary).find_map(|labels| scene.unmet(&selector, labels)))?;
     let fix = "select only by labels that every revision has";
-    Some(Finding::on(ProblemId::ServiceExcludesPods, service, format!("it {message}"), fix))
+    Some(Problem::new(ProblemId::ServiceExcludesPods, service, format!("it {message}"), fix))
 }
 
-fn sidecars(scene: &CheckContext, template: &Value) -> Option<Finding> {
+fn sidecars(scene: &CheckContext, template: &Value) -> Option<Problem> {
     let pods = &scene.snapshot.pods;
     let is_outside = |pod: &&Pod| pod.is_ready() && !pod.has_sidecar() && !pod.is_ambient();
     let outside: Vec<_> = pods.iter().filter(is_outside).collect();
@@ -62,5 +63,5 @@ fn sidecars(scene: &CheckContext, template: &Value) -> Option<Finding> {
     } else {
         return None;
     };
-    Some(Finding::new(ProblemId::NoSidecar, scene.workload_name(), message, fix))
+    Some(Problem::new(ProblemId::NoSidecar, scene.workload_name(), message, fix))
 }

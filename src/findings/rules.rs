@@ -1,17 +1,15 @@
 //! The rules of the VirtualServices that the Rollout names.
 
 use super::context::{CheckContext, LocatedRule};
-use super::{Finding, ProblemId};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::params::{RETRIES, Retries};
+use crate::problem::{Field, ObjectName, Problem, ProblemId};
 use crate::routing::preview::{self, Revisions};
-use crate::routing::{Refusal, RouteTarget, Split, unreachable_rules, virtual_service};
+use crate::routing::{RouteTarget, Split, unreachable_rules, virtual_service};
 
-pub(super) fn check(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<Finding>) {
-    if let Some(Refusal { object, cause, remedy }) = refusal(scene, target) {
-        found.push(Finding::new(ProblemId::Unroutable, object, cause, remedy));
-    }
+pub(super) fn check(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<Problem>) {
+    found.extend(refusal(scene, target));
     reachability(scene, found);
     for placed in &scene.own {
         literal_hosts(placed, target, found);
@@ -20,18 +18,22 @@ pub(super) fn check(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<
     for placed in scene.released() {
         found.extend(missing_weight(placed));
         let retried = placed.retried_errors().join(",");
-        if !retried.is_empty() && (scene.stock || target.retries == Retries::Keep) {
+        if !retried.is_empty() && (scene.controller.kruise_writes_routes() || target.retries == Retries::Keep) {
             let message =
                 format!("{} retries on {retried}, so callers see few of the canary's errors", placed.position());
-            let by_parameter = if scene.stock { String::new() } else { format!(", or set {RETRIES} to drop") };
+            let by_parameter = if scene.controller.kruise_writes_routes() {
+                String::new()
+            } else {
+                format!(", or set {RETRIES} to drop")
+            };
             let fix = format!("retry only on connect-failure,refused-stream{by_parameter}");
-            found.push(Finding::on(ProblemId::RetriesHideErrors, placed.object, message, fix));
+            found.push(Problem::new(ProblemId::RetriesHideErrors, placed.object, message, fix));
         }
     }
     for placed in scene.own.iter().chain(&scene.foreign).filter(|placed| placed.mirrors_to(target)) {
         let message = format!("{} mirrors requests to {}, on top of the weights", placed.position(), target.service);
         let fix = "remove the mirror for the release, or allow for its copies in the measured share";
-        found.push(Finding::on(ProblemId::MirroredTraffic, placed.object, message, fix));
+        found.push(Problem::new(ProblemId::MirroredTraffic, placed.object, message, fix));
     }
     if let Some(first) = scene.released().next()
         && scene.has_match_step()
@@ -39,7 +41,7 @@ pub(super) fn check(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<
         && scene.released().all(|placed| placed.rule.protocol != "http")
     {
         let message = "the release has no http rule, so a step with matches sends the canary nothing";
-        found.push(Finding::on(
+        found.push(Problem::new(
             ProblemId::MatchWithoutHttp,
             first.object,
             message,
@@ -49,9 +51,9 @@ pub(super) fn check(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<
 }
 
 /// What the controller would say on reaching each kind of step.
-fn refusal(scene: &CheckContext, target: &RouteTarget) -> Option<Refusal> {
+fn refusal(scene: &CheckContext, target: &RouteTarget) -> Option<Problem> {
     let (services, rules) = (&scene.snapshot.virtual_services, &scene.snapshot.destination_rules);
-    if scene.stock {
+    if scene.controller.kruise_writes_routes() {
         return None;
     }
     let wanted = RouteTarget::of(scene.rollout).unwrap_or_else(|_| target.clone());
@@ -65,14 +67,16 @@ fn refusal(scene: &CheckContext, target: &RouteTarget) -> Option<Refusal> {
             services.iter().find_map(|object| virtual_service::write(object, &wanted, &split).err())
         }
     })?;
-    let refused = services.iter().find(|it| refusal.object == format!("{} {}", Kind::VirtualService, it.name()));
-    if let Some(cause) = refused.and_then(|object| scene.rest_of(object)?.places.renumber(object, &refusal.cause)) {
-        refusal.cause = cause;
+    if let Some(object) = services.iter().find(|object| refusal.object == ObjectName::from(*object))
+        && let Some(rest) = scene.rest_of(object)
+        && let Some(Field::Rule { protocol, index, .. }) = refusal.field.as_deref_mut()
+    {
+        *index = rest.places.user_rule_in_whole(object, protocol, *index).unwrap_or(*index);
     }
     Some(refusal)
 }
 
-fn reachability(scene: &CheckContext, found: &mut Vec<Finding>) {
+fn reachability(scene: &CheckContext, found: &mut Vec<Problem>) {
     for rules in scene.own.chunk_by(|a, b| std::ptr::eq(a.object, b.object)) {
         let Some(object) = rules.first().map(|first| first.object) else { continue };
         let shadows = match scene.rest_of(object) {
@@ -90,13 +94,13 @@ fn reachability(scene: &CheckContext, found: &mut Vec<Finding>) {
     }
 }
 
-pub(super) fn shadowed(id: ProblemId, placed: &LocatedRule, by: usize) -> Finding {
+pub(super) fn shadowed(id: ProblemId, placed: &LocatedRule, by: usize) -> Problem {
     let (position, protocol) = (placed.position(), placed.rule.protocol);
     let message = format!("{position} is never reached: {protocol}[{by}] takes its requests first");
-    Finding::on(id, placed.object, message, "move the narrower rule above the wider one, or remove it")
+    Problem::new(id, placed.object, message, "move the narrower rule above the wider one, or remove it")
 }
 
-fn literal_hosts(placed: &LocatedRule, target: &RouteTarget, found: &mut Vec<Finding>) {
+fn literal_hosts(placed: &LocatedRule, target: &RouteTarget, found: &mut Vec<Problem>) {
     let RouteTarget { service, namespace, .. } = target;
     let is_half_qualified = |host: &str| {
         let host = host.strip_suffix(".svc").unwrap_or(host);
@@ -106,11 +110,11 @@ fn literal_hosts(placed: &LocatedRule, target: &RouteTarget, found: &mut Vec<Fin
         let message =
             format!("{} routes to {}, which Istio does not take for Service {service}", placed.position(), to.host);
         let fix = format!("write {service} or {service}.{namespace}.svc.cluster.local");
-        found.push(Finding::on(ProblemId::LiteralHost, placed.object, message, fix));
+        found.push(Problem::new(ProblemId::LiteralHost, placed.object, message, fix));
     }
 }
 
-pub(super) fn refused(placed: &LocatedRule) -> Option<Finding> {
+pub(super) fn refused(placed: &LocatedRule) -> Option<Problem> {
     let destinations = &placed.rule.destinations;
     let (fault, fix) = if destinations.len() > 1 && destinations.iter().all(|to| to.share == 0.0) {
         ("gives none of its destinations a weight", "give each destination a weight")
@@ -119,15 +123,15 @@ pub(super) fn refused(placed: &LocatedRule) -> Option<Finding> {
     } else {
         return None;
     };
-    Some(Finding::on(ProblemId::RefusedByIstio, placed.object, format!("{} {fault}", placed.position()), fix))
+    Some(Problem::new(ProblemId::RefusedByIstio, placed.object, format!("{} {fault}", placed.position()), fix))
 }
 
 /// Clients written in Go leave out a weight of 0, so one that is missing beside a full 100 is meant.
-fn missing_weight(placed: &LocatedRule) -> Option<Finding> {
+fn missing_weight(placed: &LocatedRule) -> Option<Problem> {
     let route = placed.json["route"].items();
     let sum = route.iter().filter_map(|entry| entry["weight"].as_u64()).fold(0, u64::saturating_add);
     let bare = route.iter().find(|entry| entry["weight"].is_null()).filter(|_| (1..100).contains(&sum))?;
     let host = bare["destination"]["host"].text();
     let message = format!("in {}, a destination at {host} has no weight: it gets 0, not the rest", placed.position());
-    Some(Finding::on(ProblemId::MissingWeight, placed.object, message, "give each destination a weight"))
+    Some(Problem::new(ProblemId::MissingWeight, placed.object, message, "give each destination a weight"))
 }

@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::context::{CheckContext, LocatedRule, is_service};
-use super::{Finding, ProblemId};
 use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object, selector_text, selects};
 use crate::api::workload;
+use crate::problem::{Problem, ProblemId};
 use crate::release::share::percent_text;
 use crate::routing::read::{self, Destination};
 use crate::routing::{RouteTarget, Side, subsets, virtual_service};
@@ -28,7 +28,7 @@ fn subsets_of(rule: &Value) -> &[Value] {
     rule["spec"]["subsets"].items()
 }
 
-pub(super) fn check(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<Finding>) {
+pub(super) fn check(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<Problem>) {
     let rules = rules_for(scene, target);
     let mut defined: HashMap<&str, Labels> = HashMap::new();
     for subset in rules.iter().flat_map(|rule| subsets_of(rule)) {
@@ -43,7 +43,7 @@ pub(super) fn check(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<
                 continue;
             }
             match to.subset.as_deref().map(|name| (name, defined.get(name))) {
-                Some((name, None)) if knows_subsets => found.push(Finding::on(
+                Some((name, None)) if knows_subsets => found.push(Problem::new(
                     ProblemId::UndefinedSubset,
                     placed.object,
                     format!("{} subset {name}, which no DestinationRule defines: they get 503", sends(placed, to)),
@@ -77,7 +77,7 @@ fn empty(
     to: &Destination,
     subset: Option<&Labels>,
     generated: bool,
-) -> Option<Finding> {
+) -> Option<Problem> {
     let snapshot = scene.snapshot;
     let workload = snapshot.workload.as_ref().filter(|_| scene.knows(Kind::Pod) && scene.knows(Kind::Service))?;
     let service = if generated { snapshot.canary_service.as_ref() } else { Some(snapshot.service.as_ref()?) };
@@ -100,7 +100,7 @@ fn empty(
     let wanted = subset.or(own.as_ref()).map_or("it does not exist".into(), selector_text);
     let message = format!("{} {place}, which has no Ready pod ({wanted}): they get 503", sends(placed, to));
     let fix = "take its weight away, or give it Ready pods with those labels";
-    Some(Finding::on(ProblemId::EmptySubset, placed.object, message, fix))
+    Some(Problem::new(ProblemId::EmptySubset, placed.object, message, fix))
 }
 
 /// Our controller narrows the stable subset, and no other. Stock Kruise narrows none.
@@ -110,13 +110,13 @@ fn leaking(
     placed: &LocatedRule,
     to: &Destination,
     labels: &Labels,
-) -> Option<Finding> {
-    let is_narrowed = to.side == Some(Side::Canary) || to.side.is_some() && !scene.stock;
+) -> Option<Problem> {
+    let is_narrowed = to.side == Some(Side::Canary) || to.side.is_some() && !scene.controller.kruise_writes_routes();
     let leaks = target.subsets && !is_narrowed && selects(labels, &scene.canary_labels()?);
     // Where no destination is the release's, that is the finding.
     let name = to.subset.as_ref().filter(|_| leaks && scene.released().next().is_some())?;
     let message = format!("{} subset {name}, which selects new pods too, whatever the step", sends(placed, to));
-    Some(Finding::on(
+    Some(Problem::new(
         ProblemId::LeakingSubset,
         placed.object,
         message,
@@ -125,8 +125,8 @@ fn leaking(
 }
 
 /// At the end the user's own routes and subsets are back, and must lead to the new pods.
-fn excluding(scene: &CheckContext, target: &RouteTarget) -> Option<Finding> {
-    let (snapshot, name) = (scene.snapshot, &target.home.stable);
+fn excluding(scene: &CheckContext, target: &RouteTarget) -> Option<Problem> {
+    let (snapshot, name) = (scene.snapshot, &target.original_names.stable);
     let mut used =
         snapshot.virtual_services.iter().flat_map(|vs| read::destinations(&virtual_service::restore(vs), target));
     used.find(|(_, subset)| subset.as_ref() == Some(name))?;
@@ -135,24 +135,24 @@ fn excluding(scene: &CheckContext, target: &RouteTarget) -> Option<Finding> {
         let own = subsets::labels(&[subsets::restore(rule, &[])], target, name)?;
         let message = format!("subset {name} {}", scene.unmet(&own, &labels)?);
         let fix = "give the subset only labels that every revision has";
-        Some(Finding::on(ProblemId::SubsetExcludesPods, rule, message, fix))
+        Some(Problem::new(ProblemId::SubsetExcludesPods, rule, message, fix))
     })
 }
 
-fn policies(scene: &CheckContext, rule: &Value, found: &mut Vec<Finding>) {
+fn policies(scene: &CheckContext, rule: &Value, found: &mut Vec<Problem>) {
     let policies = || subsets_of(rule).iter().chain([&rule["spec"]]).map(|holder| &holder["trafficPolicy"]);
     if policies().any(|policy| *policy == json!({}) || policy["connectionPool"] == json!({})) {
         let message = "it has an empty trafficPolicy or connectionPool";
-        found.push(Finding::on(ProblemId::RefusedByIstio, rule, message, "remove the empty object"));
+        found.push(Problem::new(ProblemId::RefusedByIstio, rule, message, "remove the empty object"));
     }
     let mut labels = subsets_of(rule).iter().filter_map(|subset| subset["labels"].as_object()).flatten();
     if let Some((key, value)) = labels.find(|(_, value)| !value.is_string()) {
         let message = format!("the subset label {key}: {value} is not a string");
-        found.push(Finding::on(ProblemId::RefusedByIstio, rule, message, "put the value in quotes"));
+        found.push(Problem::new(ProblemId::RefusedByIstio, rule, message, "put the value in quotes"));
     }
     if scene.has_weighted_step() && policies().any(|policy| !policy["loadBalancer"]["consistentHash"].is_null()) {
         let message = "consistentHash is sticky only within a side: each request of a user draws its revision anew";
-        found.push(Finding::on(
+        found.push(Problem::new(
             ProblemId::StickySessions,
             rule,
             message,
@@ -169,13 +169,13 @@ pub(super) fn audience(object: &Value) -> Option<HashSet<&str>> {
 }
 
 /// Other DestinationRules, and settings, that keep the release's subsets from some callers.
-fn rivals(scene: &CheckContext, target: &RouteTarget, rules: &[&Value], found: &mut Vec<Finding>) {
+fn rivals(scene: &CheckContext, target: &RouteTarget, rules: &[&Value], found: &mut Vec<Problem>) {
     let named = &scene.snapshot.destination_rules;
     let Some(holder) = subsets::pick(named, target).ok().and_then(|at| named.get(at)) else { return };
     let services = || scene.snapshot.virtual_services.iter();
     let is_routed = |namespace: &str| services().any(|vs| audience(vs).is_none_or(|all| all.contains(&namespace)));
-    let hidden = |rule, message: String, fix| {
-        Finding::on(ProblemId::HiddenSubsets, rule, format!("{message}: they get 503"), fix)
+    let hidden = |rule: &Value, message: String, fix| {
+        Problem::new(ProblemId::HiddenSubsets, rule, format!("{message}: they get 503"), fix)
     };
     if let Some(seen) = audience(holder)
         && let Some(vs) = services().find(|vs| audience(vs).is_none_or(|all| all.iter().any(|it| !seen.contains(it))))
@@ -194,14 +194,14 @@ fn rivals(scene: &CheckContext, target: &RouteTarget, rules: &[&Value], found: &
             if other.namespace() != "istio-system" && is_routed(other.namespace()) {
                 let message =
                     format!("callers in namespace {} use it in place of {}", other.namespace(), holder.name());
-                found.push(hidden(other, message, "move its settings into the release's DestinationRule"));
+                found.push(hidden(*other, message, "move its settings into the release's DestinationRule"));
             }
         } else if let Some(name) = names.find(|name| target.names.side(name).is_some()) {
             let message =
                 format!("it defines subset {name}, as {} does in a release; Istio takes the older", holder.name());
-            found.push(Finding::on(
+            found.push(Problem::new(
                 ProblemId::DuplicateSubset,
-                other,
+                *other,
                 message,
                 format!("keep {name} in {} alone", holder.name()),
             ));

@@ -2,12 +2,14 @@
 
 use serde_json::{Value, json};
 
+use super::Findings;
 use super::files::Files;
-use super::{Findings, ProblemId};
 use crate::analysis::traffic::Traffic;
+use crate::api::controller_kind::ControllerKind::{self, Rollscope, Stock};
 use crate::api::kind::Kind;
 use crate::api::manifest::ManifestReader;
 use crate::api::object::Object;
+use crate::problem::ProblemId;
 use crate::release::snapshot::Snapshot;
 use crate::release::tests::fixture;
 
@@ -32,9 +34,9 @@ fn example(edits: &[&str]) -> Vec<Value> {
     objects
 }
 
-fn on_files(objects: Vec<Value>, stock: bool) -> Vec<ProblemId> {
+fn on_files(objects: Vec<Value>, controller: ControllerKind) -> Vec<ProblemId> {
     let files = Files::new(objects, "shop");
-    files.rollouts().flat_map(|rollout| files.check(rollout, stock).findings).map(|finding| finding.id).collect()
+    files.rollouts().flat_map(|rollout| files.check(rollout, controller).findings).map(|finding| finding.id).collect()
 }
 
 const OURS: &[(ProblemId, &[&str])] = &[
@@ -145,20 +147,20 @@ const STOCK: &[(ProblemId, &[&str])] = &[
 #[test]
 fn one_fault_gives_its_one_finding() {
     for (id, edits) in OURS {
-        assert_eq!(on_files(example(edits), false), [*id], "{edits:?}");
+        assert_eq!(on_files(example(edits), Rollscope), [*id], "{edits:?}");
     }
 }
 
 #[test]
 fn the_faults_of_stock_kruise_are_found_only_under_it() {
-    assert_eq!(on_files(example(&[TWO_SERVICES]), true), []);
+    assert_eq!(on_files(example(&[TWO_SERVICES]), Stock), []);
     for (id, edits) in STOCK {
         let objects = example(&[&[TWO_SERVICES], *edits].concat());
-        assert_eq!((on_files(objects.clone(), true), on_files(objects, false)), (vec![*id], vec![]), "{edits:?}");
+        assert_eq!((on_files(objects.clone(), Stock), on_files(objects, Rollscope)), (vec![*id], vec![]), "{edits:?}");
     }
     let mut alpha = example(&[]).pop().unwrap();
     alpha = crate::api::convert::to(&alpha, crate::api::convert::V1ALPHA1).unwrap();
-    assert_eq!(on_files(vec![alpha], true), [ProblemId::StockDropsFlag]);
+    assert_eq!(on_files(vec![alpha], Stock), [ProblemId::StockDropsFlag]);
 }
 
 #[test]
@@ -166,7 +168,7 @@ fn what_is_not_among_the_files_proves_nothing() {
     let all = example(&[]);
     for mask in 0..1 << all.len() {
         let some = all.iter().enumerate().filter(|(bit, _)| mask >> bit & 1 == 1).map(|(_, object)| object.clone());
-        assert_eq!(on_files(some.collect(), false), [], "{mask:b}");
+        assert_eq!(on_files(some.collect(), Rollscope), [], "{mask:b}");
     }
 }
 
@@ -174,8 +176,8 @@ fn what_is_not_among_the_files_proves_nothing() {
 fn a_fault_in_many_rules_is_one_finding() {
     let rules = json!(vec![json!({"route": [{"destination": {"host": "web"}}]}); 2000]);
     let files = Files::new(example(&[&format!("VirtualService/spec/http = {rules}")]), "shop");
-    let findings = files.check(files.rollouts().next().unwrap(), false).findings;
-    let messages: Vec<_> = findings.iter().map(|finding| finding.message.as_str()).collect();
+    let findings = files.check(files.rollouts().next().unwrap(), Rollscope).findings;
+    let messages: Vec<_> = findings.iter().map(|finding| finding.message()).collect();
     assert_eq!(messages, ["http[1] is never reached: http[0] takes its requests first (and 1998 more like it)"]);
 }
 
@@ -214,7 +216,7 @@ fn stock_kruise_is_silent_about_what_holds_it_up() {
     crashing.pods[9].status.container_statuses = serde_json::from_value(waiting).unwrap();
     let stuck =
         Findings::of(&crashing).standing.into_iter().find(|finding| finding.id == ProblemId::StuckStep).unwrap();
-    assert_eq!(stuck.message, "canary pod web-new-9 is not Ready: CrashLoopBackOff");
+    assert_eq!(stuck.cause, "canary pod web-new-9 is not Ready: CrashLoopBackOff");
 
     let mut paused = running(json!({"conditions": [{"type": "Progressing", "status": "True", "reason": "Paused"}]}));
     assert!(!ids(&paused).contains(&ProblemId::StockRollbackBlocked));
@@ -318,9 +320,9 @@ fn an_excerpt_of_a_shared_virtual_service_gives_the_findings_of_the_whole() {
             objects.push(json!({"apiVersion": version, "kind": "VirtualService", "metadata": metadata, "spec": spec}));
         }
         let (files, whole) = (Files::new(objects.clone(), "shop"), Files::new(objects, "shop").whole());
-        for (rollout, stock) in files.rollouts().flat_map(|rollout| [(rollout, false), (rollout, true)]) {
-            let findings = files.check(rollout, stock).findings;
-            assert_eq!(findings, whole.check(rollout, stock).findings, "seed {seed}, {}", rollout.name());
+        for (rollout, controller) in files.rollouts().flat_map(|rollout| [(rollout, Rollscope), (rollout, Stock)]) {
+            let findings = files.check(rollout, controller).findings;
+            assert_eq!(findings, whole.check(rollout, controller).findings, "seed {seed}, {}", rollout.name());
             seen.extend(findings.iter().map(|finding| finding.id));
         }
     }
@@ -335,7 +337,7 @@ fn a_wildcard_rule_for_outside_hosts_says_nothing_of_subsets() {
             "CANARY/trafficRoutings/0/customNetworkRefs = [{apiVersion: networking.istio.io/v1, kind: VirtualService, name: web}]",
         ]);
         objects.iter_mut().find(|it| it["kind"] == "DestinationRule").unwrap().set(&["spec"], json!({"host": host}));
-        on_files(objects, false)
+        on_files(objects, Rollscope)
     };
     assert_eq!(with_wildcard("*.local"), [ProblemId::UndefinedSubset]);
     assert_eq!(with_wildcard("*.example.com"), []);

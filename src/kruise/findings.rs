@@ -6,11 +6,11 @@ use crate::api::convert::V1ALPHA1;
 use crate::api::keys::ROLLOUT_ID;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::api::rollout::{IntOrPercent, Rollout, Step};
+use crate::api::rollout::{IntOrPercent, Rollout};
 use crate::api::status::{Phase, Progress};
 use crate::api::workload;
 use crate::findings::context::{CheckContext, LocatedRule};
-use crate::findings::{Finding, ProblemId};
+use crate::problem::{Problem, ProblemId};
 use crate::release::state;
 use crate::routing::{RouteTarget, Side};
 
@@ -24,11 +24,33 @@ fn is_partition(rollout: &Rollout) -> bool {
     rollout.updates_deployment_in_place() && rollout.spec.strategy.canary.is_some()
 }
 
-pub(crate) fn check(scene: &CheckContext, found: &mut Vec<Finding>) {
-    spec(scene, found);
+pub(crate) fn check(scene: &CheckContext, found: &mut Vec<Problem>) {
+    if scene.controller.kruise_moves_pods() {
+        pods(scene, found);
+    }
+    if scene.controller.kruise_writes_routes() {
+        routing_spec(scene, found);
+        istio_objects(scene, found);
+    }
+}
+
+fn pods(scene: &CheckContext, found: &mut Vec<Problem>) {
+    let rollout = scene.rollout;
+    for ((before, step), index) in rollout.steps().iter().zip(rollout.steps().iter().skip(1)).zip(2..) {
+        if is_partition(rollout)
+            && matches!((&before.replicas, &step.replicas), (Some(IntOrPercent::Text(_)), Some(IntOrPercent::Count(_))))
+        {
+            let cause = format!("step {index} has a count after a percentage, for which stock Kruise adds no pod");
+            let remedy = or_ours("write it as a percentage");
+            found.push(Problem::new(ProblemId::StockIgnoresCount, scene.rollout_name(), cause, remedy));
+        }
+    }
     if let Some(workload) = &scene.snapshot.workload {
         hold(scene, workload, found);
     }
+}
+
+fn istio_objects(scene: &CheckContext, found: &mut Vec<Problem>) {
     let Some(target) = &scene.target else { return };
     found.extend(scene.own.iter().filter_map(empty_retries));
     if scene.has_weighted_step() {
@@ -40,7 +62,7 @@ pub(crate) fn check(scene: &CheckContext, found: &mut Vec<Finding>) {
     if let Some(service) = scene.snapshot.service.as_ref().filter(|service| service["spec"]["ports"].items().len() > 1)
     {
         let message = "it has several ports, and stock Kruise writes the canary's destination without one";
-        found.push(Finding::on(
+        found.push(Problem::new(
             ProblemId::StockNoPort,
             service,
             message,
@@ -49,26 +71,26 @@ pub(crate) fn check(scene: &CheckContext, found: &mut Vec<Finding>) {
     }
     for rule in scene.snapshot.destination_rules.iter().filter(|rule| rule["spec"]["subsets"].is_null()) {
         let message = "it has no subsets, and stock Kruise fails on that";
-        found.push(Finding::on(ProblemId::Unroutable, rule, message, or_ours("add a subset for stable")));
+        found.push(Problem::new(ProblemId::Unroutable, rule, message, or_ours("add a subset for stable")));
     }
     let (key, value) = GRAY;
     if target.subsets && scene.canary_labels().is_some_and(|labels| labels.get(key).is_none_or(|own| own != value)) {
         let message = format!("stock Kruise's canary subset selects {key}={value}, which new pods do not get");
         let fix = or_ours("set that label in patchPodTemplateMetadata, with enableExtraWorkloadForCanary");
-        found.push(Finding::new(ProblemId::StockGrayLabel, scene.rollout_name(), message, fix));
+        found.push(Problem::new(ProblemId::StockGrayLabel, scene.rollout_name(), message, fix));
     }
 }
 
 /// Its scripts cannot write an empty object, so it never finds the routes as it meant to leave them.
-pub(crate) fn empty_retries(placed: &LocatedRule) -> Option<Finding> {
+pub(crate) fn empty_retries(placed: &LocatedRule) -> Option<Problem> {
     placed.json["retries"].as_object().filter(|retries| retries.is_empty())?;
     let message = format!("{} has `retries: {{}}`, which stock Kruise removes and then waits for", placed.position());
-    Some(Finding::on(ProblemId::StockEmptyRetries, placed.object, message, or_ours("write `attempts: 0`")))
+    Some(Problem::new(ProblemId::StockEmptyRetries, placed.object, message, or_ours("write `attempts: 0`")))
 }
 
-fn spec(scene: &CheckContext, found: &mut Vec<Finding>) {
+fn routing_spec(scene: &CheckContext, found: &mut Vec<Problem>) {
     let rollout = scene.rollout;
-    let mut report = |id, message: &str, fix| found.push(Finding::new(id, scene.rollout_name(), message, or_ours(fix)));
+    let mut report = |id, message: &str, fix| found.push(Problem::new(id, scene.rollout_name(), message, or_ours(fix)));
     if rollout.traffic_routing().is_some_and(|routing| !routing.additional_params.is_empty()) {
         report(ProblemId::StockIgnoresParams, "stock Kruise does not read additionalParams", "remove them");
     }
@@ -81,27 +103,19 @@ fn spec(scene: &CheckContext, found: &mut Vec<Finding>) {
             "write it as v1beta1",
         );
     }
-    let routes = |step: &Step| step.traffic.is_some() || !step.matches.is_empty();
-
     for ((before, step), index) in rollout.steps().iter().zip(rollout.steps().iter().skip(1)).zip(2..) {
-        if rollout.traffic_routing().is_some() && routes(before) && !routes(step) && !step.is_all_pods() {
+        if rollout.traffic_routing().is_some() && before.routes() && !step.routes() && !step.is_all_pods() {
             let message = format!("at step {index} stock Kruise removes the routing, and requests follow the pods");
             report(ProblemId::StockDropsRouting, &message, "give the step traffic");
-        }
-        if is_partition(rollout)
-            && matches!((&before.replicas, &step.replicas), (Some(IntOrPercent::Text(_)), Some(IntOrPercent::Count(_))))
-        {
-            let message = format!("step {index} has a count after a percentage, for which stock Kruise adds no pod");
-            report(ProblemId::StockIgnoresCount, &message, "write it as a percentage");
         }
     }
 }
 
-fn hold(scene: &CheckContext, workload: &Value, found: &mut Vec<Finding>) {
+fn hold(scene: &CheckContext, workload: &Value, found: &mut Vec<Problem>) {
     let status = &scene.rollout.status;
     if workload.annotation(ROLLOUT_ID).is_some() {
         let message = format!("it has {ROLLOUT_ID}: a new template without a new id goes to every pod at once");
-        found.push(Finding::new(
+        found.push(Problem::new(
             ProblemId::StockRolloutTrigger,
             scene.workload_name(),
             message,
@@ -112,11 +126,11 @@ fn hold(scene: &CheckContext, workload: &Value, found: &mut Vec<Finding>) {
     if let Some(sidecar) = init.find(|it| it["restartPolicy"] == "Always").filter(|_| is_partition(scene.rollout)) {
         let message = format!("stock Kruise drops the restartPolicy of init container {}", sidecar["name"].text());
         let fix = or_ours("have the sidecar injected, not written into the template");
-        found.push(Finding::new(ProblemId::StockBreaksSidecar, scene.workload_name(), message, fix));
+        found.push(Problem::new(ProblemId::StockBreaksSidecar, scene.workload_name(), message, fix));
     }
     if status.phase == Phase::Disabled && workload["spec"]["paused"] == true {
         let message = "it is paused, and a disabled Rollout will not resume it";
-        found.push(Finding::new(
+        found.push(Problem::new(
             ProblemId::StockStrandedHold,
             scene.workload_name(),
             message,
@@ -126,18 +140,18 @@ fn hold(scene: &CheckContext, workload: &Value, found: &mut Vec<Finding>) {
     let stable = state::current(scene.rollout).and_then(|sub| scene.snapshot.template_of(&sub.stable_revision));
     if status.progress() == Some(Progress::Paused) && stable == Some(workload::template(workload)) {
         let message = "the stable template is back, but stock Kruise does not roll back while paused";
-        found.push(Finding::new(ProblemId::StockRollbackBlocked, scene.rollout_name(), message, "resume it"));
+        found.push(Problem::new(ProblemId::StockRollbackBlocked, scene.rollout_name(), message, "resume it"));
     }
 }
 
-fn weights(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<Finding>) {
+fn weights(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<Problem>) {
     let to_stable = |placed: &&LocatedRule| placed.rule.destinations.iter().any(|to| placed.leads_to(&to.host, target));
     let rules = scene.own.iter().filter(to_stable).filter(|placed| !placed.rule.match_copy);
     let (skipped, divided): (Vec<_>, Vec<_>) = rules.partition(|placed| !placed.json["match"].is_null());
     let moves_nothing = divided.is_empty() && scene.has_all(Kind::VirtualService);
     if let Some(first) = scene.snapshot.virtual_services.first().filter(|_| moves_nothing && skipped.is_empty()) {
         let message = format!("no destination is Service {}, so no step moves a request", target.service);
-        found.push(Finding::on(
+        found.push(Problem::new(
             ProblemId::Unroutable,
             first,
             message,
@@ -151,11 +165,11 @@ fn weights(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<Finding>)
             (ProblemId::StockSkipsMatch, "")
         };
         let message = format!("{} has a match{all}, so stock Kruise gives the canary none of it", placed.position());
-        found.push(Finding::on(id, placed.object, message, or_ours("route in a rule without match")));
+        found.push(Problem::new(id, placed.object, message, or_ours("route in a rule without match")));
     }
     for placed in divided.iter().filter(|it| it.used().filter(|to| to.side != Some(Side::Canary)).count() > 1) {
         let message = format!("{} has several destinations, and stock Kruise scales them all down", placed.position());
-        found.push(Finding::on(
+        found.push(Problem::new(
             ProblemId::StockScalesOthers,
             placed.object,
             message,
@@ -164,7 +178,7 @@ fn weights(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<Finding>)
     }
 }
 
-fn bare_match_rule(placed: &LocatedRule, target: &RouteTarget) -> Option<Finding> {
+fn bare_match_rule(placed: &LocatedRule, target: &RouteTarget) -> Option<Problem> {
     let is_ours = placed.is_released() || placed.used().any(|to| placed.leads_to(&to.host, target));
     let lost = ["rewrite", "timeout", "corsPolicy", "headers"].into_iter().find(|key| !placed.json[key].is_null());
     let effect = match lost {
@@ -173,5 +187,5 @@ fn bare_match_rule(placed: &LocatedRule, target: &RouteTarget) -> Option<Finding
         lost => format!("lacks the {} of {}", lost?, placed.position()),
     };
     let message = format!("stock Kruise puts a match step's rule on top, where it {effect}");
-    Some(Finding::on(ProblemId::StockBareMatchRule, placed.object, message, or_ours("use weighted steps")))
+    Some(Problem::new(ProblemId::StockBareMatchRule, placed.object, message, or_ours("use weighted steps")))
 }

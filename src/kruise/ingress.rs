@@ -11,7 +11,7 @@ use crate::routing::read::Routed;
 const INGRESS_CLASSES: [&str; 5] = ["", "nginx", "higress", "mse", "aliyun-alb"];
 
 /// What routes a release in place of Istio.
-pub(crate) struct Edge {
+pub(crate) struct IngressRoutes {
     pub(crate) kind: Kind,
     /// The user's object and then, for an Ingress, the copy that Kruise makes for the canary.
     pub(crate) names: Vec<String>,
@@ -20,10 +20,10 @@ pub(crate) struct Edge {
     class: String,
 }
 
-impl Edge {
-    /// `None` where a VirtualService routes it, and under our controller, which runs neither kind.
-    pub(crate) fn of(rollout: &Rollout) -> Option<Edge> {
-        let routing = rollout.traffic_routing().filter(|_| rollout.status.rollscope.is_none())?;
+impl IngressRoutes {
+    /// `None` where a VirtualService routes it.
+    pub(crate) fn of(rollout: &Rollout) -> Option<IngressRoutes> {
+        let routing = rollout.traffic_routing()?;
         if routing.names(Kind::VirtualService).next().is_some() {
             return None;
         }
@@ -36,7 +36,7 @@ impl Edge {
             (None, None) => return None,
         };
         let (service, canary_service) = (routing.service.clone(), routing.canary_service());
-        Some(Edge { kind, names, service, canary_service, class: class.to_owned() })
+        Some(IngressRoutes { kind, names, service, canary_service, class: class.to_owned() })
     }
 
     /// Takes those of its objects that exist. An error says why the share is not known.

@@ -4,18 +4,29 @@ use serde_json::{Value, json};
 
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::api::rollout::{Match, MatchCondition, Step};
+use crate::api::rollout::{Match, MatchCondition, Rollout};
+use crate::problem::Problem;
 use crate::routing::record::{list_mut, put};
 use crate::routing::virtual_service::PROTOCOLS;
-use crate::routing::{Refusal, RouteTarget, Split, match_conditions};
+use crate::routing::{RouteTarget, Split, match_conditions, unroutable};
+use crate::routing::{SubsetNames, read};
 
 /// Its mark on an object that it has routed, which holds the object as it was then.
 pub(crate) const SNAPSHOT: &str = "rollouts.kruise.io/original-spec-configuration";
 const CANARY_SUBSET: &str = "canary";
 
-/// Whether a step is routed at all. One that is not removes all routing.
-pub(crate) fn routes(step: &Step) -> bool {
-    step.traffic.is_some() || !step.matches.is_empty()
+/// Kruise reads no `additionalParams`. Its name for the canary is fixed, and it takes any other subset for stable.
+pub(crate) fn route_target(rollout: &Rollout) -> Result<RouteTarget, Problem> {
+    RouteTarget::with_names(rollout, SubsetNames { stable: "stable".into(), canary: CANARY_SUBSET.into() })
+}
+
+/// Gives stable the name that the user's routes use.
+pub(crate) fn name_stable_subset(target: &mut RouteTarget, virtual_services: &[Value]) {
+    let destinations = virtual_services.iter().flat_map(|object| read::destinations(object, target));
+    if let Some(stable) = destinations.filter_map(|(_, subset)| subset).find(|subset| subset != CANARY_SUBSET) {
+        target.names.stable = stable;
+        target.original_names = target.names.clone();
+    }
 }
 
 /// The object with the spec of its snapshot: edits made since are lost.
@@ -36,12 +47,12 @@ fn afresh(object: &Value) -> Value {
     object
 }
 
-fn script_fails(kind: Kind, object: &Value, cause: &str, remedy: &str) -> Refusal {
-    Refusal::new(kind, object.name(), format!("stock Kruise's script fails on {cause}"), remedy)
+fn script_fails(kind: Kind, object: &Value, cause: &str, remedy: &str) -> Problem {
+    unroutable(kind, object.name(), format!("stock Kruise's script fails on {cause}"), remedy)
 }
 
 /// Gains a subset with a fixed name and label, whichever the mode.
-pub(crate) fn destination_rule(dr: &Value) -> Result<Value, Refusal> {
+pub(crate) fn destination_rule(dr: &Value) -> Result<Value, Problem> {
     let mut written = afresh(dr);
     list_mut(&mut written, "subsets")
         .ok_or_else(|| script_fails(Kind::DestinationRule, dr, "one without subsets", "add a subset"))?
@@ -49,7 +60,7 @@ pub(crate) fn destination_rule(dr: &Value) -> Result<Value, Refusal> {
     Ok(written)
 }
 
-pub(crate) fn virtual_service(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Refusal> {
+pub(crate) fn virtual_service(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Problem> {
     let fails = |cause, remedy| script_fails(Kind::VirtualService, vs, cause, remedy);
     let mut written = afresh(vs);
     let canary = match target.subsets {
@@ -111,13 +122,19 @@ fn match_entry(wanted: &Match) -> Value {
 mod tests {
     use super::*;
     use crate::api::params::Retries;
-    use crate::routing::SubsetNames;
 
-    fn write(vs: &Value, split: &Split) -> Result<Value, Refusal> {
+    fn write(vs: &Value, split: &Split) -> Result<Value, Problem> {
         let (namespace, service, names, home) =
             ("shop".into(), "web".into(), SubsetNames::default(), SubsetNames::default());
-        let target =
-            RouteTarget { namespace, service, label: "hash", subsets: false, home, names, retries: Retries::Keep };
+        let target = RouteTarget {
+            namespace,
+            service,
+            label: "hash",
+            subsets: false,
+            original_names: home,
+            names,
+            retries: Retries::Keep,
+        };
         virtual_service(vs, &target, split)
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Callers come here after asking `ControllerKind` whether Kruise moves the pods or writes the routes.
 
+pub(crate) mod admission;
 pub(crate) mod batch_release;
 pub(crate) mod findings;
 pub(crate) mod ingress;

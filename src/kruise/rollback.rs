@@ -4,7 +4,6 @@ use crate::api::keys;
 use crate::api::object::Object;
 use crate::preview::PodCounts;
 use crate::release::snapshot::Snapshot;
-use crate::release::unresponsive::is_stock;
 
 /// Why stock Kruise will take the old template through the steps, instead of cancelling the release.
 pub(crate) fn walks_the_steps(snapshot: &Snapshot) -> Option<&'static str> {
@@ -12,7 +11,7 @@ pub(crate) fn walks_the_steps(snapshot: &Snapshot) -> Option<&'static str> {
     let pods = PodCounts::now(snapshot);
     let in_batches = snapshot.stored.annotation(keys::ROLLBACK_IN_BATCH) == Some("true");
     match rollout.spec.workload_ref.kind.as_str() {
-        _ if !is_stock(rollout) => None,
+        _ if !rollout.controller().kruise_moves_pods() => None,
         "DaemonSet" => Some("This is a DaemonSet"),
         _ if pods.is_some_and(|pods| pods.stable == 0) => Some("No stable pod is left"),
         "Deployment" => None,
@@ -24,11 +23,11 @@ pub(crate) fn walks_the_steps(snapshot: &Snapshot) -> Option<&'static str> {
 
 /// A paused stock controller looks for nothing but the resume.
 pub(crate) fn needs_resume(snapshot: &Snapshot) -> bool {
-    is_stock(&snapshot.rollout) && snapshot.rollout.spec.strategy.paused
+    snapshot.rollout.controller().kruise_moves_pods() && snapshot.rollout.spec.strategy.paused
 }
 
 /// Where a workload has a `rollout-id`, the stock webhook holds its pods only if that changes with the template.
 pub(crate) fn new_rollout_id(snapshot: &Snapshot) -> Option<String> {
     let id = snapshot.workload.as_ref()?.annotation(keys::ROLLOUT_ID)?;
-    (is_stock(&snapshot.rollout) && !id.is_empty()).then(|| format!("{id}-rollback"))
+    (snapshot.rollout.controller().kruise_moves_pods() && !id.is_empty()).then(|| format!("{id}-rollback"))
 }

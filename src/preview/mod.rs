@@ -12,12 +12,13 @@ use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object};
 use crate::api::rollout::Step;
 use crate::kruise::istio;
+use crate::problem::Problem;
 pub(crate) use crate::release::pod_counts::PodCounts;
 use crate::release::routes::Routes;
 use crate::release::snapshot::Snapshot;
 use crate::release::state;
 use crate::routing::preview::{self, ObjectChange, Revisions};
-use crate::routing::{Refusal, RouteTarget, Split, service, subsets, virtual_service};
+use crate::routing::{RouteTarget, Split, service, subsets, virtual_service};
 
 /// Where an action leads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,8 +38,8 @@ pub(crate) enum PreviewError {
     Unknown(String),
 }
 
-impl From<Refusal> for PreviewError {
-    fn from(refusal: Refusal) -> PreviewError {
+impl From<Problem> for PreviewError {
+    fn from(refusal: Problem) -> PreviewError {
         PreviewError::Stuck(refusal.to_string())
     }
 }
@@ -68,10 +69,6 @@ impl Transition {
     }
 }
 
-pub(crate) fn is_stock(snapshot: &Snapshot) -> bool {
-    snapshot.rollout.status.rollscope.is_none()
-}
-
 /// The pods, Services and Istio objects once `goal` is reached. Pods that are not known yet have no name.
 pub(crate) fn after(snapshot: &Snapshot, goal: Transition) -> Result<Snapshot, PreviewError> {
     let unknown = |why: &str| PreviewError::Unknown(why.to_owned());
@@ -90,7 +87,7 @@ pub(crate) fn after(snapshot: &Snapshot, goal: Transition) -> Result<Snapshot, P
     after.pods = pods.listed(snapshot, goal, revisions);
     // A rename that is under way will have reached the routes by then.
     let target = Routes::of(&snapshot.rollout).target(&[]).map_err(unknown)?;
-    if is_stock(snapshot) {
+    if snapshot.rollout.controller().kruise_writes_routes() {
         route_as_stock(&mut after, &target, goal, pods, revisions, PodCounts::now(snapshot) == Some(pods))?;
     } else {
         route(&mut after, &target, goal, pods, revisions)?;
@@ -98,7 +95,7 @@ pub(crate) fn after(snapshot: &Snapshot, goal: Transition) -> Result<Snapshot, P
     Ok(after)
 }
 
-fn rewrite(objects: &mut [Value], write: impl Fn(&Value) -> Result<Value, Refusal>) -> Result<(), Refusal> {
+fn rewrite(objects: &mut [Value], write: impl Fn(&Value) -> Result<Value, Problem>) -> Result<(), Problem> {
     objects.iter_mut().try_for_each(|object| write(object).map(|written| *object = written))
 }
 
@@ -108,7 +105,7 @@ fn route(
     goal: Transition,
     pods: PodCounts,
     revisions: Revisions,
-) -> Result<(), Refusal> {
+) -> Result<(), Problem> {
     if matches!(goal, Transition::Rollback | Transition::Promotion) {
         let promoted = (goal == Transition::Promotion).then_some((revisions.stable, revisions.canary));
         rewrite(&mut after.virtual_services, |vs| Ok(virtual_service::restore(vs)))?;
@@ -140,9 +137,9 @@ fn route_as_stock(
     pods: PodCounts,
     revisions: Revisions,
     same_pods: bool,
-) -> Result<(), Refusal> {
+) -> Result<(), Problem> {
     let selector = ["spec", "selector", target.label];
-    let step = goal.step(after).filter(|step| istio::routes(step)).cloned();
+    let step = goal.step(after).filter(|step| step.routes()).cloned();
     after.service.iter_mut().filter(|_| !target.subsets).for_each(|service| drop(service.unset(&selector)));
     let Some(step) = step else {
         after.canary_service = None;

@@ -4,17 +4,18 @@ use crate::api::kind::Kind;
 use crate::api::object::Labels;
 use crate::api::rollout::Rollout;
 use crate::kruise::istio;
+use crate::problem::Problem;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::{self, ReleaseState};
 use crate::routing::preview::{self, ObjectChange, Revisions};
-use crate::routing::{Refusal, RouteTarget, Split, diff};
+use crate::routing::{RouteTarget, Split, diff};
 use crate::view::release::{ReleaseView, SideView};
 
 pub(crate) enum ParamsPreview {
     /// The lines of a diff, and the moment that it is about.
     Diff(Vec<String>, String),
     /// The step can be routed as things are, and no longer could.
-    Breaks(Refusal),
+    Breaks(Problem),
     /// Why there is no telling.
     Unknown(String),
 }
@@ -45,11 +46,7 @@ pub(crate) fn of_params(snapshot: &Snapshot, view: &ReleaseView, params: &Labels
     };
     let write = |rollout: &Rollout| preview::step(&routes, &rules, &RouteTarget::of(rollout)?, &split, revisions);
 
-    let mut edited = rollout.clone();
-    let canary = edited.spec.strategy.canary.as_mut();
-    if let Some(routing) = canary.and_then(|canary| canary.traffic_routings.first_mut()) {
-        routing.additional_params = params.clone();
-    }
+    let edited = rollout.clone().with_params(params);
     let changes = match (write(rollout), write(&edited)) {
         (Ok(old), Ok(new)) => {
             old.into_iter().zip(new).map(|(old, new)| ObjectChange { before: old.after, after: new.after }).collect()
@@ -59,7 +56,7 @@ pub(crate) fn of_params(snapshot: &Snapshot, view: &ReleaseView, params: &Labels
         (Err(_), Err(refusal)) => return ParamsPreview::Unknown(refusal.to_string()),
     };
     let basis = match state::step_index(rollout) {
-        _ if !view.is_ours() => "only under rollscope's controller".to_owned(),
+        _ if view.controller().kruise_writes_routes() => "only under rollscope's controller".to_owned(),
         Some(index) => format!("now, at step {index}"),
         None => "at step 1 of the next release".to_owned(),
     };

@@ -20,9 +20,9 @@ impl Severity {
 macro_rules! catalogue {
     ($($variant:ident $name:literal $severity:ident $meaning:literal,)*) => {
         /// In order of urgency within a severity.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
         pub(crate) enum ProblemId {
-            $(#[doc = $meaning] $variant,)*
+            $(#[doc = $meaning] #[serde(rename = $name)] $variant,)*
         }
 
         impl ProblemId {
@@ -59,6 +59,7 @@ catalogue! {
     ServiceExcludesPods "service-excludes-new-pods" Error "The Service's selector leaves the new pods out.",
     SubsetExcludesPods "subset-excludes-new-pods" Error "The stable subset will not select the new pods at the end.",
     StuckStep "stuck-step" Error "The release cannot go on by itself; the message gives the pod's reason.",
+    StepWillStick "step-will-stick" Error "The workload has too few pods for a step, so the release would stop there.",
     BypassedSplit "bypassed-split" Error "Another VirtualService reaches the new pods, whatever the step says.",
     RivalRoutes "rival-virtual-service" Error "Two VirtualServices claim the Service's host, and sidecars use one.",
     DuplicateSubset "duplicate-subset" Error "Another DestinationRule defines one of the release's subsets too.",

@@ -5,6 +5,7 @@ pub(crate) mod pod_counts;
 pub(crate) mod routes;
 pub(crate) mod share;
 pub(crate) mod snapshot;
+pub(crate) mod sources;
 pub(crate) mod state;
 pub(crate) mod step;
 #[cfg(test)]

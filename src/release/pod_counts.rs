@@ -7,7 +7,7 @@ use crate::api::object::{Labels, Object};
 use crate::api::pod::{self, Pod, PodCondition};
 use crate::api::rollout::{IntOrPercent, Rollout, Step};
 use crate::api::workload;
-use crate::preview::{Transition, is_stock};
+use crate::preview::Transition;
 use crate::routing::Split;
 use crate::routing::preview::Revisions;
 
@@ -56,7 +56,7 @@ impl PodCounts {
             Transition::Step(_) if rollout.spec.strategy.canary.is_none() => return None,
             Transition::Step(_) => goal.step(snapshot)?,
         };
-        if is_stock(snapshot) {
+        if rollout.controller().kruise_moves_pods() {
             return Some(PodCounts::replacing(rollout, total, stock_canary(rollout, step, total).max(now.canary)));
         }
         let most = if rollout.is_cut() { now.canary } else { total };

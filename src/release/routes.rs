@@ -8,24 +8,24 @@ use super::share::{Share, percent_text};
 use super::snapshot::Snapshot;
 use super::state::{self, ReleaseState};
 use super::step;
+use crate::api::controller_kind::ControllerKind;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::Rollout;
-use crate::kruise::ingress::Edge;
+use crate::kruise::ingress::IngressRoutes;
 use crate::kruise::istio;
 use crate::routing::read::{self, Routed};
-use crate::routing::{RouteTarget, SubsetNames, virtual_service};
+use crate::routing::{RouteTarget, virtual_service};
 use crate::view::release::{DestinationView, RuleView};
 
 /// All that reading a release's routes needs of its Rollout.
 pub(crate) struct Routes {
     target: Result<RouteTarget, Cow<'static, str>>,
     virtual_services: Vec<String>,
-    edge: Option<Box<Edge>>,
+    edge: Option<Box<IngressRoutes>>,
     /// Why stable's own routes lead to new pods too, so that no weight for the canary does not mean no traffic.
     undivided: Option<&'static str>,
-    /// Stock Kruise is releasing, and goes by its own subset names.
-    stock: bool,
+    controller: ControllerKind,
 }
 
 fn undivided(rollout: &Rollout) -> Option<&'static str> {
@@ -33,17 +33,9 @@ fn undivided(rollout: &Rollout) -> Option<&'static str> {
         return Some("the routes no longer tell the two sides apart");
     }
     let step = rollout.step(state::current(rollout)?.current_step_index)?;
-    let is_routed = istio::routes(step) && (rollout.keeps_stable_pods() || !step.is_all_pods());
-    (rollout.status.rollscope.is_none() && !is_routed)
+    let is_routed = step.routes() && (rollout.keeps_stable_pods() || !step.is_all_pods());
+    (rollout.controller().kruise_writes_routes() && !is_routed)
         .then_some("stock Kruise does not route this step: traffic follows the pod count")
-}
-
-/// Kruise's name for the canary is fixed, and it takes any other subset for stable.
-pub(crate) fn name_as_stock(target: &mut RouteTarget, virtual_services: &[Value]) {
-    let rules = virtual_services.iter().flat_map(|object| read::destinations(object, target));
-    let stable = rules.filter_map(|(_, subset)| subset).find(|subset| subset != "canary");
-    target.names = SubsetNames { stable: stable.unwrap_or_else(|| "stable".into()), canary: "canary".into() };
-    target.home = target.names.clone();
 }
 
 impl Routes {
@@ -61,18 +53,24 @@ impl Routes {
         virtual_services.dedup();
         let undivided = undivided(rollout);
         if virtual_services.is_empty() {
-            let edge = Edge::of(rollout).map(Box::new);
+            let edge = IngressRoutes::of(rollout).map(Box::new);
             return Routes { edge, undivided, ..Routes::unknown("it is not routed by an Istio VirtualService") };
         }
-        let stock =
-            rollout.status.rollscope.is_none() && rollout.is_releasing() && routing.additional_params.is_empty();
-        let target = if stock { RouteTarget::as_written(rollout) } else { RouteTarget::of(rollout) };
-        let target = target.map_err(|refusal| format!("{}; {}", refusal.cause, refusal.remedy).into());
-        Routes { target, virtual_services, edge: None, undivided, stock }
+        let controller = rollout.controller();
+        let target =
+            if controller.kruise_writes_routes() { istio::route_target(rollout) } else { RouteTarget::of(rollout) };
+        let target = target.map_err(|problem| problem.without_object().into());
+        Routes { target, virtual_services, edge: None, undivided, controller }
     }
 
     pub(crate) fn unknown(reason: impl Into<Cow<'static, str>>) -> Routes {
-        Routes { target: Err(reason.into()), virtual_services: Vec::new(), edge: None, undivided: None, stock: false }
+        Routes {
+            target: Err(reason.into()),
+            virtual_services: Vec::new(),
+            edge: None,
+            undivided: None,
+            controller: ControllerKind::default(),
+        }
     }
 
     /// The kind and the names of the objects that tell the routed share.
@@ -83,10 +81,10 @@ impl Routes {
     /// With the subset names that the routes were last written with: a rename takes a while to reach them.
     pub(crate) fn target(&self, found: &[Value]) -> Result<RouteTarget, &str> {
         let mut target = self.target.as_ref().map_err(AsRef::as_ref)?.clone();
-        match found.iter().find_map(virtual_service::written) {
-            Some(written) => target.names = written.names,
-            None if self.stock => name_as_stock(&mut target, found),
-            None => {}
+        if self.controller.kruise_writes_routes() {
+            istio::name_stable_subset(&mut target, found);
+        } else if let Some(written) = found.iter().find_map(virtual_service::written) {
+            target.names = written.names;
         }
         Ok(target)
     }
@@ -112,8 +110,14 @@ impl Routes {
 
     pub(crate) fn share_in(&self, snapshot: &Snapshot) -> Share {
         let (kind, _) = self.objects();
-        let found = if self.edge.is_some() { &snapshot.edge_routes } else { &snapshot.virtual_services };
-        self.share(snapshot.unread.get(&kind).or(snapshot.unserved.get(&kind)).map_or(Ok(found), |why| Err(why)))
+        let found = if self.edge.is_some() { &snapshot.ingress_routes } else { &snapshot.virtual_services };
+        if snapshot.unserved.contains(&kind) {
+            return self.share(Err(&kind.not_served().without_object()));
+        }
+        match snapshot.unread.get(&kind) {
+            Some(why) => self.share(Err(why)),
+            None => self.share(Ok(found)),
+        }
     }
 
     fn noted(&self, routed: &Routed, missing: Option<String>) -> Share {

@@ -25,21 +25,23 @@ pub(crate) struct Snapshot {
     /// The ReplicaSets or ControllerRevisions of the workload and of its extra canary Deployments.
     pub(crate) history: Vec<Value>,
     pub(crate) pods: Vec<Pod>,
+    /// Pods of other workloads that the Service selects too.
+    pub(crate) other_pods: Vec<Pod>,
     pub(crate) service: Option<Value>,
     pub(crate) canary_service: Option<Value>,
     /// Those that `customNetworkRefs` name, in their order.
     pub(crate) virtual_services: Vec<Value>,
     pub(crate) destination_rules: Vec<Value>,
     /// The Ingresses or the HTTPRoute of a release that Istio does not route.
-    pub(crate) edge_routes: Vec<Value>,
+    pub(crate) ingress_routes: Vec<Value>,
     /// The stock controller's plan for the pods. It exists only during a release.
     pub(crate) batch_release: Option<Value>,
     /// Objects that the Rollout does not name, but that bear on it; `None` if not read. The controller never reads them.
     pub(crate) neighbours: Option<Vec<Arc<Value>>>,
     /// Kinds that could not be read, and why. Their objects are unknown, not absent. The controller never sees any.
     pub(crate) unread: BTreeMap<Kind, String>,
-    /// Kinds that the cluster does not have at all, each with a sentence on what to install.
-    pub(crate) unserved: BTreeMap<Kind, String>,
+    /// Kinds that the cluster does not have at all.
+    pub(crate) unserved: BTreeSet<Kind>,
     /// On the step as it is routed now. Only the controller's runtime sets it, for a release that it measures.
     pub(crate) verdict: Option<Verdict>,
 }

@@ -41,7 +41,7 @@ pub(crate) enum ReleaseState {
 pub(crate) fn current(rollout: &Rollout) -> Option<&SubStatus> {
     // Stock Kruise keeps the last release's until it has initialized the next, which a missing Service holds up.
     let is_initializing =
-        rollout.status.rollscope.is_none() && rollout.status.progress() == Some(Progress::Initializing);
+        rollout.controller().kruise_moves_pods() && rollout.status.progress() == Some(Progress::Initializing);
     let is_fresh = |sub: &SubStatus| {
         sub.current_step_index == 1
             && matches!(sub.current_step_state, StepState::BeforeStepUpgrade | StepState::StepUpgrade)
@@ -67,7 +67,7 @@ pub(crate) fn is_next_step(rollout: &Rollout, step: usize) -> bool {
 
 /// Our controller is moving the last pods and traffic to the new revision, and can still be stopped or turned back.
 pub(crate) fn is_promoting(rollout: &Rollout) -> bool {
-    rollout.status.rollscope.is_some()
+    !rollout.controller().kruise_moves_pods()
         && rollout.status.progress() == Some(Progress::Finalising)
         && current(rollout).is_some_and(|sub| sub.finalising_step == status::finalising::PROMOTE)
 }

@@ -74,7 +74,7 @@ pub(crate) fn all(rollout: &Rollout, replicas: Option<u32>) -> Vec<StepView> {
 
 /// New pods at a step, of `total`. Stock Kruise spares a last stable pod only in a Deployment that it updates in place.
 pub(crate) fn pods(rollout: &Rollout, step: &Step, total: u32) -> u32 {
-    if rollout.updates_deployment_in_place() || rollout.status.rollscope.is_some() {
+    if rollout.updates_deployment_in_place() || !rollout.controller().kruise_moves_pods() {
         return step.canary_pods(total);
     }
     step.replicas.as_ref().map_or(0, |replicas| replicas.of(total)).min(total)

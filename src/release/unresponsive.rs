@@ -1,53 +1,18 @@
-//! Which controller runs a Rollout, and whether it answers. The Rollout alone tells, so a namespace Role is enough.
+//! Whether the controller answers. The Rollout alone tells, so a Role for one namespace is enough.
 
-use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::state::{self, ReleaseState};
 use crate::api::rollout::Rollout;
-use crate::api::status::{Phase, Status};
+use crate::api::status::Status;
 
 /// A controller that runs changes the status well within this time of being asked for something.
 pub(crate) const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) const NOT_RESPONDING: &str = "no controller is responding";
 pub(crate) const WILL_WAIT: &str = "No controller is responding. The change is sent, and waits until one does.";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum ControllerKind {
-    Rollscope,
-    Stock,
-}
-
-impl ControllerKind {
-    /// The one that wrote the status, if any has. Stock Kruise writes it whole, which takes `status.rollscope` out.
-    pub(crate) fn of(rollout: &Rollout) -> Option<ControllerKind> {
-        match rollout.status.rollscope {
-            Some(_) => Some(ControllerKind::Rollscope),
-            None => (rollout.status.phase != Phase::Unknown).then_some(ControllerKind::Stock),
-        }
-    }
-
-    /// Its name in JSON.
-    pub(crate) const fn id(self) -> &'static str {
-        match self {
-            ControllerKind::Rollscope => "rollscope",
-            ControllerKind::Stock => "stock",
-        }
-    }
-}
-
-impl fmt::Display for ControllerKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == ControllerKind::Stock { "stock Kruise" } else { self.id() })
-    }
-}
-
-pub(crate) fn is_stock(rollout: &Rollout) -> bool {
-    ControllerKind::of(rollout) == Some(ControllerKind::Stock)
-}
 
 /// The step that a jump asks for, until the controller takes it.
 pub(crate) fn asked_step(rollout: &Rollout) -> Option<usize> {
@@ -65,9 +30,7 @@ pub(crate) fn has_pending_request(rollout: &Rollout) -> bool {
         | ReleaseState::TimedPause(_) => asked_step(rollout).is_some(),
         _ => false,
     };
-    is_steered
-        || ControllerKind::of(rollout).is_none()
-        || rollout.status.observed_generation < rollout.metadata.generation
+    is_steered || !rollout.has_status() || rollout.status.observed_generation < rollout.metadata.generation
 }
 
 /// For how long the status has stood still since the controller was asked for something.

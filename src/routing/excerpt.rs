@@ -120,12 +120,10 @@ impl ListPositions {
         self.0.get(list)?.get(index).copied()
     }
 
-    /// A refusal's cause that starts with the position of a rule of `excerpt`, with its position in the whole.
-    pub(crate) fn renumber(&self, excerpt: &Value, cause: &str) -> Option<String> {
-        let (protocol, rest) = cause.split_once('[')?;
-        let (index, rest) = rest.split_once(']')?;
+    /// The index in the whole of a rule that a step cannot be written into.
+    pub(crate) fn user_rule_in_whole(&self, excerpt: &Value, protocol: &str, index: usize) -> Option<usize> {
         // A step is written over the restored rules, which have no copies.
         let mut own = excerpt["spec"][protocol].items().iter().zip(self.0.get(protocol)?).filter(|it| !is_copy(it.0));
-        Some(format!("{protocol}[{}]{rest}", own.nth(index.parse().ok()?)?.1))
+        Some(*own.nth(index)?.1)
     }
 }

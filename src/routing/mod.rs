@@ -19,4 +19,4 @@ pub(crate) mod unreachable_rules;
 pub(crate) mod virtual_service;
 mod weights;
 
-pub(crate) use target::{Refusal, RouteTarget, Side, Split, SubsetNames, service_named};
+pub(crate) use target::{RouteTarget, Side, Split, SubsetNames, service_named, unroutable};

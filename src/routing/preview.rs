@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::subsets::{self, ManagedSubset};
 use super::virtual_service::{self, all_rules, is_released};
-use super::{Refusal, RouteTarget, Side, Split};
+use super::{RouteTarget, Side, Split, unroutable};
 use crate::api::kind::Kind;
+use crate::problem::Problem;
 
 /// The values of the revision label on each side's pods.
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +34,7 @@ pub(crate) fn step(
     target: &RouteTarget,
     split: &Split,
     revisions: Revisions,
-) -> Result<Vec<ObjectChange>, Refusal> {
+) -> Result<Vec<ObjectChange>, Problem> {
     let changes = draft(virtual_services, destination_rules, target, split, revisions)?;
     changes.iter().try_for_each(|change| virtual_service::fits(&change.after))?;
     Ok(changes)
@@ -46,7 +47,7 @@ pub(crate) fn draft(
     target: &RouteTarget,
     split: &Split,
     revisions: Revisions,
-) -> Result<Vec<ObjectChange>, Refusal> {
+) -> Result<Vec<ObjectChange>, Problem> {
     let mut changes: Vec<_> =
         destination_rules.iter().map(|dr| ObjectChange { before: dr.clone(), after: dr.clone() }).collect();
     if target.subsets {
@@ -64,7 +65,7 @@ pub(crate) fn draft(
         return Ok(changes);
     }
     Err(virtual_services.first().map_or_else(
-        || Refusal::new(Kind::Service, &target.service, "it has no VirtualService", "name one in customNetworkRefs"),
+        || unroutable(Kind::Service, &target.service, "it has no VirtualService", "name one in customNetworkRefs"),
         |vs| virtual_service::no_destination(vs, target),
     ))
 }

@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::record::{self, digest, list_mut, put};
-use super::{Refusal, RouteTarget, Side};
+use super::{RouteTarget, Side, unroutable};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object};
 use crate::api::params::{CANARY_SUBSET, STABLE_SUBSET};
+use crate::problem::Problem;
 
 /// A subset that the release needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,8 +61,9 @@ fn unpinned(subset: &Value, label: &str) -> u32 {
 }
 
 /// Which of the named DestinationRules holds the release's subsets.
-pub(crate) fn pick(rules: &[Value], target: &RouteTarget) -> Result<usize, Refusal> {
-    let names = [&target.home.stable, &target.home.canary, &target.names.stable, &target.names.canary];
+pub(crate) fn pick(rules: &[Value], target: &RouteTarget) -> Result<usize, Problem> {
+    let names =
+        [&target.original_names.stable, &target.original_names.canary, &target.names.stable, &target.names.canary];
     let defined = |dr: &Value| names.into_iter().find(|name| find(dr, name).is_some());
     let candidates = || rules.iter().enumerate().filter(|(_, dr)| is_for(dr, target));
     let rank = |dr: &Value| {
@@ -73,14 +75,14 @@ pub(crate) fn pick(rules: &[Value], target: &RouteTarget) -> Result<usize, Refus
         return Err(match rules.first() {
             Some(dr) => {
                 let cause = format!("its host {:?} is not Service {service}", dr["spec"]["host"].text());
-                Refusal::new(Kind::DestinationRule, dr.name(), cause, remedy)
+                unroutable(Kind::DestinationRule, dr.name(), cause, remedy)
             }
-            None => Refusal::new(Kind::Service, service, "it has no DestinationRule", remedy),
+            None => unroutable(Kind::Service, service, "it has no DestinationRule", remedy),
         });
     };
     // Istio would take either definition, and only one of them would be pinned.
     match candidates().filter(|(at, _)| *at != picked).find_map(|(_, other)| Some((other, defined(other)?))) {
-        Some((other, name)) => Err(Refusal::new(
+        Some((other, name)) => Err(unroutable(
             Kind::DestinationRule,
             other.name(),
             format!("it defines subset {name}, but the release's subsets are in {}", dr.name()),
@@ -98,7 +100,7 @@ pub(crate) fn write(
     target: &RouteTarget,
     held: &[ManagedSubset],
     promoted: Option<(&str, &str)>,
-) -> Result<Value, Refusal> {
+) -> Result<Value, Problem> {
     let before: Record = record::load(dr, keys::SUBSETS).unwrap_or_default();
     let mut own = restore(dr, &[]);
     if let Some((old, new)) = promoted {
@@ -120,18 +122,18 @@ pub(crate) fn write(
         let existing = subsets.iter().position(|subset| subset["name"] == **name);
         // A subset of ours that the user has edited outlasts the restoring above, and is still the release's.
         let ours = before.subsets.iter().any(|edit| edit.held.name == *name && edit.held.side == *side);
-        let taken = target.home.side(name).map_or(existing.is_some() && !ours, |home| home != *side);
+        let taken = target.original_names.side(name).map_or(existing.is_some() && !ours, |home| home != *side);
         if taken || earlier.is_some() {
             let key = if *side == Side::Stable { STABLE_SUBSET } else { CANARY_SUBSET };
             let remedy = format!("set {key} to a name that is not in use");
-            return Err(Refusal::new(
+            return Err(unroutable(
                 Kind::DestinationRule,
                 dr.name(),
                 format!("subset {name} is already there"),
                 remedy,
             ));
         }
-        let home = |side| find(&own, target.home.of(side)).unwrap_or(&Value::Null);
+        let home = |side| find(&own, target.original_names.of(side)).unwrap_or(&Value::Null);
         let at = existing.unwrap_or_else(|| {
             let mut subset = json!({"name": name});
             if *side == Side::Stable {

@@ -5,23 +5,14 @@ use serde_json::Value;
 
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::api::params::{Params, Retries};
-use crate::api::rollout::{CANARY_SUFFIX, HeaderModifier, IntOrPercent, Match, Rollout, Step};
+use crate::api::params::{self, Params, Retries};
+use crate::api::rollout::{CANARY_SUFFIX, HeaderModifier, IntOrPercent, Match, Rollout, Step, TrafficRouting};
 use crate::api::status::SubStatus;
+use crate::problem::{ObjectName, Problem, ProblemId};
 
 /// Why the routes cannot be written.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{object}: {cause}; {remedy}")]
-pub(crate) struct Refusal {
-    pub(crate) object: String,
-    pub(crate) cause: String,
-    pub(crate) remedy: String,
-}
-
-impl Refusal {
-    pub(crate) fn new(kind: Kind, name: &str, cause: impl Into<String>, remedy: impl Into<String>) -> Refusal {
-        Refusal { object: format!("{kind} {name}"), cause: cause.into(), remedy: remedy.into() }
-    }
+pub(crate) fn unroutable(kind: Kind, name: &str, cause: impl Into<String>, remedy: impl Into<String>) -> Problem {
+    Problem::new(ProblemId::Unroutable, ObjectName::new(kind, name), cause, remedy)
 }
 
 /// A cause and its remedy, found where the object is not known.
@@ -80,49 +71,59 @@ pub(crate) struct RouteTarget {
     /// The names to write now.
     pub(crate) names: SubsetNames,
     /// The names that the release began with, which the user's own routes go by.
-    pub(crate) home: SubsetNames,
+    pub(crate) original_names: SubsetNames,
     pub(crate) retries: Retries,
 }
 
 impl RouteTarget {
-    pub(crate) fn of(rollout: &Rollout) -> Result<RouteTarget, Refusal> {
-        let target = RouteTarget::as_written(rollout)?;
-        let mut rules = rollout.traffic_routing().into_iter().flat_map(|routing| routing.names(Kind::DestinationRule));
-        if target.subsets && rules.next().is_none() {
-            return Err(Refusal::new(
+    /// As our controller routes the Rollout. Stock Kruise's way is `kruise::istio::route_target`.
+    pub(crate) fn of(rollout: &Rollout) -> Result<RouteTarget, Problem> {
+        let routing = RouteTarget::routing(rollout)?;
+        if let Some(problem) = params::bad_values(&rollout.object_name(), &routing.additional_params).into_iter().next()
+        {
+            return Err(problem);
+        }
+        if rollout.uses_subsets() && routing.names(Kind::DestinationRule).next().is_none() {
+            return Err(unroutable(
                 Kind::Rollout,
                 &rollout.metadata.name,
                 "disableGenerateCanaryService is set, but customNetworkRefs names no DestinationRule for the subsets",
                 "add one, or remove the flag",
             ));
         }
+        let params = rollout.params();
+        let retries = params.retries;
+        let mut target = RouteTarget { retries, ..RouteTarget::with_names(rollout, SubsetNames::from_params(params))? };
+        if rollout.is_releasing()
+            && let Some(original) = rollout.original_routing()
+        {
+            target.original_names = SubsetNames::from_params(Params::read(&original.additional_params));
+        }
         Ok(target)
     }
 
-    /// Enough to read routes by. Stock Kruise also routes to subsets of a DestinationRule that it is not told of.
-    pub(crate) fn as_written(rollout: &Rollout) -> Result<RouteTarget, Refusal> {
-        let refuse = |cause: &str, remedy: &str| Refusal::new(Kind::Rollout, &rollout.metadata.name, cause, remedy);
-        let routing = rollout.traffic_routing().ok_or_else(|| {
-            refuse("it has no trafficRoutings", "add one that names the Service and its VirtualService")
-        })?;
-        if routing.service.is_empty() {
-            return Err(refuse("trafficRoutings[0].service is empty", "name the Service in front of the pods"));
-        }
-        let params = Params::parse(&routing.additional_params)
-            .map_err(|problem| refuse(&format!("bad additionalParams key {}", problem.key), &problem.message))?;
-        let memory = rollout.status.rollscope.as_ref().filter(|_| rollout.is_releasing());
-        let began = memory.and_then(|memory| memory.began.as_ref()?.traffic_routing.as_ref());
-        let (retries, names) = (params.retries, SubsetNames::from_params(params));
+    /// With these subset names, whatever `additionalParams` says.
+    pub(crate) fn with_names(rollout: &Rollout, names: SubsetNames) -> Result<RouteTarget, Problem> {
         Ok(RouteTarget {
             namespace: rollout.metadata.namespace.clone(),
-            service: routing.service.clone(),
+            service: RouteTarget::routing(rollout)?.service.clone(),
             label: rollout.revision_label(),
             subsets: rollout.uses_subsets(),
-            home: began
-                .map_or(names.clone(), |began| SubsetNames::from_params(Params::read(&began.additional_params).0)),
+            original_names: names.clone(),
             names,
-            retries,
+            retries: Retries::Keep,
         })
+    }
+
+    fn routing(rollout: &Rollout) -> Result<&TrafficRouting, Problem> {
+        let refuse = |cause: &str, remedy: &str| Err(unroutable(Kind::Rollout, &rollout.metadata.name, cause, remedy));
+        match rollout.traffic_routing() {
+            None => refuse("it has no trafficRoutings", "add one that names the Service and its VirtualService"),
+            Some(routing) if routing.service.is_empty() => {
+                refuse("trafficRoutings[0].service is empty", "name the Service in front of the pods")
+            }
+            Some(routing) => Ok(routing),
+        }
     }
 
     pub(crate) fn canary_service(&self) -> String {
@@ -145,9 +146,11 @@ impl RouteTarget {
         match subset_of(entry) {
             _ if service == Side::Canary => Some(Side::Canary),
             "" => Some(Side::Stable),
-            name => {
-                self.names.side(name).or(self.home.side(name)).map(|side| if self.subsets { side } else { service })
-            }
+            name => self
+                .names
+                .side(name)
+                .or(self.original_names.side(name))
+                .map(|side| if self.subsets { side } else { service }),
         }
     }
 

@@ -105,7 +105,7 @@ impl Scope {
             routes,
             step,
             is_cut: rollout.is_cut(),
-            analysis: Params::read(&params).0.analysis,
+            analysis: Params::read(&params).analysis,
         }
     }
 

@@ -19,7 +19,7 @@ fn through(vs: &Value, known: &[&Value], request: &TraceRequest) -> Walk {
         service,
         label: "hash",
         subsets: true,
-        home: names.clone(),
+        original_names: names.clone(),
         names,
         retries: Retries::Keep,
     };

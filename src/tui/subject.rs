@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::marks::Marks;
 use super::theme::Role;
 use crate::actions::pending_write::{OBSERVE_TIMEOUT, PendingWrite};
+use crate::analysis::VerdictScope;
 use crate::analysis::traffic::Traffic;
 use crate::cluster::feed::{ReleaseLookup, WatchHealth, WatchedRelease};
 use crate::release::snapshot::Snapshot;
@@ -70,18 +71,16 @@ impl Subject {
     }
 
     pub(super) fn follow(&mut self, watched: WatchedRelease) {
-        let before = self.judged();
+        let before = self.verdict_scope();
         self.watched = watched;
         let mut traffic = std::mem::take(&mut self.view.traffic);
-        traffic.verdict.take_if(|_| self.judged() != before);
+        traffic.verdict.take_if(|_| self.verdict_scope() != before);
         self.view =
             self.snapshot().map(|snapshot| ReleaseView { traffic, ..ReleaseView::of(snapshot) }).unwrap_or_default();
     }
 
-    /// The revision and step that a verdict would be about.
-    fn judged(&self) -> Option<(String, i64)> {
-        let sub = self.snapshot()?.rollout.status.sub_status()?;
-        Some((sub.canary_revision.clone(), sub.current_step_index))
+    fn verdict_scope(&self) -> Option<VerdictScope> {
+        VerdictScope::of(&self.snapshot()?.rollout)
     }
 
     pub(super) fn measure(&mut self, traffic: Traffic) {

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use super::release::{ReleaseView, SideView};
 use super::row::Row;
 use crate::analysis::traffic::Rates;
+use crate::api::controller_kind::ControllerKind;
 use crate::api::status::Phase;
-use crate::findings::Finding;
 use crate::kruise::batch_release::Batch;
+use crate::problem::Problem;
 use crate::release::state::ReleaseState;
-use crate::release::unresponsive::ControllerKind;
 
 /// To two decimals, and without them when it is whole.
 fn number(value: Option<f64>) -> Value {
@@ -44,8 +44,14 @@ pub(crate) fn of_row(row: &Row) -> Value {
     })
 }
 
-pub(crate) fn of_finding(Finding { id, object, message, fix }: &Finding) -> Value {
-    json!({"id": id.name(), "severity": id.severity().label(), "object": object, "message": message, "fix": fix})
+pub(crate) fn of_finding(finding: &Problem) -> Value {
+    json!({
+        "id": finding.id.name(),
+        "severity": finding.id.severity().label(),
+        "object": finding.object.to_string(),
+        "message": finding.message(),
+        "fix": finding.remedy,
+    })
 }
 
 fn side(side: &SideView, rates: &Rates) -> Value {

@@ -6,19 +6,20 @@ use super::row::Row;
 use super::sides;
 use crate::analysis::traffic::Traffic;
 use crate::analysis::verdict::Verdict;
+use crate::api::controller_kind::ControllerKind;
 use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object};
 use crate::api::rollout::ObjectRef;
 use crate::api::status::Phase;
 use crate::api::{keys, workload};
-use crate::findings::{Finding, Findings};
+use crate::findings::Findings;
 use crate::kruise::batch_release;
+use crate::problem::Problem;
 use crate::release::routes::Routes;
 use crate::release::share::Share;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::{self, ReleaseState};
 use crate::release::step::{self, StepView};
-use crate::release::unresponsive::ControllerKind;
 pub(crate) use crate::routing::Side;
 use crate::text;
 
@@ -162,7 +163,7 @@ impl ReleaseView {
             pods: sides::pods(snapshot),
             params: rollout.traffic_routing().map(|routing| routing.additional_params.clone()),
             findings: Findings::of(snapshot),
-            controller: ControllerKind::of(rollout),
+            controller: rollout.has_status().then(|| rollout.controller()),
             traffic: Traffic::default(),
         }
     }
@@ -173,13 +174,13 @@ impl ReleaseView {
         Some(self.traffic.verdict_at(now).unwrap_or_else(|| Verdict::no_data("this step has not been measured yet")))
     }
 
-    /// Our controller is in charge, not the stock one.
-    pub(crate) fn is_ours(&self) -> bool {
-        self.controller == Some(ControllerKind::Rollscope)
+    /// The controller in charge, which is taken to be ours until one has written a status.
+    pub(crate) fn controller(&self) -> ControllerKind {
+        self.controller.unwrap_or_default()
     }
 
     /// The worst first.
-    pub(crate) fn findings(&self) -> Vec<Finding> {
+    pub(crate) fn findings(&self) -> Vec<Problem> {
         self.findings.with(&self.traffic)
     }
 

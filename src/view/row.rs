@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::api::controller_kind::ControllerKind;
 use crate::api::kind::Kind;
 use crate::api::rollout::Rollout;
 use crate::api::status::Phase;
@@ -10,7 +11,6 @@ use crate::release::routes::Routes;
 use crate::release::share::Share;
 use crate::release::state::{self, ReleaseState};
 use crate::release::step;
-use crate::release::unresponsive::ControllerKind;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Row {
@@ -52,7 +52,7 @@ impl RolloutSummary {
             namespace: rollout.metadata.namespace.clone(),
             name: rollout.metadata.name.clone(),
             workload: format!("{}/{}", workload.kind_label(), workload.name),
-            controller: ControllerKind::of(rollout),
+            controller: rollout.has_status().then(|| rollout.controller()),
             phase: rollout.status.phase,
             state,
             since: state.since(rollout),

@@ -2,56 +2,69 @@
 //!
 //! Some of this is in the CRD's schema too, but `plan` has no API server to apply that.
 
-use super::{Validation, pattern};
+use super::pattern;
+use super::validation::Validation;
 use crate::api::rollout::{HeaderModifier, Match, MatchCondition, Step};
+use crate::problem::ProblemId;
 
-pub(super) fn check(step: &Step, at: &str, faults: &mut Validation) {
+pub(super) fn check(step: &Step, at: &str, validation: &mut Validation) {
     for (index, entry) in step.matches.iter().enumerate() {
         let at = format!("{at}.matches[{index}]");
         if *entry == Match::default() {
-            faults.warn(&at, "it has no condition, so every request goes to the canary");
+            let cause = "it has no condition, so every request goes to the canary";
+            validation.warnings.push(validation.problem(
+                ProblemId::EmptyMatch,
+                &at,
+                cause,
+                "add a condition, or remove it",
+            ));
         }
         for (group, conditions) in [("headers", &entry.headers), ("queryParams", &entry.query_params)] {
             for (index, condition) in conditions.iter().enumerate() {
-                named(condition, &format!("{at}.{group}[{index}]"), faults);
+                named(condition, &format!("{at}.{group}[{index}]"), validation);
             }
         }
         if let Some(condition) = &entry.path {
-            path(condition, &format!("{at}.path"), faults);
+            path(condition, &format!("{at}.path"), validation);
         }
     }
     if let Some(modifier) = &step.request_header_modifier {
-        header_modifier(modifier, &format!("{at}.requestHeaderModifier"), faults);
+        header_modifier(modifier, &format!("{at}.requestHeaderModifier"), validation);
     }
 }
 
-fn judge(field: String, value: &str, verdict: Result<(), impl AsRef<str>>, faults: &mut Validation) {
-    if let Err(remedy) = verdict {
-        faults.refuse(field, format!("{value:?} is not valid; {}", remedy.as_ref()));
+fn refuse_if_invalid(field: String, value: &str, checked: Result<(), impl AsRef<str>>, validation: &mut Validation) {
+    if let Err(remedy) = checked {
+        validation.refuse(field, format!("{value:?} is not valid"), remedy.as_ref());
     }
 }
 
-fn named(condition: &MatchCondition, at: &str, faults: &mut Validation) {
+fn named(condition: &MatchCondition, at: &str, validation: &mut Validation) {
     let MatchCondition { r#type, name, value } = condition;
-    judge(format!("{at}.name"), name, token(name), faults);
+    refuse_if_invalid(format!("{at}.name"), name, token(name), validation);
     match r#type.as_str() {
         "" | "Exact" if value.is_empty() => {
-            faults.refuse(format!("{at}.value"), "it is empty; give the value to match")
+            validation.refuse(format!("{at}.value"), "it is empty", "give the value to match")
         }
         "" | "Exact" => {}
-        "RegularExpression" => judge(format!("{at}.value"), value, pattern::check(value), faults),
-        other => judge(format!("{at}.type"), other, Err("use Exact or RegularExpression"), faults),
+        "RegularExpression" => refuse_if_invalid(format!("{at}.value"), value, pattern::check(value), validation),
+        other => refuse_if_invalid(format!("{at}.type"), other, Err("use Exact or RegularExpression"), validation),
     }
 }
 
-fn path(condition: &MatchCondition, at: &str, faults: &mut Validation) {
+fn path(condition: &MatchCondition, at: &str, validation: &mut Validation) {
     let value = &condition.value;
     match condition.r#type.as_str() {
         // The default is the prefix `/`.
         "" | "PathPrefix" if value.is_empty() => {}
-        "" | "PathPrefix" | "Exact" => judge(format!("{at}.value"), value, literal_path(value), faults),
-        "RegularExpression" => judge(format!("{at}.value"), value, pattern::check(value), faults),
-        other => judge(format!("{at}.type"), other, Err("use Exact, PathPrefix or RegularExpression"), faults),
+        "" | "PathPrefix" | "Exact" => refuse_if_invalid(format!("{at}.value"), value, literal_path(value), validation),
+        "RegularExpression" => refuse_if_invalid(format!("{at}.value"), value, pattern::check(value), validation),
+        other => refuse_if_invalid(
+            format!("{at}.type"),
+            other,
+            Err("use Exact, PathPrefix or RegularExpression"),
+            validation,
+        ),
     }
 }
 
@@ -82,7 +95,7 @@ fn token(name: &str) -> Result<(), &'static str> {
     fits.then_some(()).ok_or("use letters, digits and hyphens, with no space, colon or slash")
 }
 
-fn header_modifier(modifier: &HeaderModifier, at: &str, faults: &mut Validation) {
+fn header_modifier(modifier: &HeaderModifier, at: &str, validation: &mut Validation) {
     let editable = |verb: &str, name: &str| {
         let is_fixed = verb != "set" && name.eq_ignore_ascii_case("host");
         if is_fixed { Err("Istio can only set the host") } else { token(name) }
@@ -90,12 +103,12 @@ fn header_modifier(modifier: &HeaderModifier, at: &str, faults: &mut Validation)
     for (verb, headers) in [("set", &modifier.set), ("add", &modifier.add)] {
         for (index, header) in headers.iter().enumerate() {
             let at = format!("{at}.{verb}[{index}]");
-            judge(format!("{at}.name"), &header.name, editable(verb, &header.name), faults);
-            judge(format!("{at}.value"), &header.value, header_value(&header.value), faults);
+            refuse_if_invalid(format!("{at}.name"), &header.name, editable(verb, &header.name), validation);
+            refuse_if_invalid(format!("{at}.value"), &header.value, header_value(&header.value), validation);
         }
     }
     for (index, name) in modifier.remove.iter().enumerate() {
-        judge(format!("{at}.remove[{index}]"), name, editable("remove", name), faults);
+        refuse_if_invalid(format!("{at}.remove[{index}]"), name, editable("remove", name), validation);
     }
 }
 

@@ -1,8 +1,10 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::api::convert::{self, V1ALPHA1, V1BETA1};
 use crate::api::object::Object;
 use crate::api::params::{CANARY_SUBSET, RETRIES, STABLE_SUBSET};
+use crate::problem::Field;
 
 fn istio(kind: &str) -> Value {
     json!({"apiVersion": "networking.istio.io/v1", "kind": kind, "name": "web"})
@@ -50,9 +52,12 @@ fn created(rollout: &Value) -> Validation {
 }
 
 #[track_caller]
-fn assert_refused(faults: &Validation, field: &str, words: &str) {
-    let is_it = |fault: &Fault| fault.field.ends_with(field) && fault.message.contains(words);
-    assert!(matches!(&faults.errors[..], [fault] if is_it(fault)), "{field}, {words}: {faults:#?}");
+fn assert_refused(validation: &Validation, field: &str, words: &str) {
+    let is_it = |problem: &Problem| {
+        problem.field.as_ref().unwrap().path().ends_with(field)
+            && (problem.cause.contains(words) || problem.remedy.contains(words))
+    };
+    assert!(matches!(&validation.errors[..], [problem] if is_it(problem)), "{field}, {words}: {validation:#?}");
 }
 
 #[test]
@@ -136,8 +141,8 @@ fn what_we_can_run_is_admitted() {
         canary(json!({"trafficRoutings": null, "steps": half})),
     ] {
         for rollout in [beta(&patch), as_alpha(&beta(&patch))] {
-            let faults = created(&rollout);
-            assert!(faults.errors.is_empty() && faults.warnings.is_empty(), "{rollout}: {faults:?}");
+            let validation = created(&rollout);
+            assert!(validation.errors.is_empty() && validation.warnings.is_empty(), "{rollout}: {validation:?}");
         }
     }
     let mut stateful = beta(&canary(json!({"enableExtraWorkloadForCanary": true, "steps": half})));
@@ -200,19 +205,19 @@ fn a_release_freezes_its_objects_and_guards_its_subsets() {
 }
 
 #[test]
-fn a_change_answers_only_for_the_faults_that_it_makes() {
+fn a_change_answers_only_for_the_errors_that_it_makes() {
     let stock = releasing(&routing(json!({"ingress": {"name": "web"}, "additionalParams": {RETRIES: "off"}})));
-    let faults = changed(&stock, &steps(json!([{"replicas": 2}, {"replicas": 3}])));
-    assert_eq!((faults.refusal(), faults.warnings.len()), (None, 2));
+    let validation = changed(&stock, &steps(json!([{"replicas": 2}, {"replicas": 3}])));
+    assert_eq!((validation.refusal(), validation.warnings.len()), (None, 2));
 
     let rollout = SubmittedRollout::read(&stock).unwrap().rollout;
     let with = |name: &str| Labels::from([(RETRIES.into(), "off".into()), (CANARY_SUBSET.into(), name.into())]);
     assert_eq!(params(&rollout, &with("gray")), Ok(()));
-    assert_eq!(params(&rollout, &with("Gray")).unwrap_err().field, CANARY_SUBSET);
+    assert_eq!(params(&rollout, &with("Gray")).unwrap_err().field, Some(Box::new(Field::Param(CANARY_SUBSET.into()))));
 }
 
 #[test]
-fn the_brakes_and_metadata_always_pass() {
+fn pausing_disabling_and_metadata_always_pass() {
     let passes = |old: &Value, patch| is_always_admitted(old, &patched(old.clone(), &patch));
     for old in [beta(&steps(json!([]))), alpha(&steps(json!([])))] {
         assert!(passes(&old, json!({"spec": {"disabled": true, "strategy": {"paused": true}}})));

@@ -17,7 +17,7 @@ pub(crate) fn is_analysed(snapshot: &Snapshot) -> bool {
 
 fn on_failure(snapshot: &Snapshot) -> OnFailure {
     let given = snapshot.rollout.traffic_routing().map(|routing| &routing.additional_params);
-    given.map(|given| Params::read(given).0.analysis.on_failure).unwrap_or_default()
+    given.map(|given| Params::read(given).analysis.on_failure).unwrap_or_default()
 }
 
 impl Situation<'_> {

@@ -15,7 +15,7 @@ use crate::release::snapshot::Snapshot;
 pub(crate) fn invalidity(snapshot: &Snapshot) -> Option<String> {
     match SubmittedRollout::read(&snapshot.stored) {
         Ok(written) => validate::create(&written, &ValidationContext::default()).refusal(),
-        Err(fault) => Some(fault.to_string()),
+        Err(fault) => Some(fault.without_object()),
     }
 }
 

@@ -44,7 +44,7 @@ pub(crate) fn restored_loss(network: &Network<'_>, pods: &[&Pod], promoted: bool
     destinations.find_map(|(_, subset)| {
         let mut selectors = vec![own.clone()];
         // Other subsets are none of the release's business, and one that no named rule defines cannot be judged.
-        let home = &network.target.home;
+        let home = &network.target.original_names;
         if let Some(name) = subset.filter(|name| [&home.stable, &home.canary].contains(&name)) {
             let labels = subsets::labels(&rules, &network.target, &name);
             selectors.extend(labels.map(|labels| (format!("subset {name}"), labels)));

@@ -69,7 +69,7 @@ impl Network<'_> {
     /// Routes move to a renamed subset only once the proxies know it.
     fn target_for(&self, route: &Route<'_>) -> RouteTarget {
         let mut target = self.target.clone();
-        let names = route.standing().map_or(&self.target.home, |written| &written.names);
+        let names = route.standing().map_or(&self.target.original_names, |written| &written.names);
         if !(self.selectors_settled() && self.defines(&target.names.stable, Side::Stable)) {
             target.names.stable.clone_from(&names.stable);
         }

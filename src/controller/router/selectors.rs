@@ -64,7 +64,7 @@ impl Network<'_> {
         }
         let mut selectors = vec![(format!("Service {}", self.target.service), selector)];
         if let Some(rule) = self.rule.filter(|_| side == Side::Stable) {
-            let name = &self.target.home.stable;
+            let name = &self.target.original_names.stable;
             let mut labels = subsets::labels(std::slice::from_ref(rule), &self.target, name).unwrap_or_default();
             labels.remove(self.target.label);
             selectors.push((format!("subset {name} of DestinationRule {}", rule.name()), labels));
@@ -77,8 +77,8 @@ impl Network<'_> {
         let (rule, names) = (self.rule?, &self.target.names);
         let held = self.held();
         for (key, name, side, others) in [
-            (STABLE_SUBSET, &names.stable, Side::Stable, [&in_use.canary, &self.target.home.canary]),
-            (CANARY_SUBSET, &names.canary, Side::Canary, [&in_use.stable, &self.target.home.stable]),
+            (STABLE_SUBSET, &names.stable, Side::Stable, [&in_use.canary, &self.target.original_names.canary]),
+            (CANARY_SUBSET, &names.canary, Side::Canary, [&in_use.stable, &self.target.original_names.stable]),
         ] {
             if others.contains(&name) || held.iter().any(|held| held.name == *name && held.side != side) {
                 return Some(format!("{key}: subset {name} belongs to the release's other side; choose a new name"));

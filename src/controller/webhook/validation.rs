@@ -12,8 +12,9 @@ use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::params::{CANARY_SUBSET, STABLE_SUBSET};
 use crate::api::rollout::Rollout;
-use crate::api::validate::{self, Fault, SubmittedRollout, Validation, ValidationContext};
+use crate::api::validate::{self, SubmittedRollout, Validation, ValidationContext};
 use crate::cluster::{Cluster, ClusterError, Query};
+use crate::problem::{Field, Problem, ProblemId};
 use crate::routing::{RouteTarget, Side, subsets};
 use crate::text;
 
@@ -23,11 +24,16 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub(super) async fn validate(State(cluster): State<Cluster>, Json(review): Json<Value>) -> Json<Value> {
     let request = &review["request"];
     let faults = judge(&cluster, request["namespace"].text(), &request["oldObject"], &request["object"]).await;
-    let warnings: Vec<_> = faults.warnings.iter().map(|fault| text::line(&fault.to_string()).to_string()).collect();
+    let warnings: Vec<_> =
+        faults.warnings.iter().map(|fault| text::line(&fault.without_object()).to_string()).collect();
     let mut response = json!({"allowed": faults.errors.is_empty(), "warnings": warnings});
     if let Some(message) = faults.refusal() {
         // kubectl prints the causes, one to a line. Other clients print the message.
-        let cause = |fault: &Fault| json!({"field": text::line(&fault.field), "message": text::line(&fault.message)});
+        let cause = |problem: &Problem| {
+            let field = problem.field.as_deref().map(Field::path).unwrap_or_default();
+            let message = format!("{}; {}", problem.cause, problem.remedy);
+            json!({"field": text::line(&field), "message": text::line(&message)})
+        };
         let causes: Vec<_> = faults.errors.iter().map(cause).collect();
         let details = json!({"kind": Kind::Rollout.names().kind, "name": request["object"].name(), "causes": causes});
         let status = json!({"code": 422, "reason": "Invalid", "message": text::line(&message), "details": details});
@@ -42,7 +48,7 @@ async fn judge(cluster: &Cluster, namespace: &str, old: &Value, new: &Value) -> 
     }
     let new = match SubmittedRollout::read(new) {
         Ok(new) => new,
-        Err(fault) => return Validation { errors: vec![fault], ..Validation::default() },
+        Err(fault) => return fault.into(),
     };
     let old = SubmittedRollout::read(old).ok();
     let reading = surroundings(cluster, namespace, old.as_ref().map(|old| &old.rollout));
@@ -55,10 +61,12 @@ async fn judge(cluster: &Cluster, namespace: &str, old: &Value, new: &Value) -> 
         Some(old) => validate::update(old, &new, &around),
         None => validate::create(&new, &around),
     };
-    faults.warnings.extend(unread.map(|reason| Fault {
-        field: "spec".into(),
-        message: format!("not checked against other Rollouts and existing subsets: {reason}"),
-    }));
+    if let Some(reason) = unread {
+        let cause = format!("not checked against other Rollouts and existing subsets: {reason}");
+        let problem =
+            Problem::new(ProblemId::InvalidRollout, new.rollout.object_name(), cause, "run `rollscope check`");
+        faults.warnings.push(problem.at(Field::Path("spec".into())));
+    }
     faults
 }
 

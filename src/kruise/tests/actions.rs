@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 
 use crate::actions::action::Action;
 use crate::actions::pending_write::PendingWrite;
+use crate::api::controller_kind::ControllerKind;
 use crate::api::keys;
 use crate::api::object::{Labels, Object};
 use crate::release::snapshot::Snapshot;
 use crate::release::tests::fixture::snapshot;
-use crate::release::unresponsive::{ControllerKind, RESPONSE_TIMEOUT, ResponseTimer, has_pending_request};
+use crate::release::unresponsive::{RESPONSE_TIMEOUT, ResponseTimer, has_pending_request};
 
 /// The fixture, written after [`sent`], with these fields in its `canaryStatus`.
 fn later(fields: Value) -> Snapshot {
@@ -79,7 +80,7 @@ fn parameters_are_refused_even_where_the_crd_would_keep_them() {
 #[test]
 fn a_controller_is_silent_while_a_request_stands_and_the_status_does_not_change() {
     let (resting, approved) = (later(json!({})).rollout, later(json!({"currentStepState": "StepReady"})).rollout);
-    assert_eq!(ControllerKind::of(&resting), Some(ControllerKind::Stock));
+    assert_eq!(resting.controller(), ControllerKind::Stock);
     assert!(has_pending_request(&snapshot(json!({"metadata": {"generation": 2}})).rollout));
     let (mut silence, start) = (ResponseTimer::default(), Timestamp::UNIX_EPOCH);
     silence.follow(Some(&approved), false, start);

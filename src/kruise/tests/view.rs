@@ -20,7 +20,7 @@ fn routed_by(routing: Value, objects: Vec<Value>) -> Share {
     let canary = json!({"disableGenerateCanaryService": false, "trafficRoutings": [routing]});
     let mut release = snapshot(json!({"spec": {"strategy": {"canary": canary}}}));
     release.service.iter_mut().for_each(|service| service.set(&["spec", "selector", "pod-template-hash"], "old"));
-    ReleaseView::of(&Snapshot { edge_routes: objects, ..release }).routed
+    ReleaseView::of(&Snapshot { ingress_routes: objects, ..release }).routed
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn target() -> RouteTarget {
         label: "hash",
         subsets: true,
         names: names("base", "gray"),
-        home: names("base", "gray"),
+        original_names: names("base", "gray"),
         retries: Retries::Keep,
     }
 }

@@ -85,7 +85,7 @@ const PASSES: [Pass; 6] = [
 
 impl EditRecord {
     pub(super) fn new(target: &RouteTarget, split: &Split, own: Own) -> EditRecord {
-        let RouteTarget { namespace, service, subsets, names, home, retries, .. } = target.clone();
+        let RouteTarget { namespace, service, subsets, names, original_names: home, retries, .. } = target.clone();
         let (split, edits, rules, copies) = (split.clone(), Vec::new(), BTreeMap::new(), Vec::new());
         let (spec, noted, copied) = Default::default();
         EditRecord {
@@ -114,7 +114,7 @@ impl EditRecord {
             label: "",
             subsets: self.subsets,
             names: self.names.clone(),
-            home: self.home.clone(),
+            original_names: self.home.clone(),
             retries: self.retries,
         }
     }

@@ -14,11 +14,13 @@ use self::route::Own;
 use super::match_conditions::{self, Wanted};
 use super::record::{self, digest, list_mut, put};
 use super::target::{Fault, subset_of};
-use super::{Refusal, RouteTarget, Side, Split, SubsetNames, retries};
+use super::{RouteTarget, Side, Split, SubsetNames, retries, unroutable};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::params::{Retries, STABLE_SUBSET};
+use crate::problem::Field;
+use crate::problem::Problem;
 
 pub(crate) const PROTOCOLS: [&str; 3] = ["http", "tcp", "tls"];
 
@@ -75,13 +77,13 @@ pub(super) fn is_released(rule: &Value, target: &RouteTarget) -> bool {
 }
 
 /// The VirtualService with the release's share of each rule divided as `split` says.
-pub(crate) fn write(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Refusal> {
+pub(crate) fn write(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Problem> {
     let written = draft(vs, target, split)?;
     fits(&written).map(|()| written)
 }
 
 /// Refuses a written VirtualService whose annotations the API server would not take.
-pub(crate) fn fits(vs: &Value) -> Result<(), Refusal> {
+pub(crate) fn fits(vs: &Value) -> Result<(), Problem> {
     let annotations = vs["metadata"]["annotations"].as_object().into_iter().flatten();
     let bytes: usize = annotations.map(|(key, value)| key.len() + value.text().len()).sum();
     if bytes <= ANNOTATION_BYTES || vs.annotation(keys::ROUTES).is_none() {
@@ -89,26 +91,27 @@ pub(crate) fn fits(vs: &Value) -> Result<(), Refusal> {
     }
     Err(too_many_rules(vs).unwrap_or_else(|| {
         let cause = "its annotations, with the record of the release's edits, would pass 256 KiB";
-        Refusal::new(Kind::VirtualService, vs.name(), cause, "apply it with --server-side, or split it into delegates")
+        unroutable(Kind::VirtualService, vs.name(), cause, "apply it with --server-side, or split it into delegates")
     }))
 }
 
 /// The refusal of a written VirtualService whose record alone is too large.
-pub(crate) fn too_many_rules(vs: &Value) -> Option<Refusal> {
+pub(crate) fn too_many_rules(vs: &Value) -> Option<Problem> {
     let cause = "the release has so many rules in it that the record of its edits would pass 256 KiB";
     (vs.annotation(keys::ROUTES)?.len() > ANNOTATION_BYTES)
-        .then(|| Refusal::new(Kind::VirtualService, vs.name(), cause, "split it into delegates"))
+        .then(|| unroutable(Kind::VirtualService, vs.name(), cause, "split it into delegates"))
 }
 
 /// Like [`write`], whether or not it [`fits`].
-pub(super) fn draft(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Refusal> {
+pub(super) fn draft(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Problem> {
     let mut vs = restore(vs);
     let name = vs.name().to_owned();
-    let refuse =
-        |place: String, (cause, remedy): Fault| Refusal::new(Kind::VirtualService, &name, place + &cause, remedy);
-    if target.subsets && (target.names.stable == target.home.canary || target.names.canary == target.home.stable) {
+    let refuse = |(cause, remedy): Fault| unroutable(Kind::VirtualService, &name, cause, remedy);
+    if target.subsets
+        && (target.names.stable == target.original_names.canary || target.names.canary == target.original_names.stable)
+    {
         let cause = "one side cannot take the subset name that the other began the release with";
-        return Err(refuse(String::new(), (cause.into(), "choose a name that is not in use")));
+        return Err(refuse((cause.into(), "choose a name that is not in use")));
     }
     // Edits of ours may have outlived their record.
     undo(&mut vs, target, None);
@@ -117,16 +120,14 @@ pub(super) fn draft(vs: &Value, target: &RouteTarget, split: &Split) -> Result<V
     }
     let step = match split {
         Split::Weight(_) => None,
-        Split::Matches { matches, modifier } => {
-            Some((Wanted::new(matches).map_err(|fault| refuse(String::new(), fault))?, modifier))
-        }
+        Split::Matches { matches, modifier } => Some((Wanted::new(matches).map_err(refuse)?, modifier)),
     };
     let mut ledger = EditRecord::new(target, split, Own::seen(entries(&vs), target));
     for protocol in PROTOCOLS {
         let Some(rules) = list_mut(&mut vs, protocol) else { continue };
         for (index, mut rule) in std::mem::take(rules).into_iter().enumerate() {
             if is_released(&rule, target) {
-                let refuse = |fault| refuse(format!("{}: ", place(protocol, index, &rule)), fault);
+                let refuse = |fault| refuse(fault).at(rule_field(protocol, index, &rule));
                 let own = rule["route"].items();
                 let (divided, undo) = route::divide(own, target, split.percent()).map_err(refuse)?;
                 let mut copy = None;
@@ -155,9 +156,8 @@ pub(super) fn draft(vs: &Value, target: &RouteTarget, split: &Split) -> Result<V
     Ok(vs)
 }
 
-fn place(protocol: &str, index: usize, rule: &Value) -> String {
-    let name = rule["name"].as_str().map(|name| format!(" ({name})")).unwrap_or_default();
-    format!("{protocol}[{index}]{name}")
+pub(crate) fn rule_field(protocol: &str, index: usize, rule: &Value) -> Field {
+    Field::Rule { protocol: protocol.to_owned(), index, name: rule["name"].as_str().map(str::to_owned) }
 }
 
 /// The rule that goes right above `rule` in a match step, unless it would take no request to the canary.
@@ -179,7 +179,7 @@ fn copy_of(rule: &Value, target: &RouteTarget, wanted: &Wanted) -> Result<Option
     Ok(Some(copy))
 }
 
-pub(super) fn no_destination(vs: &Value, target: &RouteTarget) -> Refusal {
+pub(super) fn no_destination(vs: &Value, target: &RouteTarget) -> Problem {
     let host = |entry: &'_ Value| entry["destination"]["host"].text().to_owned();
     let list = |names: BTreeSet<String>| {
         let more = (names.len() > HOSTS_LISTED).then(|| "and more".to_owned());
@@ -187,7 +187,7 @@ pub(super) fn no_destination(vs: &Value, target: &RouteTarget) -> Refusal {
     };
     let own = entries(vs).filter(|entry| target.service_of(&host(entry)).is_some());
     let subsets = list(own.map(|entry| subset_of(entry).to_owned()).collect());
-    let RouteTarget { service, namespace, home, .. } = target;
+    let RouteTarget { service, namespace, original_names: home, .. } = target;
     let (cause, remedy) = if subsets.is_empty() {
         let hosts = Some(list(entries(vs).map(host).collect())).filter(|hosts| !hosts.is_empty());
         (
@@ -203,7 +203,7 @@ pub(super) fn no_destination(vs: &Value, target: &RouteTarget) -> Refusal {
             format!("set {STABLE_SUBSET} to the subset that serves stable traffic"),
         )
     };
-    Refusal::new(Kind::VirtualService, vs.name(), cause, remedy)
+    unroutable(Kind::VirtualService, vs.name(), cause, remedy)
 }
 
 /// The VirtualService without our edits, and with everyone else's.

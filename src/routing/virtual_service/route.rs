@@ -217,8 +217,9 @@ pub(super) fn restore(route: &[Value], target: &RouteTarget, own: Own, undo: Opt
     if undo.is_some_and(|undo| now == undo.was && now != undo.wrote) {
         return route.to_vec();
     }
-    let users =
-        |route: &[Value], at: usize| own.canary && (!target.subsets || subset_of(&route[at]) == target.home.canary);
+    let users = |route: &[Value], at: usize| {
+        own.canary && (!target.subsets || subset_of(&route[at]) == target.original_names.canary)
+    };
     let before_stable = |at: usize| now.get(at + 1).is_some_and(|next| next.0 == Some(Side::Stable));
     // A canary entry of the user's, where we put none, shows that they have written the route anew.
     let anew = (0..now.len()).any(|at| is_canary(&now[at]) && users(route, at) && !before_stable(at));
@@ -235,7 +236,7 @@ pub(super) fn restore(route: &[Value], target: &RouteTarget, own: Own, undo: Opt
             Some((Some(Side::Canary), ..)) if !target.subsets => target.aim(entry, Side::Canary),
             _ if !target.subsets || subset_of(entry) != target.names.stable => {}
             Some((_, subset, _)) => set_subset(entry, subset),
-            None => set_subset(entry, if own.stable { &target.home.stable } else { "" }),
+            None => set_subset(entry, if own.stable { &target.original_names.stable } else { "" }),
         }
     }
     let Some(undo) = undo else { return route };

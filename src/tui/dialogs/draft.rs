@@ -1,7 +1,8 @@
 //! `additionalParams` as the `key: value` lines of the editor, and back.
 
 use crate::api::object::Labels;
-use crate::api::params::{self, KNOWN, KnownParam, Params};
+use crate::api::params::{self, KNOWN, KnownParam};
+use crate::problem::{ObjectName, Problem};
 use crate::text;
 
 /// What the typed lines amount to.
@@ -77,10 +78,14 @@ pub(super) fn read(lines: &[String]) -> Draft {
     }
     // A clash of the two subset names is the canary's problem, even if only stable's is written.
     let row = |key: &str| rows.get(key).or(rows.get(params::STABLE_SUBSET)).copied().unwrap_or(0);
-    let remark = |problem: params::Problem| Remark { row: row(&problem.key), message: problem.to_string() };
-    draft.errors.extend(Params::read(&draft.params).1.into_iter().map(remark));
+    let remark = |problem: Problem| {
+        let key = problem.field.as_ref().map(ToString::to_string).unwrap_or_default();
+        Remark { row: row(&key), message: problem.without_object() }
+    };
+    let rollout = ObjectName::default();
+    draft.errors.extend(params::bad_values(&rollout, &draft.params).into_iter().map(remark));
     draft.errors.sort_by_key(|remark| remark.row);
-    draft.warnings = params::unknown_keys(&draft.params).into_iter().map(remark).collect();
+    draft.warnings = params::unknown_keys(&rollout, &draft.params).into_iter().map(remark).collect();
     draft
 }
 

@@ -103,7 +103,7 @@ impl Editor {
         remarks.extend(self.preview.iter().filter_map(|p| p.as_ref().err()).map(|why| (Role::Bad, why.clone())));
         remarks.extend(self.overtaken(subject).map(|warning| (Role::Warning, warning)));
         remarks.extend(self.draft.warnings.iter().map(on_line(Role::Warning)));
-        if !subject.view.is_ours() {
+        if subject.view.controller().kruise_writes_routes() {
             remarks.push((Role::Warning, "preview only: saving needs rollscope's CRD and controller".into()));
         }
         let mut lines: Vec<_> =

@@ -6,12 +6,12 @@ use super::Sim;
 use super::app::{App, CRASHING, NAME, NAMESPACE};
 use crate::api::kind::Kind;
 use crate::api::params::CANARY_SUBSET;
-use crate::findings::{Finding, ProblemId};
+use crate::problem::{Problem, ProblemId};
 use crate::release::snapshot::Snapshot;
 use crate::view::release::ReleaseView;
 
 impl Sim {
-    fn findings(&self) -> Vec<Finding> {
+    fn findings(&self) -> Vec<Problem> {
         ReleaseView::of(&Snapshot { neighbours: Some(Vec::new()), ..self.world.snapshot(NAMESPACE, NAME).unwrap() })
             .findings()
     }
@@ -82,7 +82,7 @@ fn a_canary_that_crashes_is_a_stuck_step_with_its_reason() {
     sim.run_for(300).unwrap();
     let findings = sim.findings();
     assert!(
-        matches!(&findings[..], [it] if it.id == ProblemId::StuckStep && it.message.contains("CrashLoop")),
+        matches!(&findings[..], [it] if it.id == ProblemId::StuckStep && it.cause.contains("CrashLoop")),
         "{findings:?}"
     );
 }

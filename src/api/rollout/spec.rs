@@ -5,22 +5,12 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::keys;
-use super::kind::Kind;
-use super::object::{Labels, Meta, nullable};
-use super::status::{Phase, Status, finalising};
+use crate::api::kind::Kind;
+use crate::api::object::{Labels, nullable};
+use crate::problem::ObjectName;
 
 /// Added to the name of a Service, for the one that is generated for the canary.
 pub(crate) const CANARY_SUFFIX: &str = "-canary";
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub(crate) struct Rollout {
-    pub(crate) metadata: Meta,
-    pub(crate) spec: Spec,
-    #[serde(deserialize_with = "nullable")]
-    pub(crate) status: Status,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -172,6 +162,14 @@ impl fmt::Display for IntOrPercent {
 }
 
 impl ObjectRef {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.name.is_empty() || self.kind.is_empty()
+    }
+
+    pub(crate) fn object_name(&self) -> ObjectName {
+        ObjectName::new(&self.kind, &self.name)
+    }
+
     /// The kind, with Kruise's own StatefulSet and DaemonSet told from the native ones.
     pub(crate) fn kind_label(&self) -> &str {
         match self.known_kind() {
@@ -197,6 +195,12 @@ impl TrafficRouting {
         self.grace_period_seconds.filter(|seconds| *seconds >= 0).unwrap_or(3)
     }
 
+    /// A common mistake: Kruise knows Istio only through `customNetworkRefs`.
+    pub(crate) fn names_istio_as_ingress(&self) -> bool {
+        let class = self.ingress.as_ref().and_then(|ingress| ingress["classType"].as_str());
+        class.is_some_and(|class| class.eq_ignore_ascii_case("istio"))
+    }
+
     /// The name of the Service that is generated for the canary.
     pub(crate) fn canary_service(&self) -> String {
         format!("{}{CANARY_SUFFIX}", self.service)
@@ -215,97 +219,14 @@ impl Step {
         self.replicas.as_ref().map_or(0, |replicas| replicas.of(total)).min(total - u32::from(partial))
     }
 
+    /// Whether the step says where requests go. If not, they follow the pods.
+    pub(crate) fn routes(&self) -> bool {
+        self.traffic.is_some() || !self.matches.is_empty()
+    }
+
     /// The `traffic` percentage, unless `matches` outrank it.
     pub(crate) fn weight(&self) -> Option<u32> {
         self.traffic.as_ref().and_then(IntOrPercent::percent).filter(|_| self.matches.is_empty()).map(|w| w.min(100))
-    }
-}
-
-impl Rollout {
-    /// The Rollout as its release goes on: with the objects that it began with, and today's `additionalParams`.
-    pub(crate) fn in_effect(mut self) -> Rollout {
-        let Some(began) = self.status.rollscope.as_ref().and_then(|memory| memory.began.clone()) else { return self };
-        let params = self.traffic_routing().map(|routing| routing.additional_params.clone());
-        self.spec.workload_ref = began.workload_ref;
-        let canary = self.spec.strategy.canary.get_or_insert_default();
-        canary.enable_extra_workload_for_canary = began.enable_extra_workload_for_canary;
-        canary.disable_generate_canary_service = began.disable_generate_canary_service;
-        canary.traffic_routings = Vec::from_iter(began.traffic_routing);
-        if let Some((routing, params)) = canary.traffic_routings.first_mut().zip(params) {
-            routing.additional_params = params;
-        }
-        self
-    }
-
-    /// The strategy in use, canary or blue-green.
-    pub(crate) fn strategy(&self) -> Option<&Canary> {
-        self.spec.strategy.canary.as_ref().or(self.spec.strategy.blue_green.as_ref())
-    }
-
-    pub(crate) fn steps(&self) -> &[Step] {
-        self.strategy().map_or(&[], |strategy| &strategy.steps)
-    }
-
-    /// Steps count from 1.
-    pub(crate) fn step(&self, index: i64) -> Option<&Step> {
-        self.steps().get(usize::try_from(index).ok()?.checked_sub(1)?)
-    }
-
-    pub(crate) fn traffic_routing(&self) -> Option<&TrafficRouting> {
-        self.strategy()?.traffic_routings.first()
-    }
-
-    /// Whether the two sides are subsets of one Service, and not two Services.
-    pub(crate) fn uses_subsets(&self) -> bool {
-        self.strategy().is_some_and(|strategy| strategy.disable_generate_canary_service)
-    }
-
-    /// Whether canary pods run in a Deployment of their own, beside the full stable one.
-    pub(crate) fn uses_extra_workload(&self) -> bool {
-        self.spec.workload_ref.known_kind() == Some(Kind::Deployment)
-            && self.strategy().is_some_and(|strategy| strategy.enable_extra_workload_for_canary)
-    }
-
-    /// Whether the workload is a Deployment whose own pods become the canary.
-    pub(crate) fn updates_deployment_in_place(&self) -> bool {
-        self.spec.workload_ref.known_kind() == Some(Kind::Deployment) && !self.uses_extra_workload()
-    }
-
-    /// Labels that only the pods of an extra canary Deployment have.
-    pub(crate) fn patched_labels(&self) -> Labels {
-        let strategy = self.strategy().filter(|_| self.uses_extra_workload());
-        strategy.and_then(|it| Some(it.patch_pod_template_metadata.as_ref()?.labels.clone())).unwrap_or_default()
-    }
-
-    /// Whether new pods come on top of the stable ones until the end, and do not replace them step by step.
-    pub(crate) fn keeps_stable_pods(&self) -> bool {
-        self.uses_extra_workload() || self.spec.strategy.blue_green.is_some()
-    }
-
-    /// The label that tells a pod's revision.
-    pub(crate) fn revision_label(&self) -> &'static str {
-        match self.spec.workload_ref.kind.as_str() {
-            "StatefulSet" | "DaemonSet" => keys::CONTROLLER_REVISION_HASH,
-            _ => keys::POD_TEMPLATE_HASH,
-        }
-    }
-
-    /// Whether a release is under way. At other times the status holds leftovers.
-    pub(crate) fn is_releasing(&self) -> bool {
-        // Stock Kruise leaves `Progressing` true when a disable has ended the release.
-        let was_disabled = || {
-            self.status.rollscope.is_none()
-                && self.status.sub_status().is_some_and(|sub| sub.finalising_step == finalising::END)
-        };
-        match self.status.phase {
-            Phase::Progressing => true,
-            Phase::Disabling | Phase::Terminating => self.status.progress().is_some() && !was_disabled(),
-            _ => false,
-        }
-    }
-
-    pub(crate) fn is_cut(&self) -> bool {
-        self.metadata.annotations.contains_key(keys::CUT)
     }
 }
 

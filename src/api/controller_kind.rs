@@ -1,0 +1,44 @@
+//! Which controller is in charge of a Rollout, and what follows from that.
+//!
+//! `Rollout::controller` is the one place that decides. Other code asks the questions below and never matches on the
+//! kind, so a new kind needs only its answers here.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub(crate) enum ControllerKind {
+    /// rollscope's own
+    #[default]
+    Rollscope,
+    /// Kruise Rollouts' own
+    Stock,
+}
+
+impl ControllerKind {
+    /// Kruise admits the Rollout, writes its status, moves its pods and decides what a rollback is.
+    pub(crate) const fn kruise_moves_pods(self) -> bool {
+        matches!(self, ControllerKind::Stock)
+    }
+
+    /// Kruise's scripts write the routes. They read no `additionalParams`, cannot cut, and repair nothing.
+    pub(crate) const fn kruise_writes_routes(self) -> bool {
+        matches!(self, ControllerKind::Stock)
+    }
+
+    /// Its name in JSON and in `--controller`.
+    pub(crate) const fn id(self) -> &'static str {
+        match self {
+            ControllerKind::Rollscope => "rollscope",
+            ControllerKind::Stock => "stock",
+        }
+    }
+}
+
+impl fmt::Display for ControllerKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            ControllerKind::Rollscope => "rollscope",
+            ControllerKind::Stock => "stock Kruise",
+        })
+    }
+}

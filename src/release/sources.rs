@@ -1,0 +1,217 @@
+//! Which objects make up a release, and how they are joined into a [`Snapshot`].
+//!
+//! [`build`] does it all for objects that are at hand. Code that has to wait for them takes the same steps itself:
+//! [`begin`], then [`add`] for each of [`named`] and then of [`selected`], then [`finish`].
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::Error;
+use serde_json::Value;
+
+use super::neighbours::Neighbours;
+use super::snapshot::Snapshot;
+use crate::api::convert::{self, V1ALPHA1, V1BETA1};
+use crate::api::keys;
+use crate::api::kind::Kind;
+use crate::api::object::{Object, selector_text};
+use crate::api::pod::Pod;
+use crate::api::rollout::Rollout;
+use crate::api::workload;
+use crate::kruise::ingress::IngressRoutes;
+use crate::routing::service;
+
+/// Which objects of a kind.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Query {
+    #[default]
+    All,
+    Name(String),
+    /// A label selector, as `kubectl -l` takes it.
+    Labels(String),
+}
+
+/// Some objects of one kind, in the Rollout's namespace.
+pub(crate) type Source = (Kind, Query);
+
+/// The objects of one source. One that does not exist is an empty list.
+pub(crate) type Found<T> = Result<Vec<T>, ReadError>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum ReadError {
+    /// The cluster does not have this kind at all.
+    NotServed,
+    /// The objects are not known. The text says why.
+    Failed(String),
+}
+
+/// Objects that can be looked up without waiting: a watch's cache, files, or the simulated cluster.
+pub(crate) trait ObjectStore {
+    fn objects(&mut self, source: &Source) -> Found<Value>;
+    fn pods(&mut self, source: &Source) -> Found<Pod>;
+}
+
+/// What findings need besides.
+pub(crate) const NEIGHBOURS: [Source; 2] = [(Kind::VirtualService, Query::All), (Kind::DestinationRule, Query::All)];
+
+/// Fills in a snapshot from [`begin`], but for its neighbours.
+pub(crate) fn build(mut snapshot: Snapshot, store: &mut impl ObjectStore) -> Snapshot {
+    for source in named(&snapshot.rollout) {
+        add(&mut snapshot, &source, store.objects(&source));
+    }
+    let mut sources = selected(&snapshot);
+    sources.extend(service_pods(&snapshot));
+    for source in sources {
+        match source.0 {
+            Kind::Pod => add_pods(&mut snapshot, store.pods(&source)),
+            _ => add(&mut snapshot, &source, store.objects(&source)),
+        }
+    }
+    finish(&mut snapshot);
+    snapshot
+}
+
+/// A stored Rollout of either API version, as its release goes on.
+pub(crate) fn rollout(stored: &Value) -> serde_json::Result<Rollout> {
+    let rollout = if stored["apiVersion"] == V1ALPHA1 {
+        Rollout::deserialize(convert::to(stored, V1BETA1).map_err(Error::custom)?)?
+    } else {
+        Rollout::deserialize(stored)?
+    };
+    Ok(rollout.in_effect())
+}
+
+/// A snapshot of the Rollout alone.
+pub(crate) fn begin(stored: Value) -> serde_json::Result<Snapshot> {
+    Ok(Snapshot { rollout: rollout(&stored)?, stored, ..Snapshot::default() })
+}
+
+/// The same snapshot with the Rollout as it is stored now, unless that names other objects.
+pub(crate) fn with_rollout(snapshot: Snapshot, stored: Value) -> Option<Snapshot> {
+    let rollout = rollout(&stored).ok()?;
+    (named(&rollout) == named(&snapshot.rollout)).then(|| Snapshot { rollout, stored, ..snapshot })
+}
+
+/// The kind of the workload and that of its revisions.
+fn workload_kinds(rollout: &Rollout) -> Option<(Kind, Kind)> {
+    let kind = rollout.spec.workload_ref.known_kind()?;
+    Some((kind, kind.history()?))
+}
+
+/// What the Rollout names.
+pub(crate) fn named(rollout: &Rollout) -> Vec<Source> {
+    let mut sources = Vec::new();
+    let workload = &rollout.spec.workload_ref.name;
+    if let Some((kind, _)) = workload_kinds(rollout) {
+        sources.push((kind, Query::Name(workload.clone())));
+    }
+    // A longer name cannot be a label's value, and the server would refuse the selector.
+    if rollout.uses_extra_workload() && workload.len() <= 63 {
+        sources.push((Kind::Deployment, Query::Labels(format!("{}={workload}", keys::CANARY_DEPLOYMENT))));
+    }
+    if rollout.controller().kruise_moves_pods() && rollout.is_releasing() {
+        sources.push((Kind::BatchRelease, Query::Name(rollout.metadata.name.clone())));
+    }
+    if let Some(IngressRoutes { kind, names, .. }) = IngressRoutes::of(rollout) {
+        sources.extend(names.into_iter().map(|name| (kind, Query::Name(name))));
+    }
+    let Some(routing) = rollout.traffic_routing() else { return sources };
+    sources.push((Kind::Service, Query::Name(routing.service.clone())));
+    if !rollout.uses_subsets() {
+        sources.push((Kind::Service, Query::Name(routing.canary_service())));
+    }
+    let mut seen = std::collections::HashSet::new();
+    for kind in [Kind::VirtualService, Kind::DestinationRule] {
+        let names = routing.names(kind).filter(|name| seen.insert((kind, *name)));
+        sources.extend(names.map(|name| (kind, Query::Name(name.to_owned()))));
+    }
+    sources
+}
+
+/// What the workloads select: their revisions and their pods.
+///
+/// An extra canary Deployment is asked for by its own selector, which `patchPodTemplateMetadata` may have changed.
+pub(crate) fn selected(snapshot: &Snapshot) -> Vec<Source> {
+    let Some((_, history)) = workload_kinds(&snapshot.rollout) else { return Vec::new() };
+    let selectors = snapshot.workloads().map(|workload| Query::Labels(workload::pod_selector(workload)));
+    let mut sources: Vec<_> = selectors.flat_map(|query| [(history, query.clone()), (Kind::Pod, query)]).collect();
+    sources.sort();
+    sources.dedup();
+    sources
+}
+
+/// The Service's pods, unless [`selected`] has them. Another workload's may be among them.
+///
+/// They are added like those of [`selected`]. The controller does without.
+pub(crate) fn service_pods(snapshot: &Snapshot) -> Option<Source> {
+    let mut selector = service::restore(snapshot.service.as_ref()?)["spec"]["selector"].to_labels();
+    // Stock Kruise pins the Service, and keeps no record of it.
+    selector.remove(snapshot.rollout.revision_label());
+    let source = (Kind::Pod, Query::Labels(selector_text(&selector)));
+    (!selector.is_empty() && !selected(snapshot).contains(&source)).then_some(source)
+}
+
+/// `None` unless every list is known. A cluster without Istio is known to have none.
+pub(crate) fn neighbours(lists: impl IntoIterator<Item = Found<Arc<Value>>>) -> Option<Neighbours> {
+    // Every list is taken first, since taking one may start its watch.
+    let lists: Vec<_> = lists.into_iter().collect();
+    if lists.iter().any(|found| matches!(found, Err(ReadError::Failed(_)))) {
+        return None;
+    }
+    Some(Neighbours::new(lists.into_iter().flatten().flatten()))
+}
+
+pub(crate) fn add(snapshot: &mut Snapshot, (kind, query): &Source, found: Found<Value>) {
+    for object in note_failure(snapshot, *kind, found) {
+        let is_stable_service = || snapshot.rollout.traffic_routing().is_some_and(|r| r.service == object.name());
+        match (kind, query) {
+            (_, Query::Name(_)) if kind.history().is_some() => snapshot.workload = Some(object),
+            (Kind::Ingress | Kind::HttpRoute, _) => snapshot.ingress_routes.push(object),
+            (Kind::BatchRelease, _) => snapshot.batch_release = Some(object),
+            (Kind::Deployment, _) => snapshot.canary_workloads.push(object),
+            (Kind::Service, _) if is_stable_service() => snapshot.service = Some(object),
+            (Kind::Service, _) => snapshot.canary_service = Some(object),
+            (Kind::VirtualService, _) => snapshot.virtual_services.push(object),
+            (Kind::DestinationRule, _) => snapshot.destination_rules.push(object),
+            _ => snapshot.history.push(object),
+        }
+    }
+}
+
+pub(crate) fn add_pods(snapshot: &mut Snapshot, found: Found<Pod>) {
+    let pods = note_failure(snapshot, Kind::Pod, found);
+    snapshot.pods.extend(pods);
+}
+
+fn note_failure<T>(snapshot: &mut Snapshot, kind: Kind, found: Found<T>) -> Vec<T> {
+    match found {
+        Ok(objects) => return objects,
+        Err(ReadError::NotServed) => drop(snapshot.unserved.insert(kind)),
+        Err(ReadError::Failed(why)) => drop(snapshot.unread.insert(kind, why)),
+    }
+    Vec::new()
+}
+
+/// Drops what two selectors both found, and sets apart what another workload owns.
+pub(crate) fn finish(snapshot: &mut Snapshot) {
+    let mut owners: Vec<String> = snapshot.workloads().map(|workload| workload.uid().to_owned()).collect();
+    snapshot.history.retain(|entry| owners.iter().any(|uid| entry.is_owned_by(uid)));
+    snapshot.history.sort_by(|a, b| a.name().cmp(b.name()));
+    snapshot.history.dedup_by(|a, b| a.name() == b.name());
+    owners.extend(snapshot.history.iter().map(|entry| entry.uid().to_owned()));
+
+    // Without its ReplicaSets, a Deployment's pods are known by the name that it gives them.
+    let mut names = Vec::new();
+    if snapshot.unread.contains_key(&Kind::ReplicaSet) {
+        names.extend(snapshot.workloads().map(|workload| workload.name().to_owned()));
+    }
+    let is_own = |pod: &Pod| {
+        pod.metadata.owner_references.iter().any(|owner| {
+            owners.contains(&owner.uid)
+                || owner.name.rsplit_once('-').is_some_and(|(workload, _)| names.iter().any(|name| name == workload))
+        })
+    };
+    snapshot.pods.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
+    snapshot.pods.dedup_by(|a, b| a.metadata.name == b.metadata.name);
+    snapshot.other_pods = snapshot.pods.extract_if(.., |pod| !is_own(pod)).collect();
+}
