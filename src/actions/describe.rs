@@ -6,8 +6,9 @@ use crate::api::object::Labels;
 use crate::api::{params, validate, workload};
 use crate::kruise::rollback;
 use crate::preview::params::{ParamsPreview, of_params};
-use crate::preview::{self, PodCounts, PreviewError, Transition};
+use crate::preview::{self, PreviewError, Transition};
 use crate::problem::Problem;
+use crate::release::pod_counts::PodCounts;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::{self, ReleaseState};
 use crate::release::step::{StepView, StepWait};
@@ -92,7 +93,7 @@ impl Description {
     /// Adds the change to pods and routes, and gives the release as it will be.
     fn foresee(&mut self, snapshot: &Snapshot, goal: Transition) -> Option<Snapshot> {
         if let Some((now, then)) =
-            PodCounts::now(snapshot).zip(PodCounts::at(snapshot, goal)).filter(|_| goal != Transition::Cut)
+            PodCounts::now(snapshot).zip(preview::counts_after(snapshot, goal)).filter(|_| goal != Transition::Cut)
         {
             let (canary, stable) = ((now.canary, then.canary), (now.stable, then.stable));
             let [canary, stable] = [canary, stable]
@@ -104,7 +105,7 @@ impl Description {
                 (self.diff, self.diff_basis) = (preview::diff(snapshot, &after), goal.moment());
                 return Some(after);
             }
-            Err(PreviewError::Stuck(why)) => self.warnings.push(format!("The routes cannot be written: {why}")),
+            Err(PreviewError::Stuck(why)) => self.warnings.push(format!("The release will be stuck. {why}")),
             Err(PreviewError::Unknown(_)) if snapshot.rollout.traffic_routing().is_none() => {}
             Err(PreviewError::Unknown(why)) => self.changes.push(format!("The routes are not previewed: {why}")),
         }

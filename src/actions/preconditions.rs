@@ -8,7 +8,7 @@ use crate::api::rollout::{ObjectRef, Rollout};
 use crate::api::status::{Phase, Progress, StepState};
 use crate::api::workload;
 use crate::kruise::rollback;
-use crate::preview::PodCounts;
+use crate::release::pod_counts::PodCounts;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::{self, ReleaseState};
 use crate::release::unresponsive::asked_step;

@@ -17,6 +17,8 @@ pub(crate) const CANARY_DEPLOYMENT: &str = "rollouts.kruise.io/canary-deployment
 pub(crate) const ROLLOUT_ID: &str = "rollouts.kruise.io/rollout-id";
 /// Annotation on a Rollout: stock Kruise rolls back step by step.
 pub(crate) const ROLLBACK_IN_BATCH: &str = "rollouts.kruise.io/rollback-in-batch";
+/// Annotation on an Istio object that stock Kruise has routed: the object as it was before.
+pub(crate) const ORIGINAL_SPEC: &str = "rollouts.kruise.io/original-spec-configuration";
 
 /// Annotation on a Rollout: all traffic goes to stable while it is there. The value says who or what cut.
 pub(crate) const CUT: &str = "rollscope.io/cut";

@@ -1,10 +1,12 @@
 //! What the kinds of workload, and their revisions, have in common.
 
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::keys;
 use super::kind::Kind;
 use super::object::{Object, selector_text};
+use super::rollout::IntOrPercent;
 
 /// The kinds that our controller runs.
 pub(crate) fn is_supported(kind: Kind) -> bool {
@@ -23,6 +25,33 @@ pub(crate) fn replicas(workload: &Value) -> u32 {
 /// Whether the workload's own controller is kept from rolling its pods.
 pub(crate) fn is_held(workload: &Value) -> bool {
     workload.annotation(keys::IN_PROGRESSING).is_some()
+}
+
+/// The field of the spec that says how the workload rolls its pods.
+pub(crate) fn strategy_field(workload: &Value) -> &'static str {
+    if workload.kind() == Some(Kind::StatefulSet) { "updateStrategy" } else { "strategy" }
+}
+
+/// The strategy that the user gave the workload. While we hold it, an annotation keeps that.
+pub(crate) fn own_strategy(workload: &Value) -> Value {
+    let Some(saved) = workload.annotation(keys::STRATEGY) else {
+        return workload["spec"][strategy_field(workload)].clone();
+    };
+    serde_json::from_str(saved).ok().filter(Value::is_object).unwrap_or_else(|| json!({"type": "RollingUpdate"}))
+}
+
+/// A Deployment's `maxSurge` or `maxUnavailable`, or the default of both.
+pub(crate) fn rolling_update_limit(deployment: &Value, field: &str) -> IntOrPercent {
+    let limit = IntOrPercent::deserialize(&own_strategy(deployment)["rollingUpdate"][field]);
+    limit.unwrap_or_else(|_| IntOrPercent::Text("25%".to_owned()))
+}
+
+/// How many pods the workload may run beyond its replicas.
+pub(crate) fn max_surge(workload: &Value) -> u32 {
+    if workload.kind() == Some(Kind::StatefulSet) || own_strategy(workload)["type"] == "Recreate" {
+        return 0;
+    }
+    rolling_update_limit(workload, "maxSurge").of(replicas(workload))
 }
 
 /// The pod template as a user wrote it, of a workload, a ReplicaSet or a ControllerRevision.

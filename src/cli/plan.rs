@@ -18,7 +18,8 @@ use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::{IntOrPercent, Rollout, Step};
 use crate::api::validate::{self, SubmittedRollout, ValidationContext};
-use crate::preview::PodCounts;
+use crate::release::pod_counts::PodCounts;
+use crate::release::too_few_pods;
 use crate::routing::diff::{self, DiffLineKind};
 use crate::routing::preview::{self, ObjectChange, Revisions};
 use crate::routing::{RouteTarget, Split, virtual_service};
@@ -77,6 +78,12 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     let workload = &rollout.spec.workload_ref;
     let workload = workload.known_kind().and_then(|kind| here.get(&(kind, workload.name.as_str())));
     let replicas = workload.and_then(|workload| u32::try_from(workload["spec"]["replicas"].as_u64()?).ok());
+    // Without `replicas`, an autoscaler decides.
+    if replicas.is_some()
+        && let Some(problem) = workload.and_then(|it| too_few_pods::at_step(&rollout, it, args.step as usize))
+    {
+        bail!("the release would be stuck at step {}. {problem}", args.step);
+    }
     let split = split(&rollout, step, replicas).wrap_err_with(|| format!("Rollout {name}, step {}", args.step))?;
     let revisions = Revisions { stable: &args.stable_hash, canary: &args.canary_hash };
     let changes =
@@ -150,7 +157,7 @@ fn split(rollout: &Rollout, step: &Step, replicas: Option<u32>) -> Result<Split>
         bail!("its weights follow the number of pods; add the workload, with its replicas, with -f");
     }
     let total = replicas.unwrap_or(100);
-    let pods = PodCounts::of_step(rollout, step, total, step.canary_pods(total));
+    let pods = PodCounts::at_step(rollout, step, total);
     Ok(Split::of_step(step, pods.stable, pods.canary))
 }
 

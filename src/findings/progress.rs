@@ -49,7 +49,7 @@ fn stuck(scene: &CheckContext) -> Option<Problem> {
     let mut waiting = scene.snapshot.pods_of(&sub.pod_template_hash).filter(|pod| !pod.is_ready() && !pod.is_leaving());
     let pod =
         waiting.find_map(|pod| Some(format!("canary pod {} is not Ready: {}", pod.metadata.name, pod.trouble()?)));
-    let message = pod.or_else(|| scene.snapshot.creation_failure())?;
+    let message = pod.or_else(|| scene.snapshot.creation_failure().map(|it| format!("{}: {}", it.object, it.cause)))?;
     Some(Problem::new(ProblemId::StuckStep, scene.rollout_name(), message, fix))
 }
 

@@ -11,7 +11,6 @@ use crate::api::rollout::{IntOrPercent, Step};
 use crate::api::workload;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::{self, ReleaseState};
-use crate::release::step;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Batch {
@@ -45,7 +44,8 @@ pub(crate) fn of_step(snapshot: &Snapshot, step: usize) -> Option<Batch> {
     let planned = IntOrPercent::deserialize(&planned["canaryReplicas"]).ok();
     let total = snapshot.workload.as_ref().map(workload::replicas);
     let total = total.or(count(&release["status"]["observedWorkloadReplicas"]));
-    let wanted = |(amount, total)| step::pods(rollout, &Step { replicas: Some(amount), ..Step::default() }, total);
+    let wanted =
+        |(amount, total)| super::pods::canary_pods(rollout, &Step { replicas: Some(amount), ..Step::default() }, total);
     // Kruise leaves out a count of zero.
     let place = (index as u64).cmp(&status["currentBatch"].as_u64().unwrap_or(0));
     let (state, ready) = match (place, BatchState::deserialize(&status["batchState"])) {

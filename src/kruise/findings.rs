@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
+use super::pods::{ignores_count, is_partition};
 use crate::api::convert::V1ALPHA1;
 use crate::api::keys::ROLLOUT_ID;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::api::rollout::{IntOrPercent, Rollout};
 use crate::api::status::{Phase, Progress};
 use crate::api::workload;
 use crate::findings::context::{CheckContext, LocatedRule};
@@ -18,10 +18,6 @@ const GRAY: (&str, &str) = ("istio.service.tag", "gray");
 
 fn or_ours(fix: &str) -> String {
     format!("{fix}, or run rollscope's controller")
-}
-
-fn is_partition(rollout: &Rollout) -> bool {
-    rollout.updates_deployment_in_place() && rollout.spec.strategy.canary.is_some()
 }
 
 pub(crate) fn check(scene: &CheckContext, found: &mut Vec<Problem>) {
@@ -37,9 +33,7 @@ pub(crate) fn check(scene: &CheckContext, found: &mut Vec<Problem>) {
 fn pods(scene: &CheckContext, found: &mut Vec<Problem>) {
     let rollout = scene.rollout;
     for ((before, step), index) in rollout.steps().iter().zip(rollout.steps().iter().skip(1)).zip(2..) {
-        if is_partition(rollout)
-            && matches!((&before.replicas, &step.replicas), (Some(IntOrPercent::Text(_)), Some(IntOrPercent::Count(_))))
-        {
+        if ignores_count(rollout, before, step) {
             let cause = format!("step {index} has a count after a percentage, for which stock Kruise adds no pod");
             let remedy = or_ours("write it as a percentage");
             found.push(Problem::new(ProblemId::StockIgnoresCount, scene.rollout_name(), cause, remedy));

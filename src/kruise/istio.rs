@@ -1,18 +1,20 @@
-//! What the stock Kruise controller (v0.6) does to Istio's objects, faults included. For previews only.
+//! What the stock Kruise controller (v0.6) does to Istio's objects, faults included.
 
 use serde_json::{Value, json};
 
+use crate::api::keys::ORIGINAL_SPEC;
 use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::{Match, MatchCondition, Rollout};
+use crate::api::object::{Labels, Object};
+use crate::api::rollout::{Match, MatchCondition, Rollout, Step};
 use crate::problem::Problem;
+use crate::release::pod_counts::PodCounts;
+use crate::release::snapshot::Snapshot;
+use crate::routing::preview::Revisions;
 use crate::routing::record::{list_mut, put};
 use crate::routing::virtual_service::PROTOCOLS;
 use crate::routing::{RouteTarget, Split, match_conditions, unroutable};
-use crate::routing::{SubsetNames, read};
+use crate::routing::{SubsetNames, read, service};
 
-/// Its mark on an object that it has routed, which holds the object as it was then.
-pub(crate) const SNAPSHOT: &str = "rollouts.kruise.io/original-spec-configuration";
 const CANARY_SUBSET: &str = "canary";
 
 /// Kruise reads no `additionalParams`. Its name for the canary is fixed, and it takes any other subset for stable.
@@ -29,12 +31,51 @@ pub(crate) fn name_stable_subset(target: &mut RouteTarget, virtual_services: &[V
     }
 }
 
+/// Routes a step, or with none takes all routing out, as at the end of a release.
+pub(crate) fn route(
+    release: &mut Snapshot,
+    target: &RouteTarget,
+    step: Option<&Step>,
+    pods: PodCounts,
+    adds_pods: bool,
+    revisions: Revisions,
+) -> Result<(), Problem> {
+    let selector = ["spec", "selector", target.label];
+    let mut service = release.service.as_mut().filter(|_| !target.subsets);
+    if let Some(service) = &mut service {
+        service.unset(&selector);
+    }
+    let Some(step) = step.filter(|step| step.routes()) else {
+        release.canary_service = None;
+        for object in release.virtual_services.iter_mut().chain(&mut release.destination_rules) {
+            *object = restore(object);
+        }
+        return Ok(());
+    };
+    // The step that replaces the last stable pod unpins the Service, and skips its routing.
+    if pods.stable == 0 && adds_pods {
+        return Ok(());
+    }
+    let split = Split::of_step(step, pods.stable, pods.canary);
+    for object in &mut release.virtual_services {
+        *object = virtual_service(object, target, &split)?;
+    }
+    for object in &mut release.destination_rules {
+        *object = destination_rule(object)?;
+    }
+    if let Some(own) = service {
+        release.canary_service.get_or_insert_with(|| service::canary(own, target, revisions.canary, &Labels::new()));
+        own.set(&selector, revisions.stable);
+    }
+    Ok(())
+}
+
 /// The object with the spec of its snapshot: edits made since are lost.
 pub(crate) fn restore(object: &Value) -> Value {
     let mut restored = object.clone();
-    if let Some(snapshot) = object.annotation(SNAPSHOT).and_then(|text| serde_json::from_str::<Value>(text).ok()) {
+    if let Some(snapshot) = object.annotation(ORIGINAL_SPEC).and_then(|text| serde_json::from_str::<Value>(text).ok()) {
         put(&mut restored, &["spec"], snapshot["spec"].clone());
-        restored.annotate(SNAPSHOT, None);
+        restored.annotate(ORIGINAL_SPEC, None);
     }
     restored
 }
@@ -43,7 +84,7 @@ pub(crate) fn restore(object: &Value) -> Value {
 fn afresh(object: &Value) -> Value {
     let mut object = restore(object);
     let snapshot = json!({"spec": object["spec"]}).to_string();
-    object.annotate(SNAPSHOT, Some(&snapshot));
+    object.annotate(ORIGINAL_SPEC, Some(&snapshot));
     object
 }
 

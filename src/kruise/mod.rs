@@ -7,6 +7,7 @@ pub(crate) mod batch_release;
 pub(crate) mod findings;
 pub(crate) mod ingress;
 pub(crate) mod istio;
+pub(crate) mod pods;
 pub(crate) mod rollback;
 #[cfg(test)]
 pub(crate) mod tests;

@@ -2,7 +2,7 @@
 
 use crate::api::keys;
 use crate::api::object::Object;
-use crate::preview::PodCounts;
+use crate::release::pod_counts::PodCounts;
 use crate::release::snapshot::Snapshot;
 
 /// Why stock Kruise will take the old template through the steps, instead of cancelling the release.

@@ -41,7 +41,7 @@ fn a_rule_with_a_match_gets_no_share() {
 
 #[test]
 fn a_backward_jump_moves_no_pods_and_a_step_with_neither_removes_routing() {
-    assert_eq!(PodCounts::at(&plain(), Transition::Step(1)), Some(PodCounts { stable: 8, canary: 2 }));
+    assert_eq!(counts_after(&plain(), Transition::Step(1)), Some(PodCounts { stable: 8, canary: 2 }));
     let proposal = propose(Action::Jump(4), &plain());
     assert!(proposal.changes[1].contains("follows the pods"), "{:?}", proposal.changes);
     assert!(proposal.diff.contains(&"+ 100% web  (http)".to_owned()), "{:?}", proposal.diff);

@@ -1,5 +1,6 @@
 //! A Rollout joined with its objects. Pure: time is passed in.
 
+pub(crate) mod endpoints;
 pub(crate) mod neighbours;
 pub(crate) mod pod_counts;
 pub(crate) mod routes;
@@ -10,5 +11,6 @@ pub(crate) mod state;
 pub(crate) mod step;
 #[cfg(test)]
 pub(crate) mod tests;
+pub(crate) mod too_few_pods;
 pub(crate) mod unresponsive;
 pub(crate) mod wait_condition;

@@ -11,6 +11,7 @@ use crate::api::object::Object;
 use crate::api::pod::Pod;
 use crate::api::rollout::Rollout;
 use crate::api::workload;
+use crate::problem::{ObjectName, Problem, ProblemId};
 
 /// What the console shows and the controller decides on. An object that does not exist is left out.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -61,6 +62,20 @@ impl Snapshot {
         self.workload.iter().chain(&self.canary_workloads)
     }
 
+    /// Whether a pod of the workload that is not in `pods` does not exist.
+    pub(crate) fn knows_pods(&self) -> bool {
+        self.workload.is_some() && !self.unread.contains_key(&Kind::Pod)
+    }
+
+    /// Why one of these kinds could not be read.
+    pub(crate) fn why_unread(&self, kinds: &[Kind]) -> Option<&str> {
+        kinds.iter().find_map(|kind| self.unread.get(kind)).map(String::as_str)
+    }
+
+    pub(crate) fn neighbours_of_kind(&self, kind: Kind) -> impl Iterator<Item = &Value> {
+        self.neighbours.iter().flatten().map(AsRef::as_ref).filter(move |object: &&Value| object.kind() == Some(kind))
+    }
+
     /// The workload's own ReplicaSets or ControllerRevisions.
     pub(crate) fn own_history(&self) -> impl Iterator<Item = &Value> {
         let uid = self.workload.as_ref().map_or("", Value::uid);
@@ -95,11 +110,13 @@ impl Snapshot {
     }
 
     /// Why a ReplicaSet has fewer pods than it wants, as a quota makes it.
-    pub(crate) fn creation_failure(&self) -> Option<String> {
+    pub(crate) fn creation_failure(&self) -> Option<Problem> {
         self.history.iter().filter(|set| workload::replicas(set) > 0).find_map(|set| {
             let mut conditions = set["status"]["conditions"].items().iter();
             let failure = conditions.find(|c| c["type"] == "ReplicaFailure" && c["status"] == "True")?;
-            Some(format!("ReplicaSet {} cannot make its pods: {}", set.name(), failure["message"].text()))
+            let object = ObjectName::new(Kind::ReplicaSet, set.name());
+            let cause = format!("it cannot make its pods: {}", failure["message"].text());
+            Some(Problem::new(ProblemId::StuckStep, object, cause, "fix that, or roll back"))
         })
     }
 

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
+use super::pod_counts::PodCounts;
 use super::share::Share;
 use super::state::{self, ReleaseState};
 use crate::api::convert;
@@ -59,7 +60,7 @@ pub(crate) fn all(rollout: &Rollout, replicas: Option<u32>) -> Vec<StepView> {
         index,
         stage: StepProgress::of(index, current),
         label: label(step),
-        pods: replicas.map(|total| pods(rollout, step, total)),
+        pods: replicas.map(|total| PodCounts::at_step(rollout, step, total).canary),
         batch: None,
         planned: planned(rollout, step, replicas),
         gate: match step.pause.duration.map(|seconds| u64::try_from(seconds).unwrap_or(0)) {
@@ -70,14 +71,6 @@ pub(crate) fn all(rollout: &Rollout, replicas: Option<u32>) -> Vec<StepView> {
         },
     };
     rollout.steps().iter().zip(1..).map(view).collect()
-}
-
-/// New pods at a step, of `total`. Stock Kruise spares a last stable pod only in a Deployment that it updates in place.
-pub(crate) fn pods(rollout: &Rollout, step: &Step, total: u32) -> u32 {
-    if rollout.updates_deployment_in_place() || !rollout.controller().kruise_moves_pods() {
-        return step.canary_pods(total);
-    }
-    step.replicas.as_ref().map_or(0, |replicas| replicas.of(total)).min(total)
 }
 
 /// The share that the release plans now.
@@ -120,9 +113,9 @@ fn planned(rollout: &Rollout, step: &Step, replicas: Option<u32>) -> Share {
     let Some(total) = replicas.filter(|total| *total > 0) else {
         return Share::unknown("it follows the pod count, which is not known");
     };
-    let canary = f64::from(pods(rollout, step, total));
-    let all = f64::from(total) + if rollout.keeps_stable_pods() { canary } else { 0.0 };
-    Share::of(100.0 * canary / all).noting("by pod count")
+    let pods = PodCounts::at_step(rollout, step, total);
+    let (stable, canary) = (f64::from(pods.stable), f64::from(pods.canary));
+    Share::of(100.0 * canary / (stable + canary)).noting("by pod count")
 }
 
 /// The TrafficRouting that routes for this Rollout and others, if it has no routing of its own.

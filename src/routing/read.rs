@@ -8,8 +8,8 @@ use super::match_conditions::Test;
 use super::target::subset_of;
 use super::virtual_service::{PROTOCOLS, all_rules, is_copy};
 use super::{RouteTarget, Side, weights};
+use crate::api::keys;
 use crate::api::object::{Object, selector_text};
-use crate::kruise::istio;
 
 /// One rule. Its text comes from the cluster as it is.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,7 +62,7 @@ impl Routed {
 
 fn side(vs: &Value, entry: &Value, target: &RouteTarget) -> Option<Side> {
     // Stock Kruise takes the canary's share from every subset of the Service.
-    let by_kruise = || vs.annotation(istio::SNAPSHOT).and(target.service_of(entry["destination"]["host"].text()));
+    let by_kruise = || vs.annotation(keys::ORIGINAL_SPEC).and(target.service_of(entry["destination"]["host"].text()));
     target.side_of(entry).or_else(by_kruise)
 }
 

@@ -10,6 +10,7 @@ use crate::api::object::{Labels, Object, selector_text, selects};
 use crate::api::pod::{Pod, count};
 use crate::api::rollout::Rollout;
 use crate::api::workload;
+use crate::release::pod_counts::PodCounts;
 use crate::release::routes::Routes;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::{self, ReleaseState};
@@ -54,17 +55,13 @@ fn wanted(snapshot: &Snapshot, side: Side) -> Option<u32> {
     let rollout = &snapshot.rollout;
     let total = workload::replicas(snapshot.workload.as_ref()?);
     let step = state::current(rollout).and_then(|sub| rollout.step(sub.current_step_index));
-    let (canary, beside) = match ReleaseState::of(rollout) {
-        ReleaseState::Finishing | ReleaseState::Promoting => (total, false),
-        ReleaseState::RollingBack => (0, false),
-        _ if state::awaits_start(rollout) => (0, false),
-        _ => (step.map_or(0, |step| crate::release::step::pods(rollout, step, total)), rollout.keeps_stable_pods()),
+    let pods = match (ReleaseState::of(rollout), step) {
+        (ReleaseState::Finishing | ReleaseState::Promoting, _) => PodCounts { stable: 0, canary: total },
+        (ReleaseState::RollingBack, _) | (_, None) => PodCounts { stable: total, canary: 0 },
+        _ if state::awaits_start(rollout) => PodCounts { stable: total, canary: 0 },
+        (_, Some(step)) => PodCounts::at_step(rollout, step, total),
     };
-    Some(match side {
-        Side::Canary => canary,
-        Side::Stable if beside => total,
-        Side::Stable => total.saturating_sub(canary),
-    })
+    Some(pods.of(side))
 }
 
 pub(crate) fn side(snapshot: &Snapshot, routes: &Routes, side: Side) -> SideView {
@@ -76,13 +73,12 @@ pub(crate) fn side(snapshot: &Snapshot, routes: &Routes, side: Side) -> SideView
         None if labels.is_empty() => "every pod".to_owned(),
         None => selector_text(labels),
     };
-    let pods_known = snapshot.workload.is_some() && !snapshot.unread.contains_key(&Kind::Pod);
     SideView {
         subset,
         selects: selector.as_ref().map(short),
         selector,
         revision: revision(rollout, side).map(str::to_owned),
-        ready: pods_known.then(|| count(ready_pods(snapshot, side))),
+        ready: snapshot.knows_pods().then(|| count(ready_pods(snapshot, side))),
         wanted: wanted(snapshot, side),
     }
 }

@@ -124,6 +124,10 @@ impl<'a> Situation<'a> {
             self.workload.pods(Side::Stable).into_iter().find_map(ailing)
         };
         let moving = || Delay::Passing(passing.unwrap_or_else(|| "waiting for the change to reach the proxies".into()));
-        self.snapshot.creation_failure().or_else(blocking).map_or_else(moving, Delay::Stuck)
+        self.snapshot
+            .creation_failure()
+            .map(|problem| problem.to_string())
+            .or_else(blocking)
+            .map_or_else(moving, Delay::Stuck)
     }
 }

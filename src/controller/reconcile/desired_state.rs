@@ -4,7 +4,8 @@ use super::context::Situation;
 use crate::api::rollout::Step;
 use crate::controller::planner::Goal;
 use crate::controller::router::weight;
-use crate::preview::PodCounts;
+use crate::release::pod_counts::PodCounts;
+use crate::release::too_few_pods;
 use crate::routing::Split;
 
 pub(crate) struct Aim {
@@ -26,17 +27,10 @@ impl Situation<'_> {
 
     /// Why the workload's only pod cannot be replaced by one of the other side.
     fn lone_pod(&self) -> Option<String> {
-        let workload = &self.snapshot.rollout.spec.workload_ref;
-        let budget = self.workload.budget();
-        (self.network.is_some() && self.replicas == 1 && budget.most == 1).then(|| {
-            format!(
-                "{} {} has one replica and no room for a second pod, so replacing it would drop requests; \
-                 scale it to 2{}, or disable the Rollout to replace it anyway",
-                workload.kind,
-                workload.name,
-                if budget.grows_first { ", allow a maxSurge of 1" } else { "" },
-            )
-        })
+        if self.network.is_none() || self.workload.budget().most > 1 {
+            return None;
+        }
+        Some(too_few_pods::no_second_pod(&self.snapshot.rollout, self.snapshot.workload.as_ref()?)?.to_string())
     }
 
     pub(crate) fn all_stable(&self) -> Aim {
@@ -56,24 +50,21 @@ impl Situation<'_> {
 
     pub(crate) fn at_step(&self, index: i64, step: &Step) -> Aim {
         let (total, wanted) = (self.replicas, step.canary_pods(self.replicas));
-        let PodCounts { stable, canary } = PodCounts::of_step(&self.snapshot.rollout, step, total, wanted);
+        let PodCounts { stable, canary } = PodCounts::at_step(&self.snapshot.rollout, step, total);
         let aim = self.aim(stable, canary, Split::of_step(step, stable, canary));
         let blocked = |aim, obstacle| Aim { obstacle: Some(obstacle), ..aim };
         if total == 0 {
             return blocked(self.all_stable(), "the workload is scaled to zero; scale it up to go on".to_owned());
         }
-        if wanted < total || self.network.is_none() || self.snapshot.rollout.uses_extra_workload() {
-            aim
-        } else if stable == 0 {
-            self.all_canary(true)
-        } else if total > 1 {
-            let obstacle = format!(
-                "step {index} makes all {total} pods new but leaves traffic on stable; \
-                 lower its replicas, scale the workload up, or jump to another step"
-            );
-            blocked(aim, obstacle)
-        } else {
-            self.lone_pod().map_or(aim, |obstacle| blocked(self.all_stable(), obstacle))
+        let rollout = &self.snapshot.rollout;
+        if wanted == total && stable == 0 && self.network.is_some() {
+            return self.all_canary(true);
+        }
+        let workload = self.snapshot.workload.as_ref();
+        match workload.and_then(|workload| too_few_pods::at_step(rollout, workload, usize::try_from(index).ok()?)) {
+            None => aim,
+            Some(problem) if total > 1 => blocked(aim, problem.to_string()),
+            Some(problem) => blocked(self.all_stable(), problem.to_string()),
         }
     }
 

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::Network;
 use crate::api::object::{Labels, Object, selects};
 use crate::api::pod::Pod;
-use crate::routing::{read, service, subsets, virtual_service};
+use crate::release::endpoints::{Endpoints, NoEndpoints};
+use crate::routing::{Side, read, service, subsets, virtual_service};
 
 /// Why none of `pods` meets `selectors`, each of which comes with the object that it belongs to.
 pub(crate) fn excluding_label(selectors: &[(String, Labels)], pods: &[&Pod]) -> Option<String> {
@@ -56,20 +57,13 @@ pub(crate) fn restored_loss(network: &Network<'_>, pods: &[&Pod], promoted: bool
 impl Network<'_> {
     /// Whether the objects, as they are, send some requests to a subset or Service with no Ready pod.
     pub(crate) fn loses_requests(&self) -> bool {
-        let snapshot = self.snapshot;
+        let endpoints = Endpoints::of(self.snapshot, &self.target);
         let mut destinations = self.routes.iter().flat_map(|route| read::destinations(route.object, &self.target));
         destinations.any(|(host, subset)| {
-            let service =
-                if host == self.target.service { Some(self.service) } else { snapshot.canary_service.as_ref() };
-            let labels = match subset.filter(|_| self.rule.is_some()) {
-                Some(name) => subsets::labels(&snapshot.destination_rules, &self.target, &name),
-                None => Some(Labels::new()),
-            };
-            let Some((service, labels)) = service.zip(labels) else { return true };
-            let selector = service["spec"]["selector"].to_labels();
-            let reached =
-                |pod: &Pod| selects(&selector, &pod.metadata.labels) && selects(&labels, &pod.metadata.labels);
-            !snapshot.pods.iter().any(|pod| pod.is_ready() && reached(pod))
+            let service = if host == self.target.service { Side::Stable } else { Side::Canary };
+            // With two Services the Rollout need name no DestinationRule, so subsets cannot be judged.
+            let subset = if self.rule.is_some() { subset.as_deref() } else { None };
+            !matches!(endpoints.ready_pods(service, subset), Ok(_) | Err(NoEndpoints::NoSelector))
         })
     }
 }

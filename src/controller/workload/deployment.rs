@@ -3,17 +3,15 @@
 //! With an extra canary Deployment, that one holds the canary during the steps. To promote, the workload gets a
 //! ReplicaSet with the same revision label, so that the canary subset reaches the pods of both.
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Template, Workload, digest, hold, owned_by};
+use super::{Template, Workload, digest, owned_by};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::pod::{Pod, count};
-use crate::api::rollout::IntOrPercent;
 use crate::api::status::SubStatus;
-use crate::api::workload::{replicas, revision, template};
+use crate::api::workload::{max_surge, replicas, revision, rolling_update_limit, template};
 use crate::api::write::Write;
 use crate::controller::planner::Budget;
 use crate::release::snapshot::Snapshot;
@@ -172,13 +170,8 @@ impl<'a> Workload for Deployment<'a> {
     }
 
     fn budget(&self) -> Budget {
-        let (total, strategy) = (replicas(self.object), hold::own_strategy(self.object));
-        let amount = |field: &str| {
-            IntOrPercent::deserialize(&strategy["rollingUpdate"][field])
-                .unwrap_or_else(|_| IntOrPercent::Text("25%".to_owned()))
-        };
-        let surge = if strategy["type"] == "Recreate" { 0 } else { amount("maxSurge").of(total) };
-        let unavailable = amount("maxUnavailable");
+        let (total, surge) = (replicas(self.object), max_surge(self.object));
+        let unavailable = rolling_update_limit(self.object, "maxUnavailable");
         // Unlike every other percentage, this one rounds down.
         let rounded_down = unavailable.percent().map(|percent| total.saturating_mul(percent) / 100);
         let unavailable = rounded_down.unwrap_or_else(|| unavailable.of(total)).max(u32::from(surge == 0));

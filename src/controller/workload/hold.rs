@@ -6,7 +6,7 @@ use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::Rollout;
-use crate::api::workload::{is_held, replicas, template};
+use crate::api::workload::{is_held, own_strategy, replicas, strategy_field, template};
 
 /// A partition above every ordinal, as Kruise writes it.
 pub(crate) const HOLD_PARTITION: u32 = 32767;
@@ -60,16 +60,6 @@ pub(crate) fn is_held_by(workload: &Value, rollout: &Rollout) -> bool {
 pub(crate) fn label(workload: &mut Value) {
     let kind = workload["kind"].text().to_lowercase();
     workload.set(&["metadata", "labels", keys::WORKLOAD_TYPE], kind);
-}
-
-fn strategy_field(workload: &Value) -> &'static str {
-    if workload.kind() == Some(Kind::StatefulSet) { "updateStrategy" } else { "strategy" }
-}
-
-/// The strategy that the user gave a held workload.
-pub(crate) fn own_strategy(workload: &Value) -> Value {
-    let saved = workload.annotation(keys::STRATEGY).and_then(|text| serde_json::from_str::<Value>(text).ok());
-    saved.filter(Value::is_object).unwrap_or_else(|| json!({"type": "RollingUpdate"}))
 }
 
 pub(crate) fn partition(partition: u32) -> Value {
