@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::action::{Refusal, refuse};
 use crate::api::kind::Kind;
 use crate::api::rollout::{ObjectRef, Rollout};
-use crate::api::status::{Phase, Progress, StepState};
+use crate::api::status::{FinalisingStep, Phase, Progress, StepState};
 use crate::api::workload;
 use crate::kruise::rollback;
 use crate::release::pod_counts::PodCounts;
@@ -56,7 +56,9 @@ fn can_turn(rollout: &Rollout) -> Result<(), Refusal> {
         Some(Progress::Finalising) if !state::is_promoting(rollout) => {
             refuse("the release is too near its end; once it has ended, release the old version again")
         }
-        Some(Progress::Cancelling) if !sub.finalising_step.is_empty() => refuse("the rollback has all but ended"),
+        Some(Progress::Cancelling) if sub.finalising_step != FinalisingStep::None => {
+            refuse("the rollback has all but ended")
+        }
         _ => Ok(()),
     }
 }

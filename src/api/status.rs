@@ -12,16 +12,6 @@ pub(crate) const PROGRESSING: &str = "Progressing";
 pub(crate) const SUCCEEDED: &str = "Succeeded";
 pub(crate) const TERMINATING: &str = "Terminating";
 
-/// Kruise's values of `finalisingStep`, in our order. A rollback has no name for its first part.
-pub(crate) mod finalising {
-    pub(crate) const PROMOTE: &str = "FinalisingStepRouteTrafficToNew";
-    pub(crate) const UNPIN: &str = "RestoreStableService";
-    pub(crate) const RESTORE_ROUTES: &str = "FinalisingStepRouteTrafficToStable";
-    pub(crate) const RESTORE_SELECTORS: &str = "RemoveCanaryService";
-    pub(crate) const LIFT_HOLD: &str = "ResumeWorkload";
-    pub(crate) const END: &str = "END";
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Status {
@@ -70,6 +60,30 @@ pub(crate) enum StepState {
     #[default]
     #[serde(rename = "", other)]
     Unknown,
+}
+
+/// The part of a release's ending that is under way. The stored values are Kruise's, and the order is ours.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum FinalisingStep {
+    /// The release is not ending, or a rollback is still moving pods and traffic.
+    #[default]
+    #[serde(rename = "")]
+    None,
+    #[serde(rename = "FinalisingStepRouteTrafficToNew")]
+    Promote,
+    #[serde(rename = "RestoreStableService")]
+    Unpin,
+    #[serde(rename = "FinalisingStepRouteTrafficToStable")]
+    RestoreRoutes,
+    #[serde(rename = "RemoveCanaryService")]
+    RestoreSelectors,
+    #[serde(rename = "ResumeWorkload")]
+    LiftHold,
+    #[serde(rename = "END")]
+    End,
+    /// A value that only stock Kruise writes. It is written back as it was read.
+    #[serde(untagged)]
+    Other(String),
 }
 
 /// The reason of a true `Progressing` condition.
@@ -131,7 +145,7 @@ pub(crate) struct SubStatus {
     /// The current step plus one, or -1 at the last. Any other step is a request to jump.
     pub(crate) next_step_index: i64,
     pub(crate) current_step_state: StepState,
-    pub(crate) finalising_step: String,
+    pub(crate) finalising_step: FinalisingStep,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) message: String,
     /// When the step state or finalising step began. A timed pause counts from here.
@@ -229,5 +243,24 @@ impl Status {
     /// How the last release ended: false is a rollback.
     pub(crate) fn succeeded(&self) -> Option<bool> {
         self.condition(SUCCEEDED).map(|condition| condition.status == "True")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_finalising_step_is_written_back_as_it_was_read() {
+        let stock = "ReleaseWorkloadControl";
+        let steps =
+            [("", FinalisingStep::None), ("END", FinalisingStep::End), (stock, FinalisingStep::Other(stock.into()))];
+        for (stored, step) in steps {
+            let sub = SubStatus::deserialize(json!({"finalisingStep": stored})).unwrap();
+            assert_eq!(sub.finalising_step, step);
+            assert_eq!(json!(sub)["finalisingStep"], stored);
+        }
     }
 }

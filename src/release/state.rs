@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::api::rollout::Rollout;
-use crate::api::status::{self, Phase, Progress, StepState, SubStatus};
+use crate::api::status::{self, FinalisingStep, Phase, Progress, StepState, SubStatus};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ReleaseState {
@@ -69,7 +69,7 @@ pub(crate) fn is_next_step(rollout: &Rollout, step: usize) -> bool {
 pub(crate) fn is_promoting(rollout: &Rollout) -> bool {
     !rollout.controller().kruise_moves_pods()
         && rollout.status.progress() == Some(Progress::Finalising)
-        && current(rollout).is_some_and(|sub| sub.finalising_step == status::finalising::PROMOTE)
+        && current(rollout).is_some_and(|sub| sub.finalising_step == FinalisingStep::Promote)
 }
 
 /// Whether a canary's step is the last and names every pod. Such a step never pauses.

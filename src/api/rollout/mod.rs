@@ -10,7 +10,7 @@ use super::keys;
 use super::kind::Kind;
 use super::object::{Labels, Meta, nullable};
 use super::params::Params;
-use super::status::{FrozenSpec, Phase, Status, finalising};
+use super::status::{FinalisingStep, FrozenSpec, Phase, Status};
 use crate::problem::ObjectName;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -146,7 +146,7 @@ impl Rollout {
         // Stock Kruise leaves `Progressing` true when a disable has ended the release.
         let was_disabled = || {
             self.controller().kruise_moves_pods()
-                && self.status.sub_status().is_some_and(|sub| sub.finalising_step == finalising::END)
+                && self.status.sub_status().is_some_and(|sub| sub.finalising_step == FinalisingStep::End)
         };
         match self.status.phase {
             Phase::Progressing => true,

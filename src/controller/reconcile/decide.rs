@@ -19,7 +19,7 @@ use crate::controller::decision::Decision;
 use crate::controller::router::{self, Network};
 use crate::controller::workload::{self, Template, hold};
 
-use crate::api::status::{FrozenSpec, Phase, Progress, StepState, TERMINATING};
+use crate::api::status::{FinalisingStep, FrozenSpec, Phase, Progress, StepState, TERMINATING};
 use crate::api::workload::is_held;
 use crate::release::snapshot::Snapshot;
 use crate::routing::{Side, Split};
@@ -159,7 +159,7 @@ impl Situation<'_> {
             (Template::Another, _) => {
                 self.begin_move(report);
                 report.progress(Progress::Initializing);
-                report.finalise("");
+                report.finalise(FinalisingStep::None);
                 report.enter(StepState::BeforeStepUpgrade);
                 report.announce("Superseded", "A newer revision arrived; removing the present canary first".to_owned());
             }

@@ -8,8 +8,8 @@ use super::status::{Act, Report};
 use crate::api::keys;
 use crate::api::object::Object;
 use crate::api::pod::Pod;
-use crate::api::status::finalising::{END, LIFT_HOLD, PROMOTE, RESTORE_ROUTES, RESTORE_SELECTORS, UNPIN};
-use crate::api::status::{ControllerStatus, PROGRESSING, Phase, Progress, SUCCEEDED, StepState};
+use crate::api::status::FinalisingStep::{End, LiftHold, Promote, RestoreRoutes, RestoreSelectors, Unpin};
+use crate::api::status::{ControllerStatus, FinalisingStep, PROGRESSING, Phase, Progress, SUCCEEDED, StepState};
 use crate::api::write::Write;
 use crate::controller::clock::Clock;
 use crate::controller::router::{self, Network};
@@ -19,7 +19,7 @@ use crate::routing::{Side, Split};
 
 /// Whether the release is past the point where it can take another direction.
 pub(crate) fn is_giving_back(report: &Report) -> bool {
-    [UNPIN, RESTORE_ROUTES, RESTORE_SELECTORS, LIFT_HOLD].contains(&report.sub.finalising_step.as_str())
+    [Unpin, RestoreRoutes, RestoreSelectors, LiftHold].contains(&report.sub.finalising_step)
 }
 
 /// Leaves the rest to the workload's own controller, for a release that we cannot bring to its end.
@@ -27,7 +27,7 @@ pub(crate) fn hand_over(reason: &str, report: &mut Report) {
     if report.status.progress() != Some(Progress::Cancelling) {
         report.progress(Progress::Finalising);
     }
-    report.finalise(UNPIN);
+    report.finalise(Unpin);
     report.announce("HandedOver", format!("Giving the routes and the workload back as they are: {reason}"));
 }
 
@@ -37,10 +37,10 @@ impl Situation<'_> {
         report.memory.awaiting_start = false;
         report.progress(progress);
         if progress == Progress::Finalising {
-            report.finalise(PROMOTE);
+            report.finalise(Promote);
             report.announce("Promoting", "Promoting the new revision to every pod".to_owned());
         } else {
-            report.finalise("");
+            report.finalise(FinalisingStep::None);
             report.memory.rolled_back.clone_from(&report.sub.canary_revision);
             report.announce("RollingBack", format!("Rolling back to revision {}", report.sub.stable_revision));
         }
@@ -61,7 +61,7 @@ impl Situation<'_> {
                 report.say(format!("waiting for pod {} to stop", pod.metadata.name));
                 None
             }
-            Outcome::Arrived => self.give_back_if_safe(Side::Stable, RESTORE_ROUTES, report),
+            Outcome::Arrived => self.give_back_if_safe(Side::Stable, RestoreRoutes, report),
             outcome => self.unless_leaving(outcome, report),
         }
     }
@@ -86,8 +86,8 @@ impl Situation<'_> {
         }
         let is_beyond_help = self.workload.template() == Template::Another && self.canary.ready == 0;
         match self.converge(&aim, report) {
-            Outcome::Arrived if aim.goal.stable == 0 => self.give_back_if_safe(Side::Canary, UNPIN, report),
-            Outcome::Delayed(_) if is_beyond_help => self.give_back_if_safe(Side::Canary, UNPIN, report),
+            Outcome::Arrived if aim.goal.stable == 0 => self.give_back_if_safe(Side::Canary, Unpin, report),
+            Outcome::Delayed(_) if is_beyond_help => self.give_back_if_safe(Side::Canary, Unpin, report),
             outcome => self.unless_leaving(outcome, report),
         }
     }
@@ -101,7 +101,7 @@ impl Situation<'_> {
         None
     }
 
-    fn give_back_if_safe(&self, side: Side, next: &str, report: &mut Report) -> Option<Act> {
+    fn give_back_if_safe(&self, side: Side, next: FinalisingStep, report: &mut Report) -> Option<Act> {
         let mut pods = self.workload.pods(side);
         pods.retain(|pod| pod.is_ready() && pod.label(keys::CANARY_DEPLOYMENT).is_none());
         match self.network.as_ref().and_then(|network| router::restored_loss(network, &pods, side == Side::Canary)) {
@@ -127,8 +127,8 @@ pub(crate) fn give_back(
         report.memory.began.is_none()
             || clock.has_passed(report.sub.last_update_time.unwrap_or_default(), router::grace(snapshot))
     };
-    let write = match report.sub.finalising_step.as_str() {
-        UNPIN => {
+    let write = match report.sub.finalising_step {
+        Unpin => {
             let network = Network::read(snapshot, &report.sub, clock).ok().flatten();
             let network = network.filter(|_| report.memory.began.is_some());
             let has_pods = |revision: &str| snapshot.pods_of(revision).any(|pod| pod.is_ready());
@@ -137,23 +137,23 @@ pub(crate) fn give_back(
                 !rolled_back && !hash.is_empty() && (has_pods(hash) || !has_pods(&report.sub.stable_revision));
             let write = network.as_ref().and_then(|network| network.select(false, false, promoted).ok()?);
             if write.is_none() && network.is_none_or(|network| network.selectors_settled()) {
-                report.finalise(RESTORE_ROUTES);
+                report.finalise(RestoreRoutes);
             }
             write
         }
-        RESTORE_ROUTES => router::restore_routes(snapshot).or_else(|| {
-            report.finalise(RESTORE_SELECTORS);
+        RestoreRoutes => router::restore_routes(snapshot).or_else(|| {
+            report.finalise(RestoreSelectors);
             None
         }),
-        RESTORE_SELECTORS => {
+        RestoreSelectors => {
             if router::restore_routes(snapshot).is_some() {
                 // A VirtualService has come back with our edits in it.
-                report.finalise(RESTORE_ROUTES);
+                report.finalise(RestoreRoutes);
                 return None;
             }
             has_settled(report).then_some(())?;
             router::restore_selectors(snapshot).or_else(|| {
-                report.finalise(LIFT_HOLD);
+                report.finalise(LiftHold);
                 None
             })
         }
@@ -181,7 +181,7 @@ fn lift_hold(
         }
         _ => {}
     }
-    report.finalise(END);
+    report.finalise(End);
     report.enter(StepState::Completed);
     report.condition(PROGRESSING, false, "Completed");
     report.status.phase = Phase::Healthy;

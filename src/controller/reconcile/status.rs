@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 
 use crate::api::object::Object;
-use crate::api::status::{Condition, ControllerStatus, PROGRESSING, Phase, Progress, Status, StepState, SubStatus};
+use crate::api::status::{
+    Condition, ControllerStatus, FinalisingStep, PROGRESSING, Phase, Progress, Status, StepState, SubStatus,
+};
 use crate::api::write::Write;
 use crate::controller::decision::RolloutEvent;
 use crate::release::snapshot::Snapshot;
@@ -60,8 +62,8 @@ impl Report {
         self.sub.last_update_time = Some(self.now);
     }
 
-    pub(crate) fn finalise(&mut self, step: &str) {
-        step.clone_into(&mut self.sub.finalising_step);
+    pub(crate) fn finalise(&mut self, step: FinalisingStep) {
+        self.sub.finalising_step = step;
         self.sub.last_update_time = Some(self.now);
     }
 
