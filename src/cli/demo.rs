@@ -1,16 +1,16 @@
 //! `rollscope demo`: the console and the controller on the simulated cluster.
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use color_eyre::Result;
-use futures::FutureExt;
 
 use super::Global;
 use crate::cluster::Cluster;
 use crate::controller;
 use crate::demo::Demo;
 use crate::telemetry::MetricsConfig;
-use crate::tui::{self, NewRelease, Options};
+use crate::tui::{self, ConsoleOptions, ReleaseKey};
 
 pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCode> {
     tui::require_terminal()?;
@@ -20,21 +20,16 @@ pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCod
     tokio::spawn(demo.clone().run());
     tokio::spawn(controller::runtime::run(demo.client(), MetricsConfig::Sidecars));
 
-    let new_release: NewRelease = Box::new(move |_, name| {
-        let outcome = demo.release(&name).map(|image| format!("Applied {image}")).map_err(|error| error.to_string());
-        std::future::ready(outcome).boxed()
-    });
-    let namespace = cluster.namespace().to_owned();
-    let open = name.map(|name| (namespace.clone(), name));
-    let options = Options {
-        open,
-        namespace: Some(namespace),
+    let options = ConsoleOptions {
+        open: name.map(|name| ReleaseKey::new(cluster.namespace(), &name)),
+        namespace: Some(cluster.namespace().to_owned()),
         theme,
         metrics: MetricsConfig::Sidecars,
         window: global.window,
         bell: global.bell()?,
-        simulated: Some(new_release),
-        contexts: None,
+        start_release: Some(Arc::new(move |name| demo.release(name))),
+        contexts: Vec::new(),
+        connect: None,
     };
     tui::run(cluster, options, global.fidelity()?, global.mouse()?).await?;
     Ok(ExitCode::SUCCESS)

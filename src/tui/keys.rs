@@ -3,11 +3,11 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Command {
+pub(crate) enum KeyCommand {
     Quit,
     Suspend,
-    Context,
-    Namespace,
+    SwitchContext,
+    SwitchNamespace,
     Help,
     Back,
     Open,
@@ -34,15 +34,22 @@ pub(super) enum Command {
     Zoom,
 }
 
-impl Command {
-    /// Whether it is of no use where nothing may be written.
-    pub(super) fn is_write(self) -> bool {
-        matches!(self, Command::Approve | Command::ToggleCut | Command::Rollback | Command::Jump | Command::TogglePause)
+impl KeyCommand {
+    /// Whether all that it does is write to the cluster. The editor also previews, so it does not count.
+    pub(crate) fn is_write(self) -> bool {
+        matches!(
+            self,
+            KeyCommand::Approve
+                | KeyCommand::ToggleCut
+                | KeyCommand::Rollback
+                | KeyCommand::Jump
+                | KeyCommand::TogglePause
+        )
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Motion {
+pub(crate) enum Motion {
     Up,
     Down,
     PageUp,
@@ -55,7 +62,7 @@ pub(super) enum Motion {
 
 impl Motion {
     /// Where this leads from `at`, among the positions from 0 to `last`.
-    pub(super) fn apply(self, at: usize, last: usize, page: usize) -> usize {
+    pub(crate) fn apply(self, at: usize, last: usize, page: usize) -> usize {
         let at = at.min(last);
         match self {
             Motion::Up => at.saturating_sub(1),
@@ -69,51 +76,63 @@ impl Motion {
     }
 }
 
+/// Input that is not a command.
+#[derive(Clone, Copy)]
+pub(crate) enum TextInput<'a> {
+    Key(KeyEvent),
+    Paste(&'a str),
+}
+
 /// What has the keyboard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Focus {
+pub(crate) enum Focus {
     List,
     Filter,
     Release,
     Editor,
     Trace,
-    Steps,
-    Places,
+    StepPicker,
+    ContextPicker,
     Question,
     Help,
 }
 
 impl Focus {
     /// Whether it is a dialog in which moving chooses, and does not scroll.
-    pub(super) fn is_picker(self) -> bool {
-        matches!(self, Focus::Steps | Focus::Places)
+    pub(crate) fn is_picker(self) -> bool {
+        matches!(self, Focus::StepPicker | Focus::ContextPicker)
     }
 }
 
-pub(super) struct Binding {
-    pub(super) keys: &'static [&'static str],
-    pub(super) command: Command,
-    /// Its word in the footer; empty keeps it out.
-    pub(super) hint: &'static str,
-    pub(super) help: &'static str,
+pub(crate) struct KeyBinding {
+    pub(crate) keys: &'static [&'static str],
+    pub(crate) command: KeyCommand,
+    /// Its word in the footer. If this is empty, the footer leaves the key out.
+    pub(crate) hint: &'static str,
+    pub(crate) help: &'static str,
 }
 
-pub(super) struct Group {
-    pub(super) title: &'static str,
-    pub(super) focus: &'static [Focus],
-    pub(super) bindings: &'static [Binding],
+pub(crate) struct KeyGroup {
+    pub(crate) title: &'static str,
+    pub(crate) focus: &'static [Focus],
+    pub(crate) bindings: &'static [KeyBinding],
 }
 
-const fn bind(keys: &'static [&'static str], command: Command, hint: &'static str, help: &'static str) -> Binding {
-    Binding { keys, command, hint, help }
+const fn bind(
+    keys: &'static [&'static str],
+    command: KeyCommand,
+    hint: &'static str,
+    help: &'static str,
+) -> KeyBinding {
+    KeyBinding { keys, command, hint, help }
 }
 
 /// In the order of the footer.
-pub(super) const TABLE: &[Group] = {
-    use Command::*;
-    use Focus::{Editor, List, Question, Release, Steps};
+pub(crate) const KEY_TABLE: &[KeyGroup] = {
+    use Focus::{Editor, List, Question, Release, StepPicker};
+    use KeyCommand::*;
     &[
-        Group {
+        KeyGroup {
             title: "The list",
             focus: &[List],
             bindings: &[
@@ -122,37 +141,37 @@ pub(super) const TABLE: &[Group] = {
                 bind(&["Esc"], Back, "", "Clear the filter"),
             ],
         },
-        Group {
+        KeyGroup {
             title: "Driving a release",
             focus: &[List, Release],
             bindings: &[
                 bind(&["a"], Approve, "approve", "Approve the step"),
-                bind(&["x"], ToggleCut, "cut", "Cut traffic, or uncut"),
+                bind(&["x"], ToggleCut, "cut", "Cut or uncut the canary"),
                 bind(&["u"], Rollback, "rollback", "Roll back"),
                 bind(&["J"], Jump, "jump", "Jump to a step"),
-                bind(&["p"], TogglePause, "pause", "Pause, or resume"),
+                bind(&["p"], TogglePause, "pause", "Pause or resume"),
                 bind(&["e"], EditParams, "params", "Edit additionalParams"),
                 bind(&["n"], NewRelease, "new", "Start a release (demo)"),
                 bind(&["t"], Trace, "trace", "Trace a request"),
             ],
         },
-        Group {
+        KeyGroup {
             title: "An open release",
             focus: &[Release],
             bindings: &[
                 bind(&["Tab", "Right", "l"], NextTab, "", "Next tab"),
                 bind(&["Shift-Tab", "Left", "h"], PreviousTab, "", "Previous tab"),
-                bind(&["1", "2", "3", "4", "5", "6", "7", "8"], NumberedTab, "", "That tab"),
+                bind(&["1", "2", "3", "4", "5", "6", "7", "8", "9"], NumberedTab, "", "Go to that tab"),
                 bind(&["s"], Switch, "", "Next side/object"),
                 bind(&["/"], Filter, "", "Search the text"),
-                bind(&["c"], Copy, "", "Copy (OSC 52)"),
+                bind(&["c"], Copy, "", "Copy to clipboard"),
                 bind(&["z"], Zoom, "", "Zoom the tab"),
                 bind(&["Esc"], Back, "back", "Back to the list"),
             ],
         },
-        Group {
+        KeyGroup {
             title: "Moving",
-            focus: &[List, Release, Steps, Question, Focus::Help],
+            focus: &[List, Release, StepPicker, Question, Focus::Help],
             bindings: &[
                 bind(&["j", "Down"], Move(Motion::Down), "", "Down"),
                 bind(&["k", "Up"], Move(Motion::Up), "", "Up"),
@@ -162,51 +181,61 @@ pub(super) const TABLE: &[Group] = {
                 bind(&["G", "End"], Move(Motion::Bottom), "", "To the bottom"),
             ],
         },
-        Group {
+        KeyGroup {
             title: "The editor",
             focus: &[Editor],
             bindings: &[
                 bind(&["Ctrl-S"], Accept, "save", "Save, after asking"),
                 bind(&["Tab"], Complete, "complete key", "Complete or add a key"),
-                bind(&["PgDn"], Move(Motion::PageDown), "scroll preview", "Preview: a page down"),
-                bind(&["PgUp"], Move(Motion::PageUp), "", "Preview: a page up"),
-                bind(&["Esc"], Back, "close", "Close; asks if unsaved"),
+                bind(&["PgDn"], Move(Motion::PageDown), "scroll preview", "Scroll the preview down"),
+                bind(&["PgUp"], Move(Motion::PageUp), "", "Scroll the preview up"),
+                bind(&["Esc"], Back, "close", "Close. It asks first if there are unsaved changes"),
             ],
         },
-        Group {
+        KeyGroup {
             title: "Tracing a request",
             focus: &[Focus::Trace],
             bindings: &[
-                bind(&["Tab"], NextGateway, "gateway", "Enter by the next gateway"),
+                bind(&["Tab"], NextGateway, "gateway", "Send it through the next gateway"),
                 bind(&["PgDn"], Move(Motion::PageDown), "scroll", "A page down"),
                 bind(&["PgUp"], Move(Motion::PageUp), "", "A page up"),
                 bind(&["Esc"], Back, "close", "Close"),
             ],
         },
-        Group {
+        KeyGroup {
             title: "Choosing a step",
-            focus: &[Steps],
+            focus: &[StepPicker],
             bindings: &[
-                bind(&["Enter"], Accept, "choose", "Jump there, after asking; a digit moves to that step"),
+                bind(
+                    &["Enter"],
+                    Accept,
+                    "choose",
+                    "Jump to the selected step, after asking. A digit selects that step",
+                ),
                 bind(&["Esc", "q"], Back, "close", "Close"),
             ],
         },
-        Group {
+        KeyGroup {
             title: "Choosing a context or namespace",
-            focus: &[Focus::Places],
+            focus: &[Focus::ContextPicker],
             bindings: &[
-                bind(&["Enter"], Accept, "switch", "Switch to it; typing narrows the list, or names a namespace"),
+                bind(
+                    &["Enter"],
+                    Accept,
+                    "switch",
+                    "Switch to the selected one. Type to narrow the list, or to name a namespace",
+                ),
                 bind(&["Down"], Move(Motion::Down), "", "Down"),
                 bind(&["Up"], Move(Motion::Up), "", "Up"),
                 bind(&["Esc"], Back, "close", "Close"),
             ],
         },
-        Group {
+        KeyGroup {
             title: "A question",
             focus: &[Question],
             bindings: &[bind(&["y"], Accept, "yes", "Yes"), bind(&["n", "Esc", "q"], Back, "no", "No")],
         },
-        Group {
+        KeyGroup {
             title: "Typing a filter or a search",
             focus: &[Focus::Filter],
             bindings: &[
@@ -216,24 +245,34 @@ pub(super) const TABLE: &[Group] = {
                 bind(&["Up"], Move(Motion::Up), "", "Up"),
             ],
         },
-        Group {
+        KeyGroup {
             title: "The help",
             focus: &[Focus::Help],
             bindings: &[bind(&["Esc", "?", "q"], Back, "close", "Close")],
         },
-        Group {
+        KeyGroup {
             title: "Help and leaving",
             focus: &[List, Release],
             bindings: &[
-                bind(&["N"], Namespace, "namespace", "Switch namespace"),
-                bind(&["C"], Context, "context", "Switch context"),
+                bind(&["N"], SwitchNamespace, "namespace", "Switch namespace"),
+                bind(&["C"], SwitchContext, "context", "Switch context"),
                 bind(&["?"], Help, "help", "Show the keys"),
                 bind(&["q"], Quit, "quit", "Quit"),
             ],
         },
-        Group {
+        KeyGroup {
             title: "Anywhere",
-            focus: &[List, Focus::Filter, Release, Editor, Focus::Trace, Steps, Focus::Places, Question, Focus::Help],
+            focus: &[
+                List,
+                Focus::Filter,
+                Release,
+                Editor,
+                Focus::Trace,
+                StepPicker,
+                Focus::ContextPicker,
+                Question,
+                Focus::Help,
+            ],
             bindings: &[
                 bind(&["Ctrl-C"], Quit, "", "Quit at once"),
                 bind(&["Ctrl-Z"], Suspend, "", "Suspend; fg resumes"),
@@ -242,17 +281,23 @@ pub(super) const TABLE: &[Group] = {
     ]
 };
 
-pub(super) fn bindings(focus: Focus) -> impl Iterator<Item = &'static Binding> {
-    TABLE.iter().filter(move |group| group.focus.contains(&focus)).flat_map(|group| group.bindings)
+pub(crate) fn bindings(focus: Focus) -> impl Iterator<Item = &'static KeyBinding> {
+    KEY_TABLE.iter().filter(move |group| group.focus.contains(&focus)).flat_map(|group| group.bindings)
 }
 
-pub(super) fn command(focus: Focus, key: KeyEvent) -> Option<Command> {
+pub(crate) fn command(focus: Focus, key: KeyEvent) -> Option<KeyCommand> {
     let name = name(key)?;
-    bindings(focus).find(|binding| binding.keys.contains(&name.as_str())).map(|binding| binding.command)
+    let binding = bindings(focus).find(|binding| binding.keys.contains(&name.as_str()))?;
+    Some(binding.command)
+}
+
+/// 0 for the key `1`, and so on.
+pub(crate) fn digit_index(key: KeyEvent) -> Option<usize> {
+    (key.code.as_char()?.to_digit(10)? as usize).checked_sub(1)
 }
 
 /// Keys with a name, as the table spells it.
-pub(super) const NAMED: [(KeyCode, &str); 13] = [
+pub(crate) const KEY_NAMES: [(KeyCode, &str); 13] = [
     (KeyCode::Enter, "Enter"),
     (KeyCode::Esc, "Esc"),
     (KeyCode::Tab, "Tab"),
@@ -272,7 +317,9 @@ fn name(key: KeyEvent) -> Option<String> {
     match (key.code, key.modifiers - KeyModifiers::SHIFT) {
         (KeyCode::Char(c), KeyModifiers::CONTROL) => Some(format!("Ctrl-{}", c.to_ascii_uppercase())),
         (KeyCode::Char(c), KeyModifiers::NONE) => Some(c.to_string()),
-        (code, KeyModifiers::NONE) => NAMED.iter().find(|(named, _)| *named == code).map(|(_, name)| (*name).into()),
+        (code, KeyModifiers::NONE) => {
+            KEY_NAMES.iter().find(|(named, _)| *named == code).map(|(_, name)| (*name).into())
+        }
         _ => None,
     }
 }
@@ -282,11 +329,12 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::tui::testing::assert_generated;
+    use crate::tui::release::tabs::TABS;
+    use crate::tui::tests::generated::assert_generated;
 
     #[test]
     fn no_key_has_two_meanings() {
-        for focus in TABLE.iter().flat_map(|group| group.focus) {
+        for focus in KEY_TABLE.iter().flat_map(|group| group.focus) {
             let mut seen = HashSet::new();
             for key in bindings(*focus).flat_map(|binding| binding.keys) {
                 assert!(seen.insert(key), "{key} is bound twice in {focus:?}");
@@ -301,10 +349,11 @@ mod tests {
              `?` shows these in the console. Every write asks first, and only `y` sends it. \
              Pasted text never acts as keys, and [the mouse](../on-call/console.md#the-mouse) never writes.\n",
         );
-        for group in TABLE {
+        for group in KEY_TABLE {
             page += &format!("\n## {}\n\n| Key | Does |\n|---|---|\n", group.title);
             for binding in group.bindings {
-                page += &format!("| `{}` | {} |\n", binding.keys.join("` `"), binding.help);
+                let count = if binding.command == KeyCommand::NumberedTab { TABS.len() } else { binding.keys.len() };
+                page += &format!("| `{}` | {} |\n", binding.keys[..count].join("` `"), binding.help);
             }
         }
         assert_generated("docs/reference/keys.md", &page);

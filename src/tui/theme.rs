@@ -1,4 +1,4 @@
-//! Styles by role. Views name a role and never a colour, and all their text goes through [`Theme::span`].
+//! Styles by role. Screens name a role and never a colour, and all their text goes through [`Theme::span`].
 
 use std::collections::HashMap;
 use std::fs;
@@ -6,7 +6,7 @@ use std::fs;
 use color_eyre::Result;
 use color_eyre::eyre::WrapErr;
 use ratatui::style::{Color, Modifier, Style};
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 use serde::Deserialize;
 
 use crate::text;
@@ -21,7 +21,7 @@ const BUILT_IN: [(&str, &str); 4] = [
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Role {
+pub(crate) enum Role {
     Text,
     Strong,
     Muted,
@@ -43,7 +43,7 @@ pub(super) enum Role {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Entry {
+struct ThemeEntry {
     fg: Option<Color>,
     bg: Option<Color>,
     bold: bool,
@@ -53,7 +53,7 @@ struct Entry {
     reverse: bool,
 }
 
-impl Entry {
+impl ThemeEntry {
     fn style(&self) -> Style {
         let flags = [
             (self.bold, Modifier::BOLD),
@@ -62,7 +62,7 @@ impl Entry {
             (self.underline, Modifier::UNDERLINED),
             (self.reverse, Modifier::REVERSED),
         ];
-        let add_modifier = flags.into_iter().filter_map(|(on, flag)| on.then_some(flag)).collect();
+        let add_modifier = flags.into_iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag).collect();
         Style { fg: self.fg, bg: self.bg, add_modifier, ..Style::new() }
     }
 }
@@ -86,18 +86,22 @@ impl Theme {
     }
 
     fn with(mut self, source: &str) -> Result<Theme> {
-        let entries: HashMap<Role, Entry> = toml::from_str(source)?;
+        let entries: HashMap<Role, ThemeEntry> = toml::from_str(source)?;
         self.0.extend(entries.iter().map(|(role, entry)| (*role, entry.style())));
         Ok(self)
     }
 
-    pub(super) fn style(&self, role: Role) -> Style {
+    pub(crate) fn style(&self, role: Role) -> Style {
         self.0.get(&role).copied().unwrap_or_default()
     }
 
     /// The one way onto the screen for text, so that no control character from a cluster gets there.
-    pub(super) fn span(&self, role: Role, content: impl AsRef<str>) -> Span<'static> {
+    pub(crate) fn span(&self, role: Role, content: impl AsRef<str>) -> Span<'static> {
         Span::styled(text::line(content.as_ref()).into_owned(), self.style(role))
+    }
+
+    pub(crate) fn line(&self, role: Role, content: impl AsRef<str>) -> Line<'static> {
+        self.span(role, content).into()
     }
 }
 

@@ -5,22 +5,23 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::demo::tests::virtual_time::VirtualTimeDemo;
 use crate::telemetry::Replay;
-use crate::tui::testing::{Session, assert_generated};
+use crate::tui::tests::generated::assert_generated;
+use crate::tui::tests::screenshot::ScreenshotConsole;
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
 const RELEASE: &str = "checkout";
 
 /// The demo, the console on it, and what measures between them.
-struct Shoot {
+struct DemoRun {
     demo: VirtualTimeDemo,
-    console: Session,
+    console: ScreenshotConsole,
     sidecars: Replay,
     now: Timestamp,
 }
 
-impl Shoot {
+impl DemoRun {
     /// The sidecars are read every other second.
-    fn linger(&mut self, seconds: u32) {
+    fn advance(&mut self, seconds: u32) {
         for _ in 0..seconds {
             self.now += SignedDuration::from_secs(1);
             self.demo.play(RELEASE, self.now);
@@ -50,27 +51,28 @@ fn recording(frames: &[String]) -> String {
 fn the_pictures_are_what_the_console_draws() {
     let check = |name: &str, picture: String| assert_generated(&format!("screenshots/{name}.svg"), &picture);
     let demo = VirtualTimeDemo::open(START);
-    let (console, sidecars) = (Session::start("shop", demo.rows(), START), Replay::new(&demo.snapshot(RELEASE)));
-    let mut shoot = Shoot { demo, console, sidecars, now: START };
+    let (console, sidecars) =
+        (ScreenshotConsole::start("shop", demo.rows(), START), Replay::new(&demo.snapshot(RELEASE)));
+    let mut run = DemoRun { demo, console, sidecars, now: START };
 
-    check("list", shoot.console.picture(130, 25, "By state"));
-    shoot.console.press("<Enter>");
-    shoot.linger(32);
-    let mut frames = vec![shoot.console.picture(100, 30, "healthy")];
-    shoot.console.press("a");
-    frames.extend(vec![shoot.console.picture(100, 30, "y yes"); 2]);
-    check("approve", shoot.console.picture(80, 24, "Approve step 2"));
-    let approval = shoot.console.press("y").unwrap();
-    shoot.console.stored(shoot.demo.send(approval));
+    check("list", run.console.picture(130, 25, "By state"));
+    run.console.press("<Enter>");
+    run.advance(32);
+    let mut frames = vec![run.console.picture(100, 30, "healthy")];
+    run.console.press("a");
+    frames.extend(vec![run.console.picture(100, 30, "y yes"); 2]);
+    check("approve", run.console.picture(80, 24, "Approve step 2"));
+    let approval = run.console.press("y").unwrap();
+    run.console.stored(run.demo.send(approval));
     for seconds in [1, 3, 4, 4, 8, 10] {
-        shoot.linger(seconds);
-        frames.push(shoot.console.picture(100, 30, "step 3"));
+        run.advance(seconds);
+        frames.push(run.console.picture(100, 30, "step 3"));
     }
     check("recording", recording(&frames));
-    check("release-large", shoot.console.picture(160, 45, "stable p95"));
-    check("release", shoot.console.picture(100, 30, "healthy"));
-    shoot.console.press("2");
-    check("routes", shoot.console.picture(80, 24, "VirtualService"));
-    shoot.console.press("e-2");
-    check("editor", shoot.console.picture(80, 24, "Change to Istio"));
+    check("release-large", run.console.picture(160, 45, "stable p95"));
+    check("release", run.console.picture(100, 30, "healthy"));
+    run.console.press("2");
+    check("routes", run.console.picture(80, 24, "VirtualService"));
+    run.console.press("e-2");
+    check("editor", run.console.picture(80, 24, "Change to Istio"));
 }

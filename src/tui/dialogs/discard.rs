@@ -2,28 +2,26 @@
 
 use ratatui::layout::Rect;
 
-use super::{Above, Dialog, Outcome, Sheet};
-use crate::tui::console::Console;
-use crate::tui::keys::{Command, Focus};
-use crate::tui::setting::Setting;
-use crate::tui::subject::Subject;
+use super::dialog::{Dialog, DialogContext, DialogOutcome};
+use super::popup::Popup;
+use crate::tui::keys::{Focus, KeyCommand};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, Viewport, wrap};
 
-pub(super) struct Discard;
+pub(super) struct DiscardDialog;
 
-impl Dialog for Discard {
+impl Dialog for DiscardDialog {
     fn focus(&self) -> Focus {
         Focus::Question
     }
 
-    fn command(&mut self, command: Command, _: &Setting, _: &Subject) -> Outcome {
-        if command == Command::Accept { Outcome::CloseAll } else { Outcome::Close }
+    fn command(&mut self, command: KeyCommand, _: &DialogContext) -> DialogOutcome {
+        if command == KeyCommand::Accept { DialogOutcome::CloseAll } else { DialogOutcome::Close }
     }
 
-    fn draw(&self, canvas: &mut Canvas, area: Rect, console: &Console, top: usize) -> Viewport {
-        let text = |width| wrap(&console.theme, Role::Text, "What you typed has not been saved.", width);
-        Sheet { title: "Discard your changes?", border: Role::Warning, width: 46, above: Above::Nothing }
-            .draw(canvas, area, console, top, text)
+    fn draw(&self, canvas: &mut Canvas, area: Rect, context: &DialogContext, top: usize) -> Viewport {
+        let popup = Popup { border: Role::Warning, ..Popup::new("Discard your changes?", 46, self.focus()) };
+        let lines = wrap(context.theme, Role::Text, "What you typed has not been saved.", popup.text_width(area));
+        popup.draw(canvas, area, context, lines, top)
     }
 }

@@ -3,69 +3,68 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::{Above, Dialog, Outcome, Sheet};
-use crate::tui::console::Console;
-use crate::tui::keys::{Binding, Command, Focus, Group, TABLE};
-use crate::tui::setting::Setting;
-use crate::tui::subject::Subject;
+use super::dialog::{Dialog, DialogContext, DialogOutcome};
+use super::popup::Popup;
+use crate::tui::keys::{Focus, KEY_TABLE, KeyBinding, KeyCommand, KeyGroup};
+use crate::tui::release::tabs::TABS;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, Viewport, gap, note};
 
-const COLUMN: usize = 38;
-const PROMOTES: &str = "Deleting or disabling a Rollout in mid-release promotes the new revision.";
+const COLUMN_WIDTH: usize = 38;
+const WARNING: &str = "Deleting or disabling a Rollout in mid-release promotes the new revision.";
 
-pub(in crate::tui) struct Help;
+pub(crate) struct HelpDialog;
 
-fn section(console: &Console, group: &Group) -> Vec<Line<'static>> {
-    let theme = &console.theme;
-    let keys = |binding: &Binding| match binding.keys {
-        [first, .., last] if binding.command == Command::NumberedTab => format!("{first} to {last}"),
-        keys => keys.join(" "),
+fn group_lines(context: &DialogContext, group: &KeyGroup) -> Vec<Line<'static>> {
+    let theme = context.theme;
+    let keys = |binding: &KeyBinding| match binding.command {
+        KeyCommand::NumberedTab => format!("1 to {}", TABS.len()),
+        _ => binding.keys.join(" "),
     };
-    let width = group.bindings.iter().map(|binding| keys(binding).len()).max().unwrap_or(0).max(7);
-    let rows = group.bindings.iter().filter(|binding| console.setting.offers(binding.command)).map(|binding| {
+    let width = group.bindings.iter().map(|binding| keys(binding).len()).fold(7, usize::max);
+    let mut lines = vec![theme.line(Role::Strong, group.title)];
+    for binding in group.bindings.iter().filter(|binding| context.cluster.offers(binding.command)) {
         let keys = theme.span(Role::Accent, format!("  {:width$}  ", keys(binding)));
-        Line::from(vec![keys, theme.span(Role::Text, binding.help)])
-    });
-    [theme.span(Role::Strong, group.title).into()].into_iter().chain(rows).collect()
+        lines.push(vec![keys, theme.span(Role::Text, binding.help)].into());
+    }
+    lines
 }
 
-impl Dialog for Help {
+impl Dialog for HelpDialog {
     fn focus(&self) -> Focus {
         Focus::Help
     }
 
-    fn command(&mut self, _: Command, _: &Setting, _: &Subject) -> Outcome {
-        Outcome::Close
+    fn command(&mut self, _: KeyCommand, _: &DialogContext) -> DialogOutcome {
+        DialogOutcome::Close
     }
 
-    fn draw(&self, canvas: &mut Canvas, area: Rect, console: &Console, top: usize) -> Viewport {
-        Sheet { title: "Keys", border: Role::Accent, width: 80, above: Above::Nothing }.draw(
-            canvas,
-            area,
-            console,
-            top,
-            |width| {
-                // The other focuses show all their keys in the footer.
-                let wanted = |group: &&Group| group.focus.iter().any(|f| matches!(f, Focus::List | Focus::Release));
-                let roomy = area.height >= 28;
-                let mut columns = vec![Vec::new(); (usize::from(width) / COLUMN).max(1)];
-                for group in TABLE.iter().filter(wanted) {
-                    if let Some(shortest) = columns.iter_mut().min_by_key(|column| column.len()) {
-                        shortest.extend((roomy && !shortest.is_empty()).then(Line::default));
-                        shortest.extend(section(console, group));
-                    }
-                }
-                let mut lines = vec![Line::default(); columns.iter().map(Vec::len).max().unwrap_or(0)];
-                for (index, column) in columns.into_iter().enumerate() {
-                    for (line, cell) in lines.iter_mut().zip(column) {
-                        line.push_span(gap((index * COLUMN).saturating_sub(line.width())));
-                        line.extend(cell.spans);
-                    }
-                }
-                [note(&console.theme, Role::Warning, PROMOTES, width), vec![Line::default(); roomy.into()], lines]
-                    .concat()
-            },
-        )
+    fn draw(&self, canvas: &mut Canvas, area: Rect, context: &DialogContext, top: usize) -> Viewport {
+        let popup = Popup::new("Keys", 80, self.focus());
+        let width = popup.text_width(area);
+        let is_tall = area.height >= 28;
+        let mut columns = vec![Vec::new(); (usize::from(width) / COLUMN_WIDTH).max(1)];
+        // Dialogs are left out, since each shows all its keys in the footer.
+        for group in KEY_TABLE.iter().filter(|it| it.focus.contains(&Focus::List) || it.focus.contains(&Focus::Release))
+        {
+            let Some(shortest) = columns.iter_mut().min_by_key(|column| column.len()) else { break };
+            if is_tall && !shortest.is_empty() {
+                shortest.push(Line::default());
+            }
+            shortest.extend(group_lines(context, group));
+        }
+        let mut rows = vec![Line::default(); columns.iter().map(Vec::len).max().unwrap_or(0)];
+        for (index, column) in columns.into_iter().enumerate() {
+            for (row, cell) in rows.iter_mut().zip(column) {
+                row.push_span(gap((index * COLUMN_WIDTH).saturating_sub(row.width())));
+                row.extend(cell);
+            }
+        }
+        let mut lines = note(context.theme, Role::Warning, WARNING, width);
+        if is_tall {
+            lines.push(Line::default());
+        }
+        lines.extend(rows);
+        popup.draw(canvas, area, context, lines, top)
     }
 }

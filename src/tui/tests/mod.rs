@@ -1,9 +1,15 @@
-//! Key scripts on the pure state.
+//! Key scripts on the console's state, with no terminal and no cluster.
+//!
+//! `harness` is what they run on. `screenshot` and `svg` draw the pictures, and `generated` checks generated files.
 
-mod bench;
 mod charts;
 mod editing;
+pub(crate) mod generated;
+mod harness;
 mod mouse;
-mod panes;
 mod screens;
+pub(crate) mod screenshot;
+mod script;
+mod svg;
+mod text_tabs;
 mod writing;

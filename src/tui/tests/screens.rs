@@ -2,12 +2,13 @@ use insta::assert_snapshot;
 use ratatui::layout::Size;
 use serde_json::json;
 
-use super::bench::{Bench, health, row, rows, web};
+use super::harness::{TestConsole, health, row, rows, web};
 use crate::analysis::traffic::{NoData, Traffic};
 use crate::cluster::feed::{ReleaseList, WatchHealth};
 use crate::release::state::ReleaseState;
-use crate::tui::console::{Effect, Event};
-use crate::tui::subject::Key;
+use crate::tui::app::event::{ConsoleEvent, Effect};
+use crate::tui::app::update;
+use crate::tui::release::key::ReleaseKey;
 
 /// From an open release to each screen.
 const SCREENS: [(&str, &str); 14] = [
@@ -30,30 +31,30 @@ const SCREENS: [(&str, &str); 14] = [
 #[test]
 fn every_screen_at_80_by_24() {
     for (name, script) in SCREENS {
-        assert_snapshot!(name, Bench::release(80, 24).press(script).screen());
+        assert_snapshot!(name, TestConsole::release(80, 24).press(script).screen());
     }
 }
 
 #[test]
 fn a_large_terminal_gets_charts() {
-    assert_snapshot!("large", Bench::release(200, 60).screen());
+    assert_snapshot!("large", TestConsole::release(200, 60).screen());
 }
 
 #[test]
 fn a_large_list_has_the_selected_release_and_a_count_by_state() {
-    let mut bench = Bench::list(200, 60);
-    assert_snapshot!("large_list", bench.screen());
-    assert_eq!(bench.press("j").shows("✗ pod search-7d-x: ImagePullBackOff").effects, []);
+    let mut ui = TestConsole::list(200, 60);
+    assert_snapshot!("large_list", ui.screen());
+    assert_eq!(ui.press("j").shows("✗ pod search-7d-x: ImagePullBackOff").effects, []);
     let state = |n| ReleaseState::TimedPause(jiff::Timestamp::from_second(n).ok());
-    bench.listed((0..5000).map(|n| row(&format!("app-{n}"), state(n), None, None)).collect());
-    bench.shows("● timed pause           5000").hides("stuck");
+    ui.listed((0..5000).map(|n| row(&format!("app-{n}"), state(n), None, None)).collect());
+    ui.shows("● timed pause           5000").hides("stuck");
 }
 
 #[test]
 fn every_question_keeps_the_three_shares_in_sight() {
     for script in ["a", "x", "u", "p", "J", "J4<Enter>", "e-2<Ctrl-S>"] {
         for (width, height) in [(50, 14), (80, 24), (100, 30), (200, 60)] {
-            let screen = Bench::release(width, height).press(script).screen();
+            let screen = TestConsole::release(width, height).press(script).screen();
             let words = Vec::from_iter(screen.split_whitespace()).join(" ");
             for share in ["planned 20%", "routed 20%", "measured 19%"] {
                 assert!(words.contains(share), "{share} is not in\n{screen}");
@@ -64,38 +65,38 @@ fn every_question_keeps_the_three_shares_in_sight() {
 
 #[test]
 fn shares_squeezed_into_one_row_still_say_that_they_are_old() {
-    Bench::release(80, 24).wait(45).press("u").hides("Canary share").shows("measured 19% stale: 45");
+    TestConsole::release(80, 24).wait(45).press("u").hides("Canary share").shows("measured 19% stale: 45");
 }
 
 #[test]
 fn a_count_of_findings_leaves_the_tabs_their_titles_and_spacing() {
-    let mut bench = Bench::release(80, 24);
-    bench.changed("/status/rollscope", json!({"stuck": true})).shows("3 Pods  4 Findings ✗1  5 Events").shows("8 YAML");
+    let mut ui = TestConsole::release(80, 24);
+    ui.changed("/status/rollscope", json!({"stuck": true})).shows("3 Pods  4 Findings ✗1  5 Events").shows("8 YAML");
 }
 
 #[test]
 fn more_pods_than_the_step_wants_are_no_fraction() {
-    Bench::release(80, 24).changed("/status/canaryStatus/currentStepIndex", json!(3)).shows("8 → 5").shows("2/5");
+    TestConsole::release(80, 24).changed("/status/canaryStatus/currentStepIndex", json!(3)).shows("8 → 5").shows("2/5");
 }
 
 #[test]
 fn every_screen_says_when_it_is_simulated() {
     for (_, script) in SCREENS {
-        let mut bench = Bench::release(80, 24);
-        bench.console.setting.simulated = true;
-        bench.press(script).shows("simulated").hides("live");
+        let mut ui = TestConsole::release(80, 24);
+        ui.console.cluster.simulated = true;
+        ui.press(script).shows("simulated").hides("live");
     }
 }
 
 #[test]
 fn no_size_loses_the_keys_or_panics() {
     for (_, script) in SCREENS {
-        let mut bench = Bench::release(80, 24);
-        bench.press(script);
+        let mut ui = TestConsole::release(80, 24);
+        ui.press(script);
         for width in [0, 1, 50, 100, 150] {
             for height in [0, 14, 38] {
-                bench.console.size = Size::new(width, height);
-                let screen = bench.screen();
+                ui.console.size = Size::new(width, height);
+                let screen = ui.screen();
                 let footer = screen.lines().last().unwrap_or_default();
                 assert!(width < 50 || height < 14 || ["quit", "close", "n no"].iter().any(|k| footer.contains(k)));
             }
@@ -105,90 +106,94 @@ fn no_size_loses_the_keys_or_panics() {
 
 #[test]
 fn the_selection_stays_on_its_rollout_when_rows_move() {
-    let mut bench = Bench::list(80, 24);
-    bench.press("jj").listed(rows().into_iter().rev().collect()).press("<Enter>");
-    assert_eq!(bench.effects, [Effect::Watch(Key::new("shop", "cart"))]);
+    let mut ui = TestConsole::list(80, 24);
+    ui.press("jj").listed(rows().into_iter().rev().collect()).press("<Enter>");
+    assert_eq!(ui.effects, [Effect::Watch(ReleaseKey::new("shop", "cart"))]);
 }
 
 #[test]
 fn a_filter_takes_letters_that_are_keys_and_clearing_it_keeps_the_find() {
-    let mut bench = Bench::list(80, 24);
-    bench.press("/q").shows("No Rollout matches").press("<Backspace>MAIL").shows("1 of 6").hides("web");
-    bench.press("<Enter><Esc>").shows("web").shows("▌mail");
-    assert!(!bench.console.has_quit());
+    let mut ui = TestConsole::list(80, 24);
+    ui.press("/q").shows("No Rollout matches").press("<Backspace>MAIL").shows("1 of 6").hides("web");
+    ui.press("<Enter><Esc>").shows("web").shows("▌mail");
+    assert!(!ui.console.wants_quit);
 }
 
 #[test]
 fn a_long_list_scrolls_only_as_far_as_it_must() {
-    let mut bench = Bench::list(80, 24);
-    bench.listed((0..5000).map(|n| row(&format!("app-{n}"), ReleaseState::Idle, None, None)).collect());
-    bench.shows("Rollouts 5000").press("G").shows("▌app-4999").press("kk").shows("4982-5000 of 5000");
+    let mut ui = TestConsole::list(80, 24);
+    ui.listed((0..5000).map(|n| row(&format!("app-{n}"), ReleaseState::Idle, None, None)).collect());
+    ui.shows("Rollouts 5000").press("G").shows("▌app-4999").press("kk").shows("4982-5000 of 5000");
 }
 
 #[test]
 fn an_idle_list_is_not_drawn_again() {
-    let mut bench = Bench::list(80, 24);
-    bench.listed(vec![row("web", ReleaseState::Idle, None, None)]).wait(1);
-    bench.console.update(Event::Tick, bench.console.now);
-    assert!(!bench.console.has_changed());
+    let mut ui = TestConsole::list(80, 24);
+    ui.listed(vec![row("web", ReleaseState::Idle, None, None)]).wait(1);
+    let now = ui.console.now;
+    update::update(&mut ui.console, ConsoleEvent::Tick, now);
+    assert!(!ui.console.needs_redraw);
 }
 
 #[test]
 fn a_list_that_may_not_be_read_is_not_called_empty() {
     let listing =
         ReleaseList { rows: Vec::new(), health: health(WatchHealth::Forbidden("you need list on rollouts".into())) };
-    Bench::list(80, 24).event(Event::Listed(listing)).shows("you need list on rollouts").hides("Rollouts 0");
+    TestConsole::list(80, 24)
+        .event(ConsoleEvent::Listed(listing))
+        .shows("you need list on rollouts")
+        .hides("Rollouts 0");
 }
 
 #[test]
 fn control_characters_are_shown_as_text() {
-    let mut bench = Bench::release(120, 24);
-    bench.changed("/spec/strategy/canary/steps/0/matches/0/headers/0/value", json!("\x1b[2J")).shows(r"=\u{1b}[2J");
-    bench.press("e").paste("\x07").shows(r"gray\u{7}");
+    let mut ui = TestConsole::release(120, 24);
+    ui.changed("/spec/strategy/canary/steps/0/matches/0/headers/0/value", json!("\x1b[2J")).shows(r"=\u{1b}[2J");
+    ui.press("e").paste("\x07").shows(r"gray\u{7}");
 }
 
 #[test]
 fn missing_traffic_says_why_and_old_traffic_how_old() {
-    let mut bench = Bench::release(80, 24);
-    bench.wait(45).shows("stale: 45s old");
+    let mut ui = TestConsole::release(80, 24);
+    ui.wait(45).shows("stale: 45s old");
     let traffic = Traffic { no_data: Some(NoData::NoSidecar), ..Traffic::default() };
-    bench.event(Event::Measured(web(), Box::new(traffic))).shows("measured     –  no sidecar").shows("istio-proxy");
+    ui.event(ConsoleEvent::Measured(web(), Box::new(traffic))).shows("measured     –  no sidecar").shows("istio-proxy");
 }
 
 #[test]
 fn many_steps_keep_the_current_one_in_sight() {
     let steps: Vec<_> = (1..=40).map(|n| json!({"replicas": n, "traffic": format!("{n}%")})).collect();
-    let mut bench = Bench::release(80, 24);
-    bench.changed("/spec/strategy/canary/steps", json!(steps));
-    bench.changed("/status/canaryStatus/currentStepIndex", json!(30)).shows("● 30 30%").shows("…+");
+    let mut ui = TestConsole::release(80, 24);
+    ui.changed("/spec/strategy/canary/steps", json!(steps));
+    ui.changed("/status/canaryStatus/currentStepIndex", json!(30)).shows("● 30 30%").shows("…+");
 }
 
 #[test]
 fn only_a_simulated_cluster_starts_a_release() {
-    let mut bench = Bench::list(80, 24);
-    assert_eq!(bench.press("n").hides("n new").effects, []);
-    bench.console.setting.simulated = true;
-    assert_eq!(bench.press("n").shows("n new").effects, [Effect::NewRelease(web())]);
+    let mut ui = TestConsole::list(80, 24);
+    assert_eq!(ui.press("n").hides("n new").effects, []);
+    ui.console.cluster.simulated = true;
+    assert_eq!(ui.press("n").shows("n new").effects, [Effect::StartRelease(web())]);
 }
 
 #[test]
 fn the_footer_offers_only_keys_that_can_act() {
-    let mut bench = Bench::release(80, 24);
-    bench.console.setting.simulated = true;
-    bench.shows("a approve  x cut  u rollback  J jump  p pause  e params  n new  ? help  q quit");
-    bench.changed("/status/phase", json!("Healthy")).shows("\n p pause  e params  n new  t trace  Esc back");
-    bench.press("<Esc>").shows("a approve").shows("n new").press("G").hides("a approve");
+    let mut ui = TestConsole::release(80, 24);
+    ui.console.cluster.simulated = true;
+    ui.shows("a approve  x cut  u rollback  J jump  p pause  e params  n new  ? help  q quit");
+    ui.changed("/status/phase", json!("Healthy")).shows("\n p pause  e params  n new  t trace  Esc back");
+    ui.press("<Esc>").shows("a approve").shows("n new").press("G").hides("a approve");
 }
 
 #[test]
 fn a_sparkline_is_never_clipped() {
     for width in (80..200).step_by(5) {
-        Bench::release(width, 24).shows("last 5m").hides("…");
+        TestConsole::release(width, 24).shows("last 5m").hides("…");
     }
 }
 
 #[test]
 fn a_promotion_by_disabling_is_pointed_out_and_counts_stable_down() {
-    let mut bench = Bench::release(80, 24);
-    bench.changed("/status/phase", json!("Disabling")).shows("disabling the Rollout promotes").shows("8 left");
+    let mut ui = TestConsole::release(80, 24);
+    ui.changed("/status/phase", json!("Disabling")).shows("disabling the Rollout promotes").shows("8 left");
 }

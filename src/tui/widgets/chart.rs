@@ -6,23 +6,25 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use super::{Canvas, cells, gap, number};
+use super::canvas::Canvas;
+use super::number;
+use super::text::{cells, gap};
 use crate::tui::glyph::{self, DOTS};
 use crate::tui::theme::{Role, Theme};
 
 /// A reading stands for this long. After that the chart has a gap, which is not a zero.
-const HOLDS_FOR: SignedDuration = SignedDuration::from_secs(8);
+const READING_LIFETIME: SignedDuration = SignedDuration::from_secs(8);
 
 /// Readings, oldest first, over the time `span` that ends at `end`.
-pub(in crate::tui) struct Series {
-    pub(in crate::tui) readings: Vec<(Timestamp, Option<f64>)>,
-    pub(in crate::tui) end: Timestamp,
-    pub(in crate::tui) span: SignedDuration,
-    pub(in crate::tui) role: Role,
+pub(crate) struct ChartSeries {
+    pub(crate) readings: Vec<(Timestamp, Option<f64>)>,
+    pub(crate) end: Timestamp,
+    pub(crate) span: SignedDuration,
+    pub(crate) role: Role,
 }
 
-impl Series {
-    pub(in crate::tui) fn peak(&self) -> f64 {
+impl ChartSeries {
+    pub(crate) fn peak(&self) -> f64 {
         self.readings.iter().filter_map(|(_, value)| *value).fold(0.0, f64::max)
     }
 
@@ -34,32 +36,36 @@ impl Series {
 
     /// For each of `width` columns, the highest reading that falls in it, so that no spike is lost.
     fn columns(&self, width: usize) -> Vec<Option<f64>> {
-        let column = |at: Timestamp| self.column(at, width);
         let mut columns = vec![None; width];
         for (index, (at, value)) in self.readings.iter().enumerate() {
-            let lapses = at.saturating_add(HOLDS_FOR).unwrap_or(*at);
-            let next = self.readings.get(index + 1).map_or(lapses, |(next, _)| lapses.min(*next));
-            let (first, end) = (column(*at), column(next).max(column(*at) + 1.0));
-            for cell in columns.iter_mut().take(end as usize).skip(first as usize).filter(|cell| **cell < *value) {
-                *cell = *value;
+            let mut until = at.saturating_add(READING_LIFETIME).unwrap_or(*at);
+            if let Some((next, _)) = self.readings.get(index + 1) {
+                until = until.min(*next);
+            }
+            let first = self.column(*at, width);
+            let end = self.column(until, width).max(first + 1.0);
+            for highest in columns.iter_mut().take(end as usize).skip(first as usize) {
+                if *highest < *value {
+                    *highest = *value;
+                }
             }
         }
         columns
     }
 
-    /// Each column's height, where `top` is `steps`. A zero is the lowest mark, and no reading is 0.
+    /// Each column's height, from 1 for a zero to `steps` for `top`. A column with no reading has the height 0.
     fn heights(&self, width: usize, steps: usize, top: f64) -> Vec<usize> {
         let height = |value: f64| ((value / top * steps as f64).round() as usize).max(1).min(steps);
         self.columns(width).into_iter().map(|value| value.map_or(0, height)).collect()
     }
 
-    pub(in crate::tui) fn sparkline(&self, theme: &Theme, width: usize, top: f64) -> Span<'static> {
-        let cell = |height: usize| height.checked_sub(1).map_or(" ", |level| glyph::LEVELS[level]);
+    pub(crate) fn sparkline(&self, theme: &Theme, width: usize, top: f64) -> Span<'static> {
+        let cell = |height: usize| if height == 0 { " " } else { glyph::LEVELS[height - 1] };
         theme.span(self.role, self.heights(width, glyph::LEVELS.len(), top).into_iter().map(cell).collect::<String>())
     }
 
     /// Fills `area` with the chart and its axes. `label` writes a value, and `marks` are moments to point out.
-    pub(in crate::tui) fn draw(
+    pub(crate) fn draw(
         &self,
         canvas: &mut Canvas,
         area: Rect,
@@ -76,26 +82,26 @@ impl Series {
         let height = usize::from(plot.height);
         let heights = self.heights(usize::from(plot.width) * 2, height * DOTS, top);
         for (index, row) in plot.rows().enumerate() {
-            let marked = index == 0 || (index * 2 == height && height >= 4);
+            let has_grid_line = index == 0 || (index * 2 == height && height >= 4);
             let floor = (height - 1 - index) * DOTS;
             let cell = |pair: &[usize; 2]| match pair.map(|height| height.saturating_sub(floor)) {
-                [0, 0] if marked => theme.span(Role::Border, glyph::METER_EMPTY),
+                [0, 0] if has_grid_line => theme.span(Role::Border, glyph::GAUGE_EMPTY),
                 [0, 0] => gap(1),
                 // The inside is faint, so that the edge reads as a line.
-                [left, right] if left.min(right) > DOTS => theme.span(self.role, glyph::dots(DOTS, DOTS)).dim(),
-                [left, right] => theme.span(self.role, glyph::dots(left, right)),
+                [left, right] if left.min(right) > DOTS => theme.span(self.role, glyph::braille(DOTS, DOTS)).dim(),
+                [left, right] => theme.span(self.role, glyph::braille(left, right)),
             };
             canvas.draw(row, Line::from_iter(heights.as_chunks().0.iter().map(cell)));
-            if marked {
+            if has_grid_line {
                 let value = theme.span(Role::Muted, label(top * (height - index) as f64 / height as f64));
                 canvas.draw(Rect { y: row.y, height: 1, ..scale }, value.into_right_aligned_line());
             }
         }
-        self.draw_time(canvas, plot, time, marks);
+        self.draw_time_axis(canvas, plot, time, marks);
     }
 
-    /// The marks, and under `plot` their labels. Where labels would collide the newest wins, and the axis's own lose.
-    fn draw_time(&self, canvas: &mut Canvas, plot: Rect, axis: Rect, marks: &[(Timestamp, String)]) {
+    /// The marks, and their labels under `plot`. A label is left out if it would overlap that of a newer mark.
+    fn draw_time_axis(&self, canvas: &mut Canvas, plot: Rect, axis: Rect, marks: &[(Timestamp, String)]) {
         let (theme, width) = (canvas.theme, usize::from(plot.width));
         let mut labels = Vec::new();
         for (at, label) in marks.iter().rev() {
@@ -107,15 +113,17 @@ impl Series {
             for y in plot.top()..plot.bottom() {
                 let Some(cell) = canvas.buffer.cell_mut((plot.x + cells(column), y)) else { continue };
                 // The line never hides a reading.
-                if [" ", glyph::METER_EMPTY].contains(&cell.symbol()) {
-                    cell.set_symbol(glyph::MOMENT);
+                if [" ", glyph::GAUGE_EMPTY].contains(&cell.symbol()) {
+                    cell.set_symbol(glyph::MARK_LINE);
                 }
                 cell.set_style(theme.style(Role::Accent).not_dim());
             }
-            labels.push(match column.checked_sub(label.len()).filter(|_| column + label.len() >= width) {
-                Some(start) => (start, theme.span(Role::Accent, format!("{label}{}", glyph::UP))),
-                None => (column, theme.span(Role::Accent, format!("{}{label}", glyph::UP))),
-            });
+            if column + label.len() >= width && column >= label.len() {
+                labels.push((column - label.len(), theme.span(Role::Accent, format!("{label}{}", glyph::UP))));
+            } else {
+                labels.push((column, theme.span(Role::Accent, format!("{}{label}", glyph::UP))));
+            }
+            // Where the label has no room, the arrow alone may have.
             labels.push((column, theme.span(Role::Accent, glyph::UP)));
         }
         labels.push((0, theme.span(Role::Muted, format!("{} ago", number::age(self.span)))));
@@ -132,14 +140,11 @@ impl Series {
 }
 
 /// The lowest round number that is at least `peak` and `least`, for the top of a scale.
-pub(in crate::tui) fn ceiling(peak: f64, least: f64) -> f64 {
+pub(crate) fn scale_top(peak: f64, least: f64) -> f64 {
     let peak = peak.max(least);
     let unit = 10_f64.powf(peak.log10().floor());
-    [1.0, 1.2, 1.6, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0]
-        .into_iter()
-        .map(|n| n * unit)
-        .find(|top| *top >= peak)
-        .unwrap_or(unit * 10.0)
+    let tops = [1.0, 1.2, 1.6, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0].map(|factor| factor * unit);
+    tops.into_iter().find(|top| *top >= peak).unwrap_or(unit * 10.0)
 }
 
 #[cfg(test)]
@@ -149,7 +154,7 @@ mod tests {
     fn spark(readings: &[(i64, Option<f64>)], width: usize) -> String {
         let at = |second| Timestamp::from_second(second).unwrap();
         let readings = readings.iter().map(|(second, value)| (at(*second), *value)).collect();
-        let series = Series { readings, end: at(60), span: SignedDuration::from_mins(1), role: Role::Text };
+        let series = ChartSeries { readings, end: at(60), span: SignedDuration::from_mins(1), role: Role::Text };
         series.sparkline(&Theme::load(None).unwrap(), width, 8.0).to_string()
     }
 

@@ -3,33 +3,31 @@
 use jiff::SignedDuration;
 
 fn tenths(value: f64) -> String {
+    if value > 0.0 && value < 0.05 {
+        return "<0.1".into();
+    }
     let text = format!("{value:.1}");
     text.strip_suffix(".0").unwrap_or(&text).to_owned()
 }
 
-pub(in crate::tui) fn percent(value: f64) -> String {
-    match value {
-        _ if value > 0.0 && value < 0.05 => "<0.1%".into(),
-        _ if value > 99.9 && value < 100.0 => "99.9%".into(),
-        _ => tenths(value) + "%",
-    }
+pub(crate) fn percent(value: f64) -> String {
+    if value > 99.9 && value < 100.0 { "99.9%".into() } else { tenths(value) + "%" }
 }
 
-pub(in crate::tui) fn rate(value: f64) -> String {
+pub(crate) fn rate(value: f64) -> String {
     match value {
-        _ if value > 0.0 && value < 0.05 => "<0.1".into(),
         ..10.0 => tenths(value),
         ..10_000.0 => format!("{value:.0}"),
         _ => tenths(value / 1000.0) + "k",
     }
 }
 
-pub(in crate::tui) fn millis(value: f64) -> String {
+pub(crate) fn millis(value: f64) -> String {
     if value < 999.5 { rate(value) + " ms" } else { tenths(value / 1000.0) + " s" }
 }
 
 /// In its largest unit, so that an idle screen seldom changes.
-pub(in crate::tui) fn age(age: SignedDuration) -> String {
+pub(crate) fn age(age: SignedDuration) -> String {
     match age.as_secs().max(0) {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..7200 => format!("{}m", seconds / 60),

@@ -1,48 +1,60 @@
-//! Text made to fit: clipped, wrapped, behind a mark, or as a diff.
+//! Text made to fit: clipped, wrapped, or behind an icon.
 
-use std::iter;
-
-use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::{cells, gap};
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
 
-/// The longest start of `text` that fits in `width` cells.
-fn fitting(text: &str, width: usize) -> &str {
-    let ends = text.char_indices().map(|(at, c)| &text[..at + c.len_utf8()]);
-    ends.take_while(|start| start.width() <= width).last().unwrap_or_default()
+/// A count of rows or columns, as ratatui takes it.
+pub(crate) fn cells(count: usize) -> u16 {
+    u16::try_from(count).unwrap_or(u16::MAX)
 }
 
-pub(in crate::tui) fn clip(mut line: Line<'static>, width: usize) -> Line<'static> {
+pub(crate) fn gap(width: usize) -> Span<'static> {
+    Span::raw(" ".repeat(width))
+}
+
+/// With a `line_height` of 2, a blank line follows each.
+pub(crate) fn spaced(lines: Vec<Line<'static>>, line_height: usize) -> impl Iterator<Item = Line<'static>> {
+    lines.into_iter().flat_map(move |line| [line, Line::default()].into_iter().take(line_height))
+}
+
+/// The longest start of `text` that fits in `width` cells.
+fn fitting_prefix(text: &str, width: usize) -> &str {
+    let prefixes = text.char_indices().map(|(at, c)| &text[..at + c.len_utf8()]);
+    prefixes.take_while(|prefix| prefix.width() <= width).last().unwrap_or_default()
+}
+
+pub(crate) fn clip(mut line: Line<'static>, width: usize) -> Line<'static> {
     if line.width() <= width {
         return line;
     }
-    let (mut room, mut style) = (width.saturating_sub(1), Style::new());
-    let mut spans = Vec::new();
-    for span in line.spans {
-        let kept = fitting(&span.content, room);
-        (room, style) = (room - kept.width(), span.style);
-        spans.push(Span::styled(kept.to_owned(), style));
+    let mut room = width.saturating_sub(1);
+    for span in std::mem::take(&mut line.spans) {
+        let kept = fitting_prefix(&span.content, room);
+        room -= kept.width();
+        line.push_span(Span::styled(kept.to_owned(), span.style));
         if kept.len() < span.content.len() {
+            if width > 0 {
+                line.push_span(Span::styled(glyph::ELLIPSIS, span.style));
+            }
             break;
         }
     }
-    spans.extend((width > 0).then(|| Span::styled(glyph::ELLIPSIS, style)));
-    line.spans = spans;
     line
 }
 
 /// Breaks text between words, and within a word that is longer than a line.
-pub(in crate::tui) fn wrap(theme: &Theme, role: Role, text: &str, width: u16) -> Vec<Line<'static>> {
+pub(crate) fn wrap(theme: &Theme, role: Role, text: &str, width: u16) -> Vec<Line<'static>> {
     let whole = theme.span(role, text);
-    let (mut rest, mut lines) = (whole.content.as_ref(), Vec::new());
+    let mut rest = whole.content.as_ref();
+    let mut lines = Vec::new();
     while !rest.is_empty() {
-        let mut end = fitting(rest, width.into()).len().max(rest.ceil_char_boundary(1));
-        if end < rest.len() && !rest[end..].starts_with(' ') {
-            end = rest[..end].rfind(' ').filter(|space| *space > 0).unwrap_or(end);
+        let mut end = fitting_prefix(rest, width.into()).len().max(rest.ceil_char_boundary(1));
+        let splits_word = end < rest.len() && !rest[end..].starts_with(' ');
+        if splits_word && let Some(space @ 1..) = rest[..end].rfind(' ') {
+            end = space;
         }
         lines.push(Span::styled(rest[..end].to_owned(), whole.style).into());
         rest = rest[end..].trim_start();
@@ -50,26 +62,22 @@ pub(in crate::tui) fn wrap(theme: &Theme, role: Role, text: &str, width: u16) ->
     lines
 }
 
-/// Wrapped text behind a lead, such as a mark or a label, that the later lines leave room for.
-pub(in crate::tui) fn hanging(
-    theme: &Theme,
-    lead: Span<'static>,
-    role: Role,
-    text: &str,
-    width: u16,
-) -> Vec<Line<'static>> {
-    let indent = lead.width() + 1;
-    let leads = iter::once(vec![lead, gap(1)]).chain(iter::repeat(vec![gap(indent)]));
-    let lines = wrap(theme, role, text, width.saturating_sub(cells(indent)));
-    leads.zip(lines).map(|(lead, line)| lead.into_iter().chain(line.spans).collect()).collect()
+/// Wrapped text with a hanging indent: `label` stands before the first line, and the others leave room for it.
+pub(crate) fn hanging(theme: &Theme, label: Span<'static>, role: Role, text: &str, width: u16) -> Vec<Line<'static>> {
+    let mut lines = wrap(theme, role, text, width.saturating_sub(cells(label.width() + 1)));
+    for (index, line) in lines.iter_mut().enumerate() {
+        let start = if index == 0 { label.clone() } else { gap(label.width()) };
+        line.spans.splice(..0, [start, gap(1)]);
+    }
+    lines
 }
 
-/// A message behind the mark of its role, so that it reads the same without colour.
-pub(in crate::tui) fn note(theme: &Theme, role: Role, text: &str, width: u16) -> Vec<Line<'static>> {
-    hanging(theme, theme.span(role, mark(role)), role, text, width)
+/// A message behind the icon of its role, so that it reads the same without colour.
+pub(crate) fn note(theme: &Theme, role: Role, text: &str, width: u16) -> Vec<Line<'static>> {
+    hanging(theme, theme.span(role, icon(role)), role, text, width)
 }
 
-pub(in crate::tui) fn mark(role: Role) -> &'static str {
+pub(crate) fn icon(role: Role) -> &'static str {
     match role {
         Role::Good => glyph::DONE,
         Role::Bad => glyph::FAILED,
@@ -77,30 +85,6 @@ pub(in crate::tui) fn mark(role: Role) -> &'static str {
         Role::Busy => glyph::CURRENT,
         _ => glyph::AHEAD,
     }
-}
-
-/// The lines of a unified diff, each in the role of its sign. Past `room` lines, context is cut to one line.
-pub(in crate::tui) fn diff_lines(theme: &Theme, diff: &[String], room: u16) -> Vec<Line<'static>> {
-    let role = |line: &str| match line.chars().next() {
-        Some('+') => Role::Added,
-        Some('-') => Role::Removed,
-        Some(' ') => Role::Muted,
-        _ => Role::Strong,
-    };
-    let is_change = |index: usize| diff.get(index).is_some_and(|line| line.starts_with(['+', '-']));
-    let kept = |(index, line): &(usize, &String)| {
-        let near = is_change(index + 1) || index.checked_sub(1).is_some_and(is_change);
-        diff.len() <= room.into() || role(line) != Role::Muted || near
-    };
-    let mut lines: Vec<Line> = Vec::new();
-    let mut next = 0;
-    for (index, line) in diff.iter().enumerate().filter(kept) {
-        let skips = index > next && next > 0 && role(line) == Role::Muted && role(&diff[next - 1]) == Role::Muted;
-        lines.extend(skips.then(|| theme.span(Role::Muted, format!("  {}", glyph::ELLIPSIS)).into()));
-        lines.push(theme.span(role(line), line).into());
-        next = index + 1;
-    }
-    lines
 }
 
 #[cfg(test)]

@@ -1,0 +1,30 @@
+//! Notices when a release comes to need a person.
+
+use std::collections::HashMap;
+
+use crate::cluster::feed::{ReleaseList, WatchHealth};
+use crate::release::state::ReleaseState;
+use crate::tui::release::key::ReleaseKey;
+
+#[derive(Default)]
+pub(crate) struct Bell {
+    /// The releases that need one, each with its state and step. `None` until the list is whole.
+    waiting: Option<HashMap<ReleaseKey, (ReleaseState, Option<usize>)>>,
+}
+
+impl Bell {
+    pub(super) fn rings_for(&mut self, list: &ReleaseList) -> bool {
+        if *list.health.overall() == WatchHealth::Loading {
+            self.waiting = None;
+        }
+        if *list.health.overall() != WatchHealth::Live {
+            return false;
+        }
+        let rows = list.rows.iter().filter(|row| row.state.needs_person());
+        let now: HashMap<_, _> =
+            rows.map(|row| (ReleaseKey::new(&row.namespace, &row.name), (row.state, row.step))).collect();
+        let rings = self.waiting.as_ref().is_some_and(|old| now.iter().any(|(key, at)| old.get(key) != Some(at)));
+        self.waiting = Some(now);
+        rings
+    }
+}

@@ -1,0 +1,73 @@
+//! The top row: the context and namespace, the controller, and the state of the connection.
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::state::Console;
+use crate::cluster::feed::WatchHealth;
+use crate::release::state::ReleaseState;
+use crate::release::unresponsive::NOT_RESPONDING;
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Canvas, gap, icon, number};
+
+pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console) {
+    let (theme, cluster) = (canvas.theme, &console.cluster);
+    let namespace = match &console.open {
+        Some(key) => &key.namespace,
+        None => cluster.namespace.as_deref().unwrap_or("all namespaces"),
+    };
+    let left = Line::from(vec![
+        theme.span(Role::Brand, " rollscope "),
+        gap(2),
+        theme.span(Role::Strong, &cluster.context),
+        theme.span(Role::Muted, " / "),
+        theme.span(Role::Text, namespace),
+    ]);
+    let mut right = Line::default();
+    if cluster.read_only {
+        right.extend([theme.span(Role::Badge, " read-only "), gap(1)]);
+    }
+    if cluster.simulated {
+        right.extend([theme.span(Role::Badge, " simulated "), gap(1)]);
+    }
+    if let Some((role, text)) = connection(console) {
+        right.push_span(theme.span(role, format!("{} {text} ", icon(role))));
+    }
+    if let Some((role, text)) = controller(console) {
+        let name = theme.span(role, text + "  ");
+        // Which cluster this is matters more than the name of a controller that works.
+        if role == Role::Bad || left.width() + name.width() + right.width() < area.width.into() {
+            right.spans.insert(0, name);
+        }
+    }
+    canvas.left_and_right(area, left, right);
+}
+
+fn connection(console: &Console) -> Option<(Role, String)> {
+    Some(match console.health() {
+        // Simulated data is never called live.
+        WatchHealth::Live if console.cluster.simulated => return None,
+        WatchHealth::Live => (Role::Good, "live".into()),
+        WatchHealth::Loading => (Role::Muted, "loading".into()),
+        WatchHealth::Absent(_) => (Role::Bad, "not installed".into()),
+        WatchHealth::Forbidden(_) => (Role::Bad, "forbidden".into()),
+        WatchHealth::Stale { since, .. } => {
+            (Role::Bad, format!("stale for {}", number::age(console.now.duration_since(*since))))
+        }
+    })
+}
+
+/// The controller of the open release, or of the one selected in the list.
+fn controller(console: &Console) -> Option<(Role, String)> {
+    let (controller, is_unresponsive) = match console.release() {
+        Some(release) => (release.view.controller, release.response_timer.is_long(console.now)),
+        None => console.list.selected_row().map(|row| (row.controller, row.state == ReleaseState::Unseen))?,
+    };
+    if is_unresponsive {
+        return Some((Role::Bad, NOT_RESPONDING.into()));
+    }
+    if console.cluster.simulated {
+        return None;
+    }
+    Some((Role::Muted, format!("run by {}", controller?)))
+}

@@ -1,0 +1,202 @@
+//! Everything that the console knows.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use ratatui::layout::{Rect, Size};
+
+use super::bell::Bell;
+use super::event::Effect;
+use crate::cluster::feed::WatchHealth;
+use crate::tui::cluster_info::ClusterInfo;
+use crate::tui::dialogs::dialog::{Dialog, DialogContext, DialogOutcome};
+use crate::tui::keys::{Focus, KeyCommand};
+use crate::tui::list::state::ListScreen;
+use crate::tui::release::context::ReleaseContext;
+use crate::tui::release::key::ReleaseKey;
+use crate::tui::release::open_release::OpenRelease;
+use crate::tui::release::tab_panel::TabPanel;
+use crate::tui::terminal::ExtraOutput;
+use crate::tui::theme::{Role, Theme};
+use crate::tui::widgets::{ClickTarget, Viewport};
+
+/// What a dialog over the list gets in place of a release.
+static NO_RELEASE: LazyLock<OpenRelease> = LazyLock::new(OpenRelease::default);
+
+/// The message above the footer.
+pub(crate) struct Notice {
+    pub(super) role: Role,
+    pub(super) text: String,
+    pub(super) since: Timestamp,
+}
+
+pub(crate) struct OpenDialog {
+    pub(super) dialog: Box<dyn Dialog>,
+    pub(super) viewport: Viewport,
+}
+
+pub(crate) struct Console {
+    pub(crate) cluster: ClusterInfo,
+    pub(crate) theme: Theme,
+    pub(crate) size: Size,
+    pub(crate) now: Timestamp,
+    pub(super) list: ListScreen,
+    /// The release on screen, and those with a write under way.
+    pub(super) releases: BTreeMap<ReleaseKey, OpenRelease>,
+    /// The release on screen. Without one, the list is.
+    pub(crate) open: Option<ReleaseKey>,
+    pub(crate) tabs: TabPanel,
+    /// The last one has the keyboard.
+    pub(crate) dialogs: Vec<OpenDialog>,
+    pub(super) notice: Option<Notice>,
+    /// Present if it is switched on.
+    pub(crate) bell: Option<Bell>,
+    /// Goes out with the next frame.
+    pub(crate) extra_output: ExtraOutput,
+    /// What can be clicked in the last frame.
+    pub(super) click_targets: Vec<(Rect, ClickTarget)>,
+    /// A key that was pressed before its release had been read.
+    pub(super) deferred_command: Option<KeyCommand>,
+    pub(super) effects: Vec<Effect>,
+    pub(crate) needs_redraw: bool,
+    pub(super) wants_suspend: bool,
+    pub(crate) wants_quit: bool,
+}
+
+impl Console {
+    pub(crate) fn new(cluster: ClusterInfo, theme: Theme, size: Size, now: Timestamp) -> Console {
+        Console {
+            cluster,
+            theme,
+            size,
+            now,
+            list: ListScreen::default(),
+            releases: BTreeMap::new(),
+            open: None,
+            tabs: TabPanel::new(),
+            dialogs: Vec::new(),
+            notice: None,
+            bell: None,
+            extra_output: ExtraOutput::default(),
+            click_targets: Vec::new(),
+            deferred_command: None,
+            effects: Vec::new(),
+            needs_redraw: true,
+            wants_suspend: false,
+            wants_quit: false,
+        }
+    }
+
+    /// The release on screen.
+    pub(crate) fn release(&self) -> Option<&OpenRelease> {
+        self.releases.get(self.open.as_ref()?)
+    }
+
+    /// The release that a key would act on.
+    pub(super) fn target(&self) -> Option<ReleaseKey> {
+        if self.open.is_some() {
+            return self.open.clone();
+        }
+        self.list.selected_row().map(|row| ReleaseKey::new(&row.namespace, &row.name))
+    }
+
+    /// The health of the watch behind what is on screen.
+    pub(super) fn health(&self) -> &WatchHealth {
+        self.release().map_or(&self.list.all.health, |release| &release.watched.health).overall()
+    }
+
+    pub(super) fn focus(&self) -> Focus {
+        if let Some(top) = self.dialogs.last() {
+            return top.dialog.focus();
+        }
+        let (search, screen) = match self.open {
+            Some(_) => (&self.tabs.search, Focus::Release),
+            None => (&self.list.filter, Focus::List),
+        };
+        if search.is_typing { Focus::Filter } else { screen }
+    }
+
+    /// `None` until the release on screen has been read.
+    pub(super) fn release_context(&self) -> Option<ReleaseContext<'_>> {
+        let release = self.release()?;
+        Some(ReleaseContext {
+            theme: &self.theme,
+            snapshot: release.snapshot()?,
+            view: &release.view,
+            chart_marks: &release.chart_marks.all,
+            now: self.now,
+            terminal_width: self.size.width,
+        })
+    }
+
+    pub(super) fn dialog_context(&self) -> DialogContext<'_> {
+        let release = self.release().unwrap_or(&NO_RELEASE);
+        DialogContext { theme: &self.theme, cluster: &self.cluster, release, now: self.now }
+    }
+
+    pub(super) fn notify(&mut self, role: Role, text: String) {
+        self.notice = Some(Notice { role, text, since: self.now });
+        self.needs_redraw = true;
+    }
+
+    pub(super) fn open_release(&mut self, key: ReleaseKey) {
+        if !self.releases.contains_key(&key) {
+            self.releases.insert(key.clone(), OpenRelease::default());
+            self.effects.push(Effect::Watch(key.clone()));
+        }
+        self.open = Some(key);
+    }
+
+    pub(super) fn close_release(&mut self) {
+        self.open = None;
+        self.tabs = TabPanel::new();
+    }
+
+    pub(super) fn open_dialog(&mut self, dialog: Box<dyn Dialog>) {
+        self.notice = None;
+        self.dialogs.push(OpenDialog { dialog, viewport: Viewport::default() });
+    }
+
+    fn close_dialog(&mut self) {
+        self.dialogs.pop();
+        self.call_dialog(|dialog, context| dialog.refresh(context));
+    }
+
+    /// Calls the dialog on top, if there is one, and does what it asks for.
+    pub(super) fn call_dialog(&mut self, call: impl FnOnce(&mut dyn Dialog, &DialogContext) -> DialogOutcome) {
+        // It is taken off the stack for the call, since the context borrows the console.
+        let Some(mut top) = self.dialogs.pop() else { return };
+        let outcome = call(top.dialog.as_mut(), &self.dialog_context());
+        self.dialogs.push(top);
+        self.apply_outcome(outcome);
+    }
+
+    fn apply_outcome(&mut self, outcome: DialogOutcome) {
+        match outcome {
+            DialogOutcome::Stay => {}
+            DialogOutcome::Warn(why) => self.notify(Role::Warning, why),
+            DialogOutcome::Open(dialog) => self.open_dialog(dialog),
+            DialogOutcome::Replace(dialog) => {
+                self.dialogs.pop();
+                self.open_dialog(dialog);
+            }
+            DialogOutcome::Close => self.close_dialog(),
+            DialogOutcome::CloseAll => self.dialogs.clear(),
+            DialogOutcome::Withdraw(why) => {
+                self.notify(Role::Warning, format!("Nothing was sent: {why}"));
+                self.close_dialog();
+            }
+            DialogOutcome::Send(proposal) => {
+                let key = ReleaseKey::new(&proposal.namespace, &proposal.name);
+                self.releases.entry(key).or_default().unanswered_writes += 1;
+                self.effects.push(Effect::Send(proposal));
+                self.close_dialog();
+            }
+            DialogOutcome::Switch(_) if self.releases.values().any(|release| release.unanswered_writes > 0) => {
+                self.notify(Role::Warning, "Cannot switch yet: your last change is still being sent".into());
+            }
+            DialogOutcome::Switch(target) => self.effects.push(Effect::Switch(target)),
+        }
+    }
+}

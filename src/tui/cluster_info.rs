@@ -1,0 +1,86 @@
+//! Which cluster the console is connected to, and what the user may do there.
+
+use std::collections::BTreeMap;
+
+use super::keys::KeyCommand;
+use super::release::key::ReleaseKey;
+use super::release::open_release::OpenRelease;
+use crate::actions::action::{Action, Refusal, refuse};
+use crate::api::kind::Kind;
+use crate::cluster::{ClusterError, Rights};
+use crate::release::snapshot::Snapshot;
+
+#[derive(Default)]
+pub(crate) struct ClusterInfo {
+    pub(crate) context: String,
+    /// The name that a cut records.
+    pub(crate) operator: String,
+    /// `None` is every namespace.
+    pub(crate) namespace: Option<String>,
+    pub(crate) read_only: bool,
+    pub(crate) simulated: bool,
+    /// The contexts to switch to. The demo has none.
+    pub(crate) contexts: Vec<String>,
+    /// Listed only on request, since that is a cluster-wide call.
+    pub(crate) namespaces: Option<Result<Vec<String>, ClusterError>>,
+    /// By namespace.
+    pub(crate) rights: BTreeMap<String, Rights>,
+}
+
+impl ClusterInfo {
+    /// Whether a key exists here at all.
+    pub(crate) fn offers(&self, command: KeyCommand) -> bool {
+        match command {
+            KeyCommand::NewRelease => self.simulated,
+            KeyCommand::SwitchContext | KeyCommand::SwitchNamespace => !self.contexts.is_empty(),
+            _ => true,
+        }
+    }
+
+    /// The permission that a key needs, if the user is known to lack it.
+    pub(crate) fn missing_permission(
+        &self,
+        command: KeyCommand,
+        key: &ReleaseKey,
+        snapshot: Option<&Snapshot>,
+    ) -> Option<String> {
+        let rights = self.rights.get(&key.namespace)?;
+        match command {
+            KeyCommand::Approve | KeyCommand::Jump => rights.lack_to_patch(Kind::Rollout, true, &key.name),
+            KeyCommand::Rollback => {
+                let workload = &snapshot?.rollout.spec.workload_ref;
+                rights.lack_to_patch(workload.known_kind()?, false, &workload.name)
+            }
+            KeyCommand::ToggleCut | KeyCommand::TogglePause | KeyCommand::EditParams => {
+                rights.lack_to_patch(Kind::Rollout, false, &key.name)
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn check_permission(&self, command: KeyCommand, release: &OpenRelease) -> Result<(), Refusal> {
+        let key = ReleaseKey::new(&release.view.namespace, &release.view.name);
+        match self.missing_permission(command, &key, release.snapshot()) {
+            Some(permission) => refuse(format!("you may not {permission} in namespace {}", key.namespace)),
+            None => Ok(()),
+        }
+    }
+
+    /// The write that a key asks for, if it needs no more input than the key.
+    pub(crate) fn action(&self, command: KeyCommand, snapshot: &Snapshot) -> Option<Action> {
+        match command {
+            KeyCommand::Approve => Some(Action::Approve),
+            KeyCommand::ToggleCut if snapshot.rollout.is_cut() => Some(Action::Uncut),
+            KeyCommand::ToggleCut => Some(Action::Cut { by: self.operator.clone() }),
+            KeyCommand::Rollback => Some(Action::Rollback),
+            KeyCommand::TogglePause if snapshot.rollout.spec.strategy.paused => Some(Action::Resume),
+            KeyCommand::TogglePause => Some(Action::Pause),
+            _ => None,
+        }
+    }
+
+    /// The snapshot to propose a write on, or why no write can be made.
+    pub(crate) fn writable<'a>(&self, release: &'a OpenRelease) -> Result<&'a Snapshot, Refusal> {
+        if self.read_only { refuse("the console is read-only") } else { release.live() }
+    }
+}

@@ -1,0 +1,65 @@
+//! The panel on the selected release. It is drawn from the row alone, so moving through the list costs no request.
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use crate::release::state::ReleaseState;
+use crate::tui::theme::Role;
+use crate::tui::widgets::shares::{self, ShareRow};
+use crate::tui::widgets::{Canvas, gap, labels, note, spaced, steps, wrap};
+use crate::view::row::Row;
+
+pub(super) const HEIGHT: u16 = 9;
+/// With a blank line between the lines.
+pub(super) const TALL_HEIGHT: u16 = 17;
+
+pub(super) fn draw(canvas: &mut Canvas, area: Rect, row: &Row) {
+    let theme = canvas.theme;
+    let inside = canvas.panel(area, Role::Border, theme.span(Role::Accent, &row.name));
+    canvas.top_right(area, labels::state(theme, row.state));
+    let mut lines = Vec::new();
+    if row.state != ReleaseState::Unreadable {
+        let namespace = theme.span(Role::Muted, format!("in {}", row.namespace));
+        lines.push(vec![theme.span(Role::Text, &row.workload), gap(1), namespace].into());
+        lines.extend(steps::numbers(theme, row.step, row.steps, inside.width.into()));
+        let rows = [ShareRow::new("planned", &row.planned), ShareRow::new("routed", &row.routed)];
+        lines.extend(shares::lines(theme, &rows, inside.width));
+    }
+    if area.height >= TALL_HEIGHT {
+        lines = spaced(lines, 2).collect();
+        lines.insert(0, Line::default());
+    } else if row.message.is_empty() {
+        lines.push(Line::default());
+    }
+    if row.message.is_empty() {
+        lines.extend(wrap(theme, Role::Muted, explanation(row.state), inside.width));
+    } else {
+        lines.extend(note(theme, Role::Bad, &row.message, inside.width));
+    }
+    canvas.lines(inside, lines);
+}
+
+fn explanation(state: ReleaseState) -> &'static str {
+    match state {
+        ReleaseState::Unreadable => "This Rollout cannot be read.",
+        ReleaseState::Unseen => "No controller has written its status. Check that one is running.",
+        ReleaseState::NotReady => "The controller has not accepted it. Check that its workload exists.",
+        ReleaseState::Idle => "A release starts when the workload's pod template changes.",
+        ReleaseState::Released => "The last release succeeded. Change the pod template to start another.",
+        ReleaseState::RolledBack => "The last release was rolled back. Change the pod template to start another.",
+        ReleaseState::Disabled => "The Rollout is disabled, so a new pod template goes out without steps.",
+        ReleaseState::Deleting => "The Rollout is being deleted.",
+        ReleaseState::Starting => "The controller is preparing the first step.",
+        ReleaseState::UpdatingPods => "The step's canary pods are starting.",
+        ReleaseState::MovingTraffic => "The controller is changing the routes to the step's share.",
+        ReleaseState::WaitingForApproval => "It waits until someone approves. Open it to see the verdict.",
+        ReleaseState::TimedPause(_) => "It continues by itself when the step's time is up.",
+        ReleaseState::Advancing => "The step is done, and the next is about to begin.",
+        ReleaseState::Paused => "No further step starts until someone resumes it.",
+        ReleaseState::Cut => "The canary keeps its pods but gets no traffic, until someone uncuts it.",
+        ReleaseState::Stuck => "The controller cannot continue. Open it to see the findings.",
+        ReleaseState::Finishing => "Every pod is getting the new revision, and your routes are being restored.",
+        ReleaseState::RollingBack => "Traffic and pods are going back to the stable revision.",
+        ReleaseState::Promoting => "It was disabled or deleted in mid-release, so every pod gets the new revision.",
+    }
+}

@@ -1,0 +1,19 @@
+//! The screen of one release.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `key` | Its namespace and name |
+//! | `open_release` | What is known of it, and the writes to it that are under way |
+//! | `chart_marks` | When it changed step |
+//! | `context` | What the summary and the tabs may read while they draw |
+//! | `screen` | The layout, and the summary above the tabs |
+//! | `tab_panel` | Which tab is open, and its search, scrolling and zoom |
+//! | `tabs` | One file for each tab |
+
+mod chart_marks;
+pub(crate) mod context;
+pub(crate) mod key;
+pub(crate) mod open_release;
+pub(crate) mod screen;
+pub(crate) mod tab_panel;
+pub(crate) mod tabs;

@@ -1,0 +1,128 @@
+//! The panel of tabs: which one is open, and its search, scrolling and zoom.
+
+use ratatui::layout::{Margin, Rect};
+use ratatui::text::Line;
+
+use super::context::ReleaseContext;
+use super::tabs::TABS;
+use super::tabs::tab::{TabContent, TextTab};
+use super::tabs::text_page::TextPage;
+use crate::tui::keys::{KeyCommand, Motion};
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Canvas, ClickTarget, SearchBox, Viewport, cells, icon};
+
+pub(crate) struct TabPanel {
+    /// Into [`TABS`].
+    pub(crate) index: usize,
+    content: TabContent,
+    pub(crate) viewport: Viewport,
+    pub(crate) search: SearchBox,
+    /// The tab has the whole screen.
+    pub(crate) is_zoomed: bool,
+}
+
+impl TabPanel {
+    pub(crate) fn new() -> TabPanel {
+        let content = (TABS[0].open)();
+        TabPanel { index: 0, content, viewport: Viewport::default(), search: SearchBox::default(), is_zoomed: false }
+    }
+
+    /// Opens a tab afresh. The one before is dropped, which stops its feed.
+    pub(crate) fn open(&mut self, index: usize) {
+        if let Some(tab) = TABS.get(index) {
+            *self = TabPanel { index, content: (tab.open)(), is_zoomed: self.is_zoomed, ..TabPanel::new() };
+        }
+    }
+
+    pub(crate) fn text_tab(&mut self) -> Option<&mut dyn TextTab> {
+        match &mut self.content {
+            TabContent::Text(tab) => Some(tab.as_mut()),
+            TabContent::Drawn(_) => None,
+        }
+    }
+
+    /// The open tab's text as the search leaves it, if it is a tab of text.
+    pub(crate) fn page(&self, context: &ReleaseContext) -> Option<TextPage> {
+        let TabContent::Text(tab) = &self.content else { return None };
+        Some(tab.page(context).search(context.theme, &self.search.text))
+    }
+
+    /// Returns false if the command is not for the tabs.
+    pub(crate) fn command(&mut self, command: KeyCommand) -> bool {
+        match command {
+            KeyCommand::NextTab => self.open((self.index + 1) % TABS.len()),
+            KeyCommand::PreviousTab => self.open((self.index + TABS.len() - 1) % TABS.len()),
+            KeyCommand::Zoom => self.is_zoomed = !self.is_zoomed,
+            KeyCommand::Switch => {
+                let Some(tab) = self.text_tab() else { return false };
+                tab.switch();
+                self.viewport = Viewport::default();
+            }
+            KeyCommand::Filter => self.search.is_typing = self.text_tab().is_some(),
+            KeyCommand::Accept => self.search.is_typing = false,
+            KeyCommand::Back if self.search.is_active() => self.search = SearchBox::default(),
+            KeyCommand::Back if self.is_zoomed => self.is_zoomed = false,
+            _ => return false,
+        }
+        true
+    }
+
+    pub(crate) fn scroll(&mut self, motion: Motion) {
+        self.viewport.scroll(motion);
+        let is_at_end = self.viewport.top + self.viewport.page >= self.viewport.total;
+        if let Some(tab) = self.text_tab() {
+            tab.set_following(is_at_end);
+        }
+    }
+
+    pub(super) fn draw(&self, canvas: &mut Canvas, area: Rect, context: &ReleaseContext) -> Viewport {
+        let inside = canvas.panel(area, Role::Border, Line::default());
+        self.draw_titles(canvas, area, context);
+        let viewport = match &self.content {
+            TabContent::Drawn(draw) => draw(canvas, inside, context, self.viewport.top),
+            TabContent::Text(tab) => {
+                let page = tab.page(context).search(context.theme, &self.search.text);
+                canvas.bottom_left(area, page.hints(context.theme));
+                page.draw(canvas, inside, &self.search, self.viewport.top)
+            }
+        };
+        canvas.scroll_position(area, viewport);
+        viewport
+    }
+
+    /// On the panel's top border. Where the titles do not fit, all but the open tab show only their number.
+    fn draw_titles(&self, canvas: &mut Canvas, panel: Rect, context: &ReleaseContext) {
+        let border = Rect { height: panel.height.min(1), ..panel }.inner(Margin::new(1, 0));
+        let width = |titles: &[Line]| cells(titles.iter().map(Line::width).sum());
+        let mut titles = self.titles(context, true);
+        if width(&titles) > border.width {
+            titles = self.titles(context, false);
+        }
+        let mut x = border.x + u16::from(width(&titles) < border.width);
+        for (index, title) in titles.into_iter().enumerate() {
+            let area = Rect { x, width: cells(title.width()), ..border }.intersection(border);
+            canvas.clear(area);
+            canvas.draw(area, title);
+            canvas.click_targets.push((area, ClickTarget::Tab(index)));
+            x = area.right();
+        }
+    }
+
+    fn titles(&self, context: &ReleaseContext, in_full: bool) -> Vec<Line<'static>> {
+        let theme = context.theme;
+        let mut titles = Vec::new();
+        for (index, tab) in TABS.iter().enumerate() {
+            let is_open = index == self.index;
+            let role = |closed| if is_open { Role::Brand } else { closed };
+            let mut title = theme.line(role(Role::Accent), format!(" {} ", index + 1));
+            if in_full || is_open {
+                title.push_span(theme.span(role(Role::Text), format!("{} ", tab.title)));
+            }
+            if let Some((badge_role, count)) = (tab.badge)(context.view) {
+                title.push_span(theme.span(role(badge_role), format!("{}{count:<2}", icon(badge_role))));
+            }
+            titles.push(title);
+        }
+        titles
+    }
+}

@@ -1,0 +1,28 @@
+//! The tabs of a release. To add one, write a file like `pods.rs` (drawn) or `yaml.rs` (text), and list it in [`TABS`].
+//!
+//! `tab` says what a tab is, and `text_page` wraps, searches and scrolls the tabs of text.
+
+mod diff;
+mod events;
+mod findings;
+mod logs;
+mod pods;
+mod routes;
+pub(crate) mod tab;
+pub(crate) mod text_page;
+mod traffic;
+mod yaml;
+
+use self::tab::{Tab, TabContent};
+
+/// In the order of their number keys.
+pub(crate) const TABS: &[Tab] = &[
+    Tab::new("Traffic", || TabContent::Drawn(traffic::draw)),
+    Tab::new("Routes", || TabContent::Drawn(routes::draw)),
+    Tab::new("Pods", || TabContent::Drawn(pods::draw)),
+    Tab::new("Findings", || TabContent::Drawn(findings::draw)).with_badge(findings::badge),
+    Tab::new("Events", TabContent::text::<events::EventsTab>),
+    Tab::new("Logs", TabContent::text::<logs::LogsTab>),
+    Tab::new("Diff", TabContent::text::<diff::DiffTab>),
+    Tab::new("YAML", TabContent::text::<yaml::YamlTab>),
+];
