@@ -28,22 +28,25 @@ struct Failure {
     code: StatusCode,
     reason: &'static str,
     message: String,
+    /// The object that was not found. Clients tell a missing object from a missing API by it.
+    missing: Option<String>,
 }
 
 impl Failure {
     fn bad_request(message: impl ToString) -> Failure {
-        Failure { code: StatusCode::BAD_REQUEST, reason: "BadRequest", message: message.to_string() }
+        Failure { code: StatusCode::BAD_REQUEST, reason: "BadRequest", message: message.to_string(), missing: None }
     }
 
     fn not_served(call: &Call) -> Failure {
         let message = format!("the simulated cluster does not serve {} {}", call.method, call.path);
-        Failure { code: StatusCode::NOT_FOUND, reason: "NotFound", message }
+        Failure { code: StatusCode::NOT_FOUND, reason: "NotFound", message, missing: None }
     }
 
     fn status(&self) -> Value {
         json!({
             "apiVersion": "v1", "kind": "Status", "status": "Failure",
             "code": self.code.as_u16(), "reason": self.reason, "message": self.message,
+            "details": {"name": self.missing.as_deref().unwrap_or_default()},
         })
     }
 }
@@ -56,7 +59,8 @@ impl From<Refusal> for Failure {
             Refusal::Conflict(_) => (StatusCode::CONFLICT, "Conflict"),
             Refusal::Invalid(_) => (StatusCode::UNPROCESSABLE_ENTITY, "Invalid"),
         };
-        Failure { code, reason, message: refusal.to_string() }
+        let missing = if let Refusal::NotFound(key) = &refusal { Some(key.name.clone()) } else { None };
+        Failure { code, reason, message: refusal.to_string(), missing }
     }
 }
 

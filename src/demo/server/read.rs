@@ -107,7 +107,13 @@ impl Reader {
             // Like a real server, it says so inside the stream.
             let expired = || {
                 let message = format!("too old resource version: {seen}");
-                (event("ERROR", Failure { code: StatusCode::GONE, reason: "Expired", message }.status()), None)
+                (
+                    event(
+                        "ERROR",
+                        Failure { code: StatusCode::GONE, reason: "Expired", message, missing: None }.status(),
+                    ),
+                    None,
+                )
             };
             Some(events.map_or_else(expired, |events| (events, Some((reader, demo, latest)))))
         });
