@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
 
 use color_eyre::Result;
@@ -31,15 +31,19 @@ struct ContextConfig {
 impl Config {
     /// From `$ROLLSCOPE_CONFIG`, which must exist, or else from the usual place, where it need not.
     pub(crate) fn load() -> Result<Config> {
-        let usual = || Some(etcetera::choose_base_strategy().ok()?.config_dir().join("rollscope/config.toml"));
-        match env::var_os("ROLLSCOPE_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from) {
-            Some(path) => Config::read(&path, true),
-            None => usual().map_or_else(|| Ok(Config::default()), |path| Config::read(&path, false)),
+        if let Some(path) = env::var_os("ROLLSCOPE_CONFIG")
+            && !path.is_empty()
+        {
+            return Config::read(Path::new(&path), true);
+        }
+        match etcetera::choose_base_strategy() {
+            Ok(folders) => Config::read(&folders.config_dir().join("rollscope/config.toml"), false),
+            Err(_) => Ok(Config::default()),
         }
     }
 
     fn read(path: &Path, is_required: bool) -> Result<Config> {
-        let failure = || format!("cannot use the config file {}; mend or remove it", path.display());
+        let failure = || format!("cannot use the config file {}; fix or remove it", path.display());
         match fs::read_to_string(path) {
             Err(error) if error.kind() == ErrorKind::NotFound && !is_required => Ok(Config::default()),
             source => toml::from_str(&source.wrap_err_with(failure)?).wrap_err_with(failure),

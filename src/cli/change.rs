@@ -1,68 +1,69 @@
-//! What every command that writes does: show the change, ask, send it, and wait until it is taken up.
+//! What every command that writes does: show the change, ask, send it, and wait until the controller acts on it.
 
-use std::io::{IsTerminal, stdin};
+use std::io::{IsTerminal, stderr, stdin};
 use std::process::ExitCode;
 
-use clap::Args;
 use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, bail};
 use jiff::Timestamp;
 
-use super::Global;
 use super::get::measured_view;
+use super::global::Global;
 use super::output::{print, write_lines};
 use crate::actions::action::{Action, Proposal};
-use crate::cluster::Cluster;
+use crate::cluster::{self, Cluster, write};
 use crate::release::snapshot::Snapshot;
 use crate::release::unresponsive::WILL_WAIT;
 
-#[derive(Args)]
-pub(super) struct Target {
+#[derive(clap::Args)]
+pub(super) struct ChangeArgs {
     /// The Rollout
     name: String,
-    /// Do not ask first
+    /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
 }
 
-impl Target {
-    pub(super) async fn read(&self, global: &Global) -> Result<(Cluster, Snapshot)> {
-        let cluster = global.connect().await?;
-        let snapshot = cluster.partial_snapshot(global.one_namespace(&cluster)?, &self.name).await?;
-        Ok((cluster, snapshot))
+/// For an action that can be named before the release is read.
+pub(super) async fn run(global: &Global, args: &ChangeArgs, action: Action) -> Result<ExitCode> {
+    let (cluster, snapshot) = read(global, args).await?;
+    let mut proposal = propose(action, &snapshot)?;
+    if proposal.goes_on()
+        && let Some(verdict) = measured_view(global, &cluster, &snapshot).await?.verdict(Timestamp::now())
+    {
+        proposal.changes.push(format!("The verdict is {verdict}"));
+        proposal.warnings.extend(verdict.caution().map(str::to_owned));
     }
+    confirm_and_send(&cluster, args, &snapshot, proposal).await
+}
 
-    /// For an action that can be named before the release is read.
-    pub(super) async fn act(&self, global: &Global, action: Action) -> Result<ExitCode> {
-        let (cluster, snapshot) = self.read(global).await?;
-        let mut proposal = propose(action, &snapshot)?;
-        if proposal.goes_on() {
-            let verdict = measured_view(global, &cluster, &snapshot).await?.verdict(Timestamp::now());
-            proposal.changes.extend(verdict.as_ref().map(|verdict| format!("The verdict is {verdict}")));
-            proposal.warnings.extend(verdict.and_then(|verdict| verdict.caution()).map(str::to_owned));
-        }
-        self.carry_out(&cluster, &snapshot, proposal).await
-    }
+pub(super) async fn read(global: &Global, args: &ChangeArgs) -> Result<(Cluster, Snapshot)> {
+    let cluster = global.connect().await?;
+    let snapshot = cluster::snapshot::for_user(&cluster, global.one_namespace(&cluster)?, &args.name).await?;
+    Ok((cluster, snapshot))
+}
 
-    pub(super) async fn carry_out(
-        &self,
-        cluster: &Cluster,
-        snapshot: &Snapshot,
-        mut proposal: Proposal,
-    ) -> Result<ExitCode> {
-        let object = format!("{}/{}", proposal.namespace, proposal.name);
-        cluster.check_writable()?;
-        proposal.still_holds(snapshot).wrap_err_with(|| object.clone())?;
-        proposal.warnings.extend(cluster.is_unattended(&snapshot.rollout).await.then(|| WILL_WAIT.to_owned()));
-        show(cluster, &proposal)?;
-        if !self.yes {
-            confirm().await?;
-        }
-        let sent = cluster.send(proposal).await.wrap_err_with(|| object.clone())?;
-        let done = cluster.taken_up(&sent).await.wrap_err_with(|| object.clone())?;
-        print(&[format!("{object}: {done}")])?;
-        Ok(ExitCode::SUCCESS)
+pub(super) async fn confirm_and_send(
+    cluster: &Cluster,
+    args: &ChangeArgs,
+    snapshot: &Snapshot,
+    mut proposal: Proposal,
+) -> Result<ExitCode> {
+    let object = format!("{}/{}", proposal.namespace, proposal.name);
+    cluster.check_writable()?;
+    proposal.still_holds(snapshot).wrap_err(object.clone())?;
+    if !write::is_controller_responding(cluster, &snapshot.rollout).await {
+        proposal.warnings.push(WILL_WAIT.to_owned());
     }
+    // It goes where the question goes, so that redirecting the output cannot hide what is being asked.
+    write_lines(stderr().lock(), &describe(cluster, &proposal))?;
+    if !args.yes {
+        confirm().await?;
+    }
+    let sent = write::send(cluster, proposal).await.wrap_err(object.clone())?;
+    let outcome = write::wait_until_observed(cluster, &sent).await.wrap_err(object.clone())?;
+    print(&[format!("{object}: {outcome}")])?;
+    Ok(ExitCode::SUCCESS)
 }
 
 pub(super) fn propose(action: Action, snapshot: &Snapshot) -> Result<Proposal> {
@@ -70,7 +71,7 @@ pub(super) fn propose(action: Action, snapshot: &Snapshot) -> Result<Proposal> {
     action.propose(snapshot).wrap_err_with(|| format!("{}/{}", metadata.namespace, metadata.name))
 }
 
-fn description(cluster: &Cluster, proposal: &Proposal) -> Vec<String> {
+pub(super) fn describe(cluster: &Cluster, proposal: &Proposal) -> Vec<String> {
     let Proposal { title, namespace, name, .. } = proposal;
     let mut lines = vec![format!("{title}: Rollout {namespace}/{name}, context {}", cluster.context())];
     lines.extend(proposal.changes.iter().map(|change| format!("  {change}")));
@@ -82,18 +83,8 @@ fn description(cluster: &Cluster, proposal: &Proposal) -> Vec<String> {
     lines
 }
 
-/// The whole output of a dry run.
-pub(super) fn print_proposal(cluster: &Cluster, proposal: &Proposal) -> Result<()> {
-    print(&description(cluster, proposal))
-}
-
-/// Goes where the question goes, so that redirecting the output cannot hide what is being asked.
-fn show(cluster: &Cluster, proposal: &Proposal) -> Result<()> {
-    Ok(write_lines(std::io::stderr().lock(), &description(cluster, proposal))?)
-}
-
 async fn confirm() -> Result<()> {
-    if !stdin().is_terminal() || !std::io::stderr().is_terminal() {
+    if !stdin().is_terminal() || !stderr().is_terminal() {
         bail!("nothing was sent: there is no terminal to ask on; give --yes to go ahead without asking");
     }
     eprint!("Go ahead? [y/N] ");

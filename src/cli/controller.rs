@@ -4,18 +4,17 @@ use std::net::{IpAddr, SocketAddr};
 use std::process::ExitCode;
 
 use color_eyre::Result;
-use color_eyre::eyre::{WrapErr, bail, ensure, eyre};
+use color_eyre::eyre::{bail, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 use tracing_subscriber::EnvFilter;
 
-use super::Global;
-use super::install::APPLY;
-use crate::api::crd;
+use super::global::Global;
 use crate::cluster::{self, Cluster};
+use crate::controller::runtime;
 use crate::controller::runtime::leader::Election;
-use crate::controller::runtime::{self, preflight};
-use crate::controller::webhook::{Installation, LOCAL_CONFIGURATION, LocalUrl, LocalWebhooks, Server, crd_path};
+use crate::controller::runtime::preflight::{self, APPLY};
+use crate::controller::webhook::{Installation, LOCAL_CONFIGURATION, LocalUrl, LocalWebhooks, WebhookServer};
 use crate::install::controller;
 use crate::telemetry::MetricsConfig;
 
@@ -23,35 +22,37 @@ use crate::telemetry::MetricsConfig;
 const LOCAL_LEASE_NAMESPACE: &str = "default";
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct ControllerArgs {
     /// Run outside the cluster, and serve webhooks to an API server on this machine: https://127.0.0.1:PORT
     #[arg(long, value_name = "URL", conflicts_with_all = ["address", "port"])]
     webhook_url: Option<String>,
     /// In a cluster, the address at which to serve webhooks and probes
     #[arg(long, value_name = "IP", default_value = "0.0.0.0")]
     address: IpAddr,
-    /// In a cluster, the port at which to serve them
+    /// In a cluster, the port at which to serve webhooks and probes
     #[arg(long, default_value_t = controller::PORT)]
     port: u16,
 }
 
-pub(super) async fn run(global: &Global, args: &Args) -> Result<ExitCode> {
+pub(super) async fn run(global: &Global, args: &ControllerArgs) -> Result<ExitCode> {
     ensure!(!global.read_only, "the controller has to write, so it cannot run with --read-only");
     ensure!(global.namespace.is_none(), "the controller serves every namespace, so it cannot run with --namespace");
     let url: Option<LocalUrl> = args.webhook_url.as_deref().map(str::parse).transpose()?;
-    let (config, context) = cluster::config(global.kubeconfig.as_deref(), global.context.as_deref()).await?;
-    url.map(|url| url.check_reachable_from(&config.cluster_url)).transpose()?;
-    let cluster = Cluster::new(cluster::dial(config)?, &context);
+    let (config, context) = cluster::client_config(global.kubeconfig.as_deref(), global.context.as_deref()).await?;
+    if let Some(url) = url {
+        url.check_reachable_from(&config.cluster_url)?;
+    }
+    let cluster = Cluster::new(cluster::http_client(config)?, &context);
     let metrics = global.source.metrics(&cluster)?;
-    preflight::refuse(&cluster, if url.is_some() { controller::NAME } else { LOCAL_CONFIGURATION }).await?;
-    require_crd(&cluster).await?;
+    preflight::check(&cluster, if url.is_some() { controller::NAME } else { LOCAL_CONFIGURATION }).await?;
 
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "rollscope=info".into());
     let log = tracing_subscriber::fmt().json().flatten_event(true).with_current_span(false).with_span_list(false);
     log.with_target(false).with_env_filter(filter).with_writer(std::io::stderr).init();
 
     // Listening comes first, so that no signal can leave a webhook or the Lease behind.
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let stop = async {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -72,15 +73,15 @@ async fn run_locally(
     url: LocalUrl,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
-    let server = Server::listen(url.0, cluster.clone()).await?;
-    let webhooks = LocalWebhooks::new(cluster.clone(), url, &server)?;
+    let server = WebhookServer::listen(url.0, cluster.clone()).await?;
+    let webhooks = LocalWebhooks::new(cluster, url, &server)?;
     // Having the port proves that an earlier process of this name is dead.
-    let mut election = Election::new(cluster.clone(), LOCAL_LEASE_NAMESPACE, format!("local_{}", url.0));
+    let mut election = Election::new(cluster.client(), LOCAL_LEASE_NAMESPACE, format!("local_{}", url.0));
     let outcome = tokio::select! {
         outcome = reconcile_while_leading(cluster, metrics, &mut election, Some(&webhooks)) => outcome,
         () = stop => Ok(()),
     };
-    let unregistered = webhooks.stop().await;
+    let unregistered = webhooks.unregister().await;
     election.resign().await;
     server.stop().await;
     outcome.and(unregistered)
@@ -92,15 +93,15 @@ async fn run_in_cluster(
     address: SocketAddr,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
-    let installation = Installation::find(cluster, controller::NAME).await?.ok_or_else(|| {
-        eyre!("the controller is not installed here; run `rollscope install | {APPLY}`, or give --webhook-url")
-    })?;
-    let server = Server::listen(address, cluster.clone()).await?;
+    let Some(installation) = Installation::find(cluster, controller::NAME).await? else {
+        bail!("the controller is not installed here; run `rollscope install | {APPLY}`, or give --webhook-url");
+    };
+    let server = WebhookServer::listen(address, cluster.clone()).await?;
     let pod = std::env::var("HOSTNAME").unwrap_or_else(|_| format!("{:08x}", fastrand::u32(..)));
-    let mut election = Election::new(cluster.clone(), &installation.namespace, format!("{pod}_{address}"));
+    let mut election = Election::new(cluster.client(), &installation.namespace, format!("{pod}_{address}"));
     let outcome = tokio::select! {
         outcome = reconcile_while_leading(cluster, metrics, &mut election, None) => outcome,
-        () = installation.keep_certified(&server) => Ok(()),
+        () = installation.maintain_certificate(&server) => Ok(()),
         () = stop => Ok(()),
     };
     election.resign().await;
@@ -116,25 +117,16 @@ async fn reconcile_while_leading(
     local: Option<&LocalWebhooks>,
 ) -> Result<()> {
     loop {
-        let term = async {
+        let work = async {
             if let Some(webhooks) = local {
-                webhooks.start().await?;
+                webhooks.register().await?;
             }
             info!(context = cluster.context(), version = env!("CARGO_PKG_VERSION"), "leading");
             runtime::run(cluster.client().clone(), metrics.clone()).await;
             bail!("the watch of Rollouts has ended")
         };
-        if let Some(outcome) = election.lead(term).await {
+        if let Some(outcome) = election.lead(work).await {
             return outcome;
         }
     }
-}
-
-async fn require_crd(cluster: &Cluster) -> Result<()> {
-    let fault = match cluster.find(&crd_path()).await.wrap_err("cannot read the Rollout CRD")? {
-        Some(stored) if crd::has_our_fields(&stored) => return Ok(()),
-        Some(_) => "the cluster's Rollout CRD would drop additionalParams or status.rollscope",
-        None => "the cluster has no Rollout CRD",
-    };
-    bail!("{fault}; run `rollscope install --crds | {APPLY}`")
 }

@@ -6,10 +6,10 @@ use color_eyre::Result;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::Global;
+use super::global::Global;
 use super::output::{Format, finding_lines, json_lines, print, table};
 use crate::analysis::traffic::Rates;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, list_feed, snapshot, write};
 use crate::release::share::Share;
 use crate::release::snapshot::Snapshot;
 use crate::release::step::StepProgress;
@@ -20,41 +20,45 @@ use crate::view::row::Row;
 use crate::{telemetry, text};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
-    /// The Rollout; without it, the list
-    name: Option<String>,
-    /// Print for a program to read
+pub(super) struct GetArgs {
+    /// The Rollout. Without it, the list is printed
+    pub(super) name: Option<String>,
+    /// Print in this format, for a program to read
     #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    pub(super) output: Option<Format>,
 }
 
-impl Args {
-    pub(super) fn plain(name: Option<String>) -> Args {
-        Args { name, output: None }
-    }
-}
-
-pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
+pub(super) async fn run(global: &Global, args: GetArgs) -> Result<ExitCode> {
     let cluster = global.connect().await?;
     let lines = match &args.name {
-        Some(name) => {
-            let snapshot = cluster.surveyed_snapshot(global.one_namespace(&cluster)?, name).await?;
-            let (view, unattended) =
-                tokio::join!(measured_view(global, &cluster, &snapshot), cluster.is_unattended(&snapshot.rollout));
-            let view = view?;
-            match args.output {
-                Some(Format::Json) => {
-                    let mut report = json::of_view(&view, Timestamp::now());
-                    report["controllerResponding"] = json!(!unattended);
-                    json_lines(&report)
-                }
-                None => release(&view, unattended),
-            }
-        }
+        Some(name) => one_release(global, &cluster, name, args.output).await?,
         None => list(&cluster, global.scope(&cluster), args.output).await?,
     };
     print(&lines)?;
     Ok(ExitCode::SUCCESS)
+}
+
+async fn one_release(global: &Global, cluster: &Cluster, name: &str, output: Option<Format>) -> Result<Vec<String>> {
+    let snapshot = snapshot::with_neighbours(cluster, global.one_namespace(cluster)?, name).await?;
+    let (view, is_responding) = tokio::join!(
+        measured_view(global, cluster, &snapshot),
+        write::is_controller_responding(cluster, &snapshot.rollout)
+    );
+    let view = view?;
+    if output.is_some() {
+        let mut report = json::of_view(&view, Timestamp::now());
+        report["controllerResponding"] = json!(is_responding);
+        return Ok(json_lines(&report));
+    }
+    let mut lines = facts_table(&view, is_responding);
+    lines.push(String::new());
+    lines.extend(sides_table(&view));
+    let findings = view.findings();
+    if !findings.is_empty() {
+        lines.push(String::new());
+        lines.extend(findings.iter().flat_map(finding_lines));
+    }
+    Ok(lines)
 }
 
 /// The release with its traffic, measured once.
@@ -66,38 +70,44 @@ pub(super) async fn measured_view(global: &Global, cluster: &Cluster, snapshot: 
 }
 
 async fn list(cluster: &Cluster, namespace: Option<&str>, output: Option<Format>) -> Result<Vec<String>> {
-    let rows = cluster.listing(namespace).await?.rows;
+    let rows = list_feed::read_list(cluster, namespace).await?.rows;
     if output.is_some() {
         return Ok(json_lines(&json!({"items": rows.iter().map(|row| json::of_row(row)).collect::<Vec<_>>()})));
     }
     if rows.is_empty() {
-        let place = namespace.map_or("any namespace".into(), |name| format!("namespace {name}; -A looks in all"));
-        eprintln!("No Rollouts in {}.", text::line(&place));
+        match namespace {
+            Some(namespace) => eprintln!("No Rollouts in namespace {}; -A looks in all.", text::line(namespace)),
+            None => eprintln!("No Rollouts in any namespace."),
+        }
         return Ok(Vec::new());
     }
-    let cells = |row: &Row| {
+    let mut cells = vec![["NAMESPACE", "NAME", "STATE", "STEP", "PLANNED", "ROUTED", "MESSAGE"].map(String::from)];
+    for row in &rows {
+        let Row { namespace, name, state, planned, routed, message, .. } = &**row;
         let step = format!("{}/{}", or_dash(row.step), row.steps);
-        let Row { namespace, name, state, planned, routed, message, .. } = row;
         let shown: [&dyn ToString; 7] = [namespace, name, state, &step, planned, routed, message];
-        shown.map(ToString::to_string)
-    };
-    let heading = ["NAMESPACE", "NAME", "STATE", "STEP", "PLANNED", "ROUTED", "MESSAGE"].map(String::from);
-    let all = std::iter::once(heading).chain(rows.iter().map(|row| cells(row)));
-    Ok(table(all.map(|cells| cells.into_iter().skip(usize::from(namespace.is_some())).collect()).collect()))
+        cells.push(shown.map(ToString::to_string));
+    }
+    // As in kubectl, the namespace is shown only for a list of all namespaces.
+    let first_column = if namespace.is_some() { 1 } else { 0 };
+    Ok(table(cells.iter().map(|row| row[first_column..].to_vec()).collect()))
 }
 
 fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
 }
 
-fn release(view: &ReleaseView, unattended: bool) -> Vec<String> {
+fn facts_table(view: &ReleaseView, is_responding: bool) -> Vec<String> {
     let mut facts = vec![
         vec!["rollout".into(), format!("{}/{}", view.namespace, view.name)],
         vec!["workload".into(), format!("{} {}", view.workload.kind_label(), view.workload.name)],
     ];
     let mut fact = |name: &str, value: String| facts.push(vec![name.to_owned(), value]);
     for image in &view.images {
-        fact("image", image.from.iter().chain([&image.to]).cloned().collect::<Vec<_>>().join(" -> "));
+        match &image.from {
+            Some(from) => fact("image", format!("{from} -> {}", image.to)),
+            None => fact("image", image.to.clone()),
+        }
     }
     if view.blue_green {
         fact("strategy", "blue-green".into());
@@ -105,7 +115,7 @@ fn release(view: &ReleaseView, unattended: bool) -> Vec<String> {
     fact(
         "controller",
         match view.controller {
-            Some(controller) if unattended => format!("{NOT_RESPONDING}; the last was {controller}"),
+            Some(controller) if !is_responding => format!("{NOT_RESPONDING}; the last was {controller}"),
             Some(controller) => controller.to_string(),
             None => NOT_RESPONDING.into(),
         },
@@ -119,8 +129,10 @@ fn release(view: &ReleaseView, unattended: bool) -> Vec<String> {
         StepProgress::Done | StepProgress::Ahead => format!("{}: {}", step.index, step.label),
     });
     fact("steps", steps.collect::<Vec<_>>().join("   "));
-    for (index, batch) in view.steps.iter().filter_map(|step| Some((step.index, step.batch?))) {
-        fact(&format!("batch {index}"), batch.to_string());
+    for step in &view.steps {
+        if let Some(batch) = step.batch {
+            fact(&format!("batch {}", step.index), batch.to_string());
+        }
     }
     let traffic = &view.traffic;
     let basis = traffic.no_data.as_ref().map_or_else(|| traffic.basis(), ToString::to_string);
@@ -128,20 +140,23 @@ fn release(view: &ReleaseView, unattended: bool) -> Vec<String> {
     for (name, share) in [("planned", &view.planned), ("routed", &view.routed), ("measured", &measured)] {
         fact(name, format!("{share:<5} {}", share.note.as_deref().unwrap_or_default()));
     }
-    view.verdict(Timestamp::now()).into_iter().for_each(|verdict| fact("verdict", verdict.to_string()));
-    view.notices
-        .iter()
-        .cloned()
-        .chain(traffic.lost_requests())
-        .chain(traffic.caveat())
-        .for_each(|notice| fact("note", notice));
+    if let Some(verdict) = view.verdict(Timestamp::now()) {
+        fact("verdict", verdict.to_string());
+    }
+    for note in view.notices.iter().cloned().chain(traffic.lost_requests()).chain(traffic.caveat()) {
+        fact("note", note);
+    }
+    table(facts)
+}
 
+fn sides_table(view: &ReleaseView) -> Vec<String> {
+    let traffic = &view.traffic;
     let heading = ["SIDE", "SUBSET", "SELECTS", "PODS", &traffic.unit.per_second().to_uppercase(), "ERRORS", "P95"];
     let mut sides = vec![heading.map(String::from).into(), side("stable", &view.stable, &traffic.stable.rates)];
-    sides.extend(view.canary.iter().map(|canary| side("canary", canary, &traffic.canary.rates)));
-    let findings: Vec<_> = view.findings().iter().flat_map(finding_lines).collect();
-    let parts = [table(facts), table(sides), findings];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&String::new())
+    if let Some(canary) = &view.canary {
+        sides.push(side("canary", canary, &traffic.canary.rates));
+    }
+    table(sides)
 }
 
 fn side(name: &str, side: &SideView, rates: &Rates) -> Vec<String> {

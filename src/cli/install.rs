@@ -5,23 +5,20 @@ use std::process::ExitCode;
 use color_eyre::Result;
 use color_eyre::eyre::ensure;
 
-use super::Global;
+use super::global::Global;
 use super::output::print;
 use crate::api::crd;
-use crate::install::controller;
-use crate::install::roles::roles;
-
-/// A CRD's versions are one field, so taking them over from Helm or `kubectl create` needs force.
-pub(super) const APPLY: &str = "kubectl apply --server-side --force-conflicts -f -";
+use crate::controller::runtime::preflight::APPLY;
+use crate::install::{controller, rbac};
 
 const NAMESPACE: &str = "rollscope-system";
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct InstallArgs {
     /// Print only the Rollout CRD, for a controller that runs with --webhook-url
     #[arg(long, conflicts_with = "image")]
     crds: bool,
-    /// Print only a viewer's and an operator's Role for the namespace of -n
+    /// Print only the Roles for a viewer and an operator, in the namespace given with -n
     #[arg(long, conflicts_with_all = ["image", "crds"])]
     roles: bool,
     /// The controller's image, built from the project's Dockerfile
@@ -29,7 +26,7 @@ pub(super) struct Args {
     image: String,
 }
 
-pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
+pub(super) fn run(global: &Global, args: &InstallArgs) -> Result<ExitCode> {
     let (namespace, image) = (global.namespace.as_deref().unwrap_or(NAMESPACE), &args.image);
     ensure!(
         regex::Regex::new("^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$")?.is_match(namespace),
@@ -40,19 +37,21 @@ pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
         "{image:?} cannot be an image; give --image one such as registry.example/rollscope:1.0"
     );
     let source = &global.source;
-    let measuring = controller::MetricsFlags {
+    let metrics = controller::MetricsFlags {
         arguments: source.arguments()?,
         sidecars: source.sidecars,
         prometheus: source.prometheus.clone(),
     };
     ensure!(!args.roles || global.namespace.is_some(), "Roles belong to a namespace; name it with -n");
-    let objects = match args {
-        Args { crds: true, .. } => vec![crd::definition()],
-        Args { roles: true, .. } => roles(namespace, source.sidecars),
-        _ => controller::all(namespace, image, &measuring),
+    let objects = if args.crds {
+        vec![crd::definition()]
+    } else if args.roles {
+        rbac::user_roles(namespace, source.sidecars)
+    } else {
+        controller::manifests(namespace, image, &metrics)
     };
     let documents = objects.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?;
     let stream = format!("# Apply with: {APPLY}\n{}", documents.join("---\n"));
-    print(&stream.lines().map(str::to_owned).collect::<Vec<_>>())?;
+    print(&stream.lines().collect::<Vec<_>>())?;
     Ok(ExitCode::SUCCESS)
 }

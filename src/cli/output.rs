@@ -15,28 +15,34 @@ pub(super) enum Format {
 }
 
 /// Writes lines that are safe for a terminal. A reader that leaves early, as `head` does, is no failure.
-pub(super) fn write_lines(out: impl Write, lines: &[String]) -> io::Result<()> {
+pub(super) fn write_lines(out: impl Write, lines: &[impl AsRef<str>]) -> io::Result<()> {
     let mut out = io::BufWriter::new(out);
-    match lines.iter().try_for_each(|line| writeln!(out, "{}", text::line(line))).and_then(|()| out.flush()) {
+    let written = lines.iter().try_for_each(|line| writeln!(out, "{}", text::line(line.as_ref())));
+    match written.and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,
     }
 }
 
-pub(super) fn print(lines: &[String]) -> Result<()> {
+pub(super) fn print(lines: &[impl AsRef<str>]) -> Result<()> {
     Ok(write_lines(io::stdout().lock(), lines)?)
 }
 
 /// JSON may hold characters that a terminal acts on. Escaped in JSON's own way, they read back the same.
 pub(super) fn json_lines(value: &Value) -> Vec<String> {
-    let escape = |mut line: String, c: char| {
-        match text::is_hidden(c) {
-            true => line.push_str(&format!("\\u{:04x}", u32::from(c))),
-            false => line.push(c),
+    format!("{value:#}").lines().map(escape_hidden).collect()
+}
+
+fn escape_hidden(line: &str) -> String {
+    let mut escaped = String::with_capacity(line.len());
+    for c in line.chars() {
+        if text::is_hidden(c) {
+            escaped += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
         }
-        line
-    };
-    format!("{value:#}").lines().map(|line| line.chars().fold(String::with_capacity(line.len()), escape)).collect()
+    }
+    escaped
 }
 
 pub(super) fn finding_lines(finding: &Problem) -> [String; 3] {
@@ -48,7 +54,9 @@ pub(super) fn finding_lines(finding: &Problem) -> [String; 3] {
 pub(super) fn table(rows: Vec<Vec<String>>) -> Vec<String> {
     let mut widths = vec![0; rows.first().map_or(0, Vec::len)];
     for row in &rows {
-        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = text::line(cell).width().max(*width));
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = text::line(cell).width().max(*width);
+        }
     }
     let pad = |(cell, width): (&String, &usize)| {
         let cell = text::line(cell);

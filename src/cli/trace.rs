@@ -6,29 +6,30 @@ use color_eyre::Result;
 use color_eyre::eyre::eyre;
 use serde_json::json;
 
-use super::Global;
+use super::global::Global;
 use super::output::{Format, json_lines, print};
+use crate::cluster::snapshot;
 use crate::release::share::percent_text;
 use crate::trace::rules::TraceRequest;
 use crate::trace::{self, Trace, TraceLine, TraceLineKind};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct TraceArgs {
     /// The Rollout
     name: String,
-    /// The path, with its query if it has one
+    /// The request's path, with its query if it has one
     #[arg(long, default_value = "/", value_parser = |path: &str| check("GET", path, "", path))]
     path: String,
-    /// The method
+    /// The request's method
     #[arg(long, default_value = "GET", value_parser = |method: &str| check(method, "/", "", method))]
     method: String,
-    /// A header; give the authority as Host
+    /// A header of the request. Give the authority as the Host header
     #[arg(short = 'H', long = "header", value_name = "NAME: VALUE", value_parser = |line: &str| check("GET", "/", line, line))]
     headers: Vec<String>,
-    /// The Gateway that it enters by, or mesh; by default the mesh, or else each VirtualService's first
+    /// The Gateway that the request enters by, or mesh. By default, mesh if a VirtualService applies to it, and otherwise its first Gateway
     #[arg(long)]
     gateway: Option<String>,
-    /// Print for a program to read
+    /// Print in this format, for a program to read
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
 }
@@ -38,22 +39,28 @@ fn check(method: &str, path: &str, header: &str, part: &str) -> Result<String, S
     TraceRequest::parse(method, path, &[header.to_owned()]).map(|_| part.to_owned())
 }
 
-pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
+pub(super) async fn run(global: &Global, args: TraceArgs) -> Result<ExitCode> {
     let request = TraceRequest::parse(&args.method, &args.path, &args.headers).map_err(|why| eyre!(why))?;
     let request = TraceRequest { gateway: args.gateway, ..request };
     let cluster = global.connect().await?;
     let namespace = global.one_namespace(&cluster)?;
-    let snapshot = cluster.surveyed_snapshot(namespace, &args.name).await?;
+    let snapshot = snapshot::with_neighbours(&cluster, namespace, &args.name).await?;
     let now = Trace::of(&snapshot, &request).map_err(|why| eyre!("{namespace}/{}: {why}", args.name))?;
     let (moment, after) = trace::next(&snapshot);
-    let next = after.as_ref().map_err(String::clone).and_then(|after| Trace::of(after, &request));
+    let next = match &after {
+        Ok(after) => Trace::of(after, &request),
+        Err(why) => Err(why.clone()),
+    };
     print(&match args.output {
         Some(Format::Json) => json_lines(&json!({
             "namespace": namespace, "name": args.name, "now": now.json(),
             "next": next.as_ref().ok().map(Trace::json), "nextUnknown": next.as_ref().err(),
         })),
         None => {
-            let next = next.map_or_else(|why| vec![format!("  {why}")], |next| lines(&next));
+            let next = match next {
+                Ok(next) => lines(&next),
+                Err(why) => vec![format!("  {why}")],
+            };
             [vec!["Now".into()], lines(&now), vec![String::new(), moment], next].concat()
         }
     })?;

@@ -1,53 +1,80 @@
-//! What the user may do, so that a key can say so before it is pressed. The API server still has the last word.
+//! Who the user is and what they may do, so that a key can say so before it is pressed.
+//!
+//! The API server still has the last word. Every user may ask for these reviews, and they store nothing.
 
-use http::Method;
+use std::time::Duration;
+
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::authorization::v1::{ResourceRule, SelfSubjectRulesReview};
-use serde_json::json;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::{ListParams, PostParams};
+use kube::{Api, ResourceExt};
 
+use super::client::{Cluster, with_timeout, within};
 use super::error::ClusterError;
-use super::request::{Cluster, decode};
 use crate::api::kind::Kind;
-use crate::api::object::Object;
 
-/// The user's rules in one namespace. Where they are not all known, nothing is held to be forbidden.
+/// A write does not wait longer than this to learn who makes it.
+const USERNAME_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The user's RBAC rules in one namespace. Where they are not all known, nothing counts as forbidden.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Rights(Option<Vec<ResourceRule>>);
 
 impl Rights {
+    pub(crate) async fn read(cluster: &Cluster, namespace: &str) -> Result<Rights, ClusterError> {
+        let mut review = SelfSubjectRulesReview::default();
+        review.spec.namespace = Some(namespace.to_owned());
+        let review = with_timeout(Api::all(cluster.client().clone()).create(&PostParams::default(), &review)).await?;
+        match review.status {
+            Some(status) if !status.incomplete => Ok(Rights(Some(status.resource_rules))),
+            _ => Ok(Rights(None)),
+        }
+    }
+
     /// The permission that is missing to patch an object or its `/status`, in the words of a Role.
-    pub(crate) fn lack_to_patch(&self, kind: Kind, status: bool, name: &str) -> Option<String> {
-        let names = kind.names();
-        let resource = format!("{}{}", names.plural, if status { "/status" } else { "" });
-        let has =
-            |list: Option<&[String]>, word: &str| list.unwrap_or_default().iter().any(|it| it == word || it == "*");
-        let allows = |rule: &ResourceRule| {
-            let (resources, objects) = (rule.resources.as_deref(), rule.resource_names.as_deref().unwrap_or_default());
-            has(Some(&rule.verbs), "patch")
-                && has(rule.api_groups.as_deref(), names.group)
-                && (has(resources, &resource) || status && has(resources, "*/status"))
-                && (objects.is_empty() || objects.iter().any(|object| object == name))
-        };
-        (!self.0.as_ref()?.iter().any(allows)).then(|| format!("patch {resource}"))
+    pub(crate) fn missing_to_patch(&self, kind: Kind, status: bool, name: &str) -> Option<String> {
+        let resource = format!("{}{}", kind.names().plural, if status { "/status" } else { "" });
+        let covers = |list: &[String], word: &str| list.iter().any(|entry| entry == word || entry == "*");
+        for rule in self.0.as_ref()? {
+            let resources = rule.resources.as_deref().unwrap_or_default();
+            let names = rule.resource_names.as_deref().unwrap_or_default();
+            if covers(&rule.verbs, "patch")
+                && covers(rule.api_groups.as_deref().unwrap_or_default(), kind.names().group)
+                && (covers(resources, &resource) || status && covers(resources, "*/status"))
+                && (names.is_empty() || names.iter().any(|allowed| allowed == name))
+            {
+                return None;
+            }
+        }
+        Some(format!("patch {resource}"))
     }
 }
 
-impl Cluster {
-    /// Every user may ask this, and it stores nothing.
-    pub(crate) async fn rights(&self, namespace: &str) -> Result<Rights, ClusterError> {
-        const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews";
-        let question = json!({"spec": {"namespace": namespace}});
-        let review: SelfSubjectRulesReview = decode(&self.request(Method::POST, REVIEWS, Some(&question)).await?)?;
-        Ok(Rights(review.status.filter(|status| !status.incomplete).map(|status| status.resource_rules)))
-    }
+pub(crate) async fn namespaces(cluster: &Cluster) -> Result<Vec<String>, ClusterError> {
+    let list = with_timeout(cluster.dynamic_api::<Namespace>().list(&ListParams::default())).await?;
+    Ok(list.iter().map(ResourceExt::name_any).collect())
+}
 
-    pub(crate) async fn namespaces(&self) -> Result<Vec<String>, ClusterError> {
-        let list = self.find("/api/v1/namespaces").await?.unwrap_or_default();
-        Ok(list["items"].items().iter().map(|namespace| namespace.name().to_owned()).collect())
+/// The user's name as the API server knows it. Servers before 1.28 do not tell.
+pub(super) async fn username(cluster: &Cluster) -> Option<String> {
+    let api = Api::all(cluster.client().clone());
+    let review = within(USERNAME_TIMEOUT, api.create(&PostParams::default(), &SelfSubjectReview::default())).await;
+    review.ok()?.status?.user_info?.username
+}
+
+/// Who is at the keyboard, if the API server does not say. It is for colleagues to read, and proves nothing.
+pub(crate) fn local_username() -> String {
+    match std::env::var("USER") {
+        Ok(user) if !user.is_empty() => user,
+        _ => "an operator".into(),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -55,11 +82,11 @@ mod tests {
         let allows = |resource: &str, names: &[&str], status| {
             let rule = json!({"verbs": ["patch"], "apiGroups": ["*"], "resources": [resource], "resourceNames": names});
             let rights = Rights(Some(vec![serde_json::from_value(rule).unwrap()]));
-            rights.lack_to_patch(Kind::Rollout, status, "web").is_none()
+            rights.missing_to_patch(Kind::Rollout, status, "web").is_none()
         };
         assert!(allows("rollouts", &[], false) && !allows("rollouts", &[], true));
         assert!(allows("*/status", &[], true) && !allows("*/status", &[], false));
         assert!(allows("*", &["web"], true) && !allows("*", &["api"], true));
-        assert_eq!(Rights::default().lack_to_patch(Kind::Rollout, true, "web"), None);
+        assert_eq!(Rights::default().missing_to_patch(Kind::Rollout, true, "web"), None);
     }
 }

@@ -1,15 +1,20 @@
 //! Why a request failed, in the kinds that callers tell apart.
 
-use serde::Deserialize;
+use std::error::Error;
+
+use kube::core::{Status, request};
 
 use crate::api::kind::Kind;
-use crate::release::sources::{Found, ReadError};
 
-/// Each holds a whole sentence, which is the API server's own where it gave one.
+/// Each text is a whole sentence, which is the API server's own where it gave one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum ClusterError {
+    /// The object does not exist.
     #[error("{0}")]
     NotFound(String),
+    /// The cluster has no API for this kind, in any version that we know.
+    #[error("{}", .0.not_served().without_object())]
+    NotServed(Kind),
     /// The object has changed since it was read, or exists already.
     #[error("{0}")]
     Conflict(String),
@@ -27,66 +32,62 @@ pub(crate) enum ClusterError {
     Unreadable(String),
 }
 
-/// The API server's account of a failure.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Status {
-    pub(super) code: u16,
-    pub(super) message: String,
-}
-
 impl ClusterError {
-    pub(super) fn of_reply(code: http::StatusCode, body: &[u8]) -> ClusterError {
-        let message = serde_json::from_slice::<Status>(body).unwrap_or_default().message;
-        let message = if message.is_empty() { format!("the API server answered {code}") } else { message };
-        Status { code: code.as_u16(), message }.into()
-    }
-
-    /// The outer layers of a transport error say little, so this gives the innermost cause.
-    pub(crate) fn of_transport(error: &(dyn std::error::Error + 'static)) -> ClusterError {
+    pub(crate) fn of_transport(error: &(dyn Error + 'static)) -> ClusterError {
         ClusterError::Unreachable(format!("cannot reach the API server: {}", ClusterError::root_cause(error)))
     }
 
-    pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-        std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+    /// The outer layers of a transport error say little.
+    pub(crate) fn root_cause(mut error: &(dyn Error + 'static)) -> String {
+        while let Some(source) = error.source() {
+            error = source;
+        }
+        error.to_string()
     }
+}
 
-    pub(super) fn no_rollout(namespace: &str, name: &str) -> ClusterError {
-        ClusterError::NotFound(format!(
-            "there is no Rollout {name:?} in namespace {namespace}; `rollscope get -A` lists them"
-        ))
-    }
-
-    /// What a 404 on a whole collection means.
-    pub(super) fn not_served(kind: Kind) -> ClusterError {
-        ClusterError::NotFound(kind.not_served().without_object())
-    }
-
-    pub(super) fn unreadable_rollout(name: &str, error: &serde_json::Error) -> ClusterError {
-        ClusterError::Unreadable(format!("cannot read Rollout {name}: {error}"))
-    }
-
-    /// What the failure to read some objects of a kind means for a snapshot.
-    pub(super) fn into_found<T>(self, kind: Kind) -> Found<T> {
-        match self {
-            ClusterError::NotFound(_) if self == ClusterError::not_served(kind) => Err(ReadError::NotServed),
-            ClusterError::NotFound(_) => Ok(Vec::new()),
-            other => Err(ReadError::Failed(other.to_string())),
+impl From<kube::Error> for ClusterError {
+    fn from(error: kube::Error) -> ClusterError {
+        match error {
+            kube::Error::Api(status) => ClusterError::from(*status),
+            kube::Error::SerdeError(error) => ClusterError::from(error),
+            other => ClusterError::of_transport(&other),
         }
     }
 }
 
+impl From<request::Error> for ClusterError {
+    fn from(error: request::Error) -> ClusterError {
+        match error {
+            request::Error::Validation(why) => ClusterError::NotFound(format!("no object can have that name: {why}")),
+            other => ClusterError::Refused(other.to_string()),
+        }
+    }
+}
+
+impl From<serde_json::Error> for ClusterError {
+    fn from(error: serde_json::Error) -> ClusterError {
+        ClusterError::Unreadable(format!("cannot read the API server's reply: {error}"))
+    }
+}
+
 impl From<Status> for ClusterError {
-    fn from(Status { code, message }: Status) -> ClusterError {
+    fn from(Status { code, mut message, .. }: Status) -> ClusterError {
+        // kube passes on the body of a proxy's reply, which may be empty or a page of HTML.
+        if message.is_empty() || message.starts_with('<') {
+            message = format!("the API server answered with HTTP status {code}");
+        }
         match code {
             401 => ClusterError::Unreachable(format!(
                 "the API server does not accept your credentials ({message}); log in"
             )),
             404 => ClusterError::NotFound(message),
             409 => ClusterError::Conflict(message),
+            // A webhook may refuse with any code, so only the API server's wording tells it from RBAC or an outage.
             _ if message.starts_with("admission webhook") => ClusterError::Refused(message),
             403 => ClusterError::Forbidden(message),
-            429 | 502.. => ClusterError::Unreachable(message),
+            // JSON with no code comes from something in front of the API server.
+            0 | 429 | 502.. => ClusterError::Unreachable(message),
             _ => ClusterError::Refused(message),
         }
     }

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::RemoteHandle;
 use jiff::Timestamp;
 use tokio::sync::watch;
-use tokio::task::AbortHandle;
 
+use super::error::ClusterError;
 use crate::api::kind::Kind;
 use crate::release::snapshot::Snapshot;
 use crate::view::row::Row;
 
-/// How many changes may wait to be joined before the watches stop reading.
+/// How many updates may wait in a channel before the watches stop reading.
 pub(super) const BACKLOG: usize = 1024;
 
 /// How one watch is doing, from best to worst.
@@ -30,6 +32,24 @@ pub(crate) enum WatchHealth {
         since: Timestamp,
         reason: String,
     },
+}
+
+impl WatchHealth {
+    /// The health after an error that lasts until someone adds a role or a CRD. `None` for any other error.
+    pub(super) fn denied(error: &ClusterError) -> Option<WatchHealth> {
+        match error {
+            ClusterError::Forbidden(_) => Some(WatchHealth::Forbidden(error.to_string())),
+            ClusterError::NotServed(_) | ClusterError::NotFound(_) => Some(WatchHealth::Absent(error.to_string())),
+            _ => None,
+        }
+    }
+
+    pub(super) fn denial_reason(&self) -> Option<&str> {
+        match self {
+            WatchHealth::Forbidden(reason) | WatchHealth::Absent(reason) => Some(reason),
+            _ => None,
+        }
+    }
 }
 
 /// The health of each kind that a feed watches.
@@ -73,13 +93,13 @@ pub(crate) enum ReleaseLookup {
 /// Dropping it ends its watches.
 pub(crate) struct Feed<T> {
     latest: watch::Receiver<T>,
-    _task: Task,
+    _task: RemoteHandle<()>,
 }
 
 impl<T: Clone + Default> Feed<T> {
     pub(super) fn spawn<F: Future<Output = ()> + Send + 'static>(run: impl FnOnce(watch::Sender<T>) -> F) -> Feed<T> {
         let (sender, latest) = watch::channel(T::default());
-        Feed { latest, _task: Task::spawn(run(sender)) }
+        Feed { latest, _task: spawn_until_dropped(run(sender)) }
     }
 
     /// Waits for a change and gives the state after it. Safe to cancel, as in `select!`.
@@ -91,17 +111,9 @@ impl<T: Clone + Default> Feed<T> {
     }
 }
 
-/// A spawned task that ends when this is dropped.
-pub(super) struct Task(AbortHandle);
-
-impl Task {
-    pub(super) fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Task {
-        Task(tokio::spawn(work).abort_handle())
-    }
-}
-
-impl Drop for Task {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
+/// Runs `work` as a task, which ends when the handle is dropped.
+pub(super) fn spawn_until_dropped(work: impl Future<Output = ()> + Send + 'static) -> RemoteHandle<()> {
+    let (work, handle) = work.remote_handle();
+    tokio::spawn(work);
+    handle
 }

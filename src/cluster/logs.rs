@@ -1,28 +1,29 @@
 //! The logs of several pods, merged by time.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::Method;
-use http_body_util::BodyExt;
+use futures::AsyncReadExt;
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::Api;
+use kube::api::LogParams;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, timeout};
 
+use super::client::{Cluster, with_timeout};
 use super::error::ClusterError;
-use super::feed::{BACKLOG, Feed, Task};
-use super::request::{Cluster, TIMEOUT, path, within};
-use crate::api::kind::Kind;
-use crate::release::sources::Query;
+use super::feed::{BACKLOG, Feed, spawn_until_dropped};
 use crate::view::logs::{self, LineSplitter, LogLine, LogSource, MOST_LINES, MOST_PODS};
 
-const PACE: Duration = Duration::from_millis(100);
+const PUBLISH_INTERVAL: Duration = Duration::from_millis(100);
 /// A quiet pod and a dead connection look alike, so after this long the stream is opened anew.
-const SILENCE: Duration = Duration::from_secs(30);
-const DELAY: Duration = Duration::from_secs(2);
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+const REOPEN_DELAY: Duration = Duration::from_secs(2);
 /// A role is seldom added, and each attempt lands in the audit log.
-const DENIAL_DELAY: Duration = Duration::from_secs(30);
+const FORBIDDEN_DELAY: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Logs {
@@ -32,110 +33,109 @@ pub(crate) struct Logs {
     pub(crate) problems: BTreeMap<Arc<str>, ClusterError>,
 }
 
-enum News {
+enum LogUpdate {
     Line(LogLine),
-    Problem(Arc<str>, Option<ClusterError>),
+    Readable(Arc<str>),
+    Unreadable(Arc<str>, ClusterError),
 }
 
-struct Reader {
-    cluster: Cluster,
-    namespace: String,
-    pod: Arc<str>,
-    container: String,
-    /// The time of the last line passed on.
-    last: Option<Timestamp>,
-    news: mpsc::Sender<News>,
+/// Follows whichever pods are `wanted`. The lines of a pod that is no longer wanted stay.
+pub(crate) fn follow_logs(cluster: &Cluster, namespace: &str, wanted: watch::Receiver<Vec<LogSource>>) -> Feed<Logs> {
+    Feed::spawn(|latest| run(Api::namespaced(cluster.client().clone(), namespace), wanted, latest))
 }
 
-impl Reader {
-    async fn run(mut self, crashing: bool) {
-        if crashing {
-            // The kubelet may have removed that run already, which is no reason not to follow this one.
-            self.read("previous").await.ok();
-        }
-        loop {
-            let problem = self.read("follow").await.err();
-            let delay = if matches!(problem, Some(ClusterError::Forbidden(_))) { DENIAL_DELAY } else { DELAY };
-            self.news.send(News::Problem(self.pod.clone(), problem)).await.ok();
-            sleep(delay).await;
-        }
-    }
-
-    /// Reads one stream to its end.
-    async fn read(&mut self, mode: &str) -> Result<(), ClusterError> {
-        let seen = self.last;
-        let since = seen.map(|at| at.strftime("%FT%TZ").to_string());
-        let tail = if seen.is_some() { MOST_LINES } else { MOST_LINES / MOST_PODS }.to_string();
-        let mut options = vec![("container", &*self.container), ("timestamps", "true"), ("tailLines", &tail)];
-        options.extend([(mode, "true")].into_iter().chain(since.as_deref().map(|since| ("sinceTime", since))));
-        let uri = format!("{}/log?{}", path(Kind::Pod, &self.namespace, &self.pod)?, Query::All.encode(&options));
-        let mut body = within(TIMEOUT, self.cluster.open(Method::GET, &uri, None)).await?;
-        self.news.send(News::Problem(self.pod.clone(), None)).await.ok();
-        let mut splitter = LineSplitter::default();
-        while let Ok(frame) = timeout(SILENCE, body.frame()).await {
-            let frame = frame.transpose().map_err(|error| ClusterError::of_transport(&error))?;
-            // The last words of a process may lack their line feed.
-            let bytes = frame.as_ref().map_or(&b"\n"[..], |frame| frame.data_ref().map_or(&[], |data| data));
-            for line in splitter.push(bytes, &self.pod) {
-                let line = line.map_err(ClusterError::Unreadable)?;
-                // `sinceTime` holds whole seconds, so some lines come again.
-                if Some(line.at) > seen {
-                    self.last = self.last.max(Some(line.at));
-                    self.news.send(News::Line(line)).await.ok();
-                }
-            }
-            if frame.is_none() {
-                break;
-            }
-        }
-        Ok(())
-    }
-}
-
-async fn run(
-    cluster: Cluster,
-    namespace: String,
-    mut wanted: watch::Receiver<Vec<LogSource>>,
-    latest: watch::Sender<Logs>,
-) {
-    let (news, mut heard) = mpsc::channel(BACKLOG);
-    let (mut logs, mut readers, mut burst) = (Logs::default(), BTreeMap::<LogSource, Task>::new(), Vec::new());
+async fn run(api: Api<Pod>, mut wanted: watch::Receiver<Vec<LogSource>>, latest: watch::Sender<Logs>) {
+    let (sender, mut updates) = mpsc::channel(BACKLOG);
+    let mut logs = Logs::default();
+    let mut readers = BTreeMap::new();
+    let mut batch = Vec::new();
     loop {
         let sources = wanted.borrow_and_update().clone();
         readers.retain(|source, _| sources.contains(source));
         logs.problems.retain(|pod, _| sources.iter().any(|source| *source.pod == **pod));
         for source in sources {
             readers.entry(source).or_insert_with_key(|LogSource { pod, container, crashing }| {
-                let reader = Reader {
-                    cluster: cluster.clone(),
-                    namespace: namespace.clone(),
+                let reader = PodLogReader {
+                    api: api.clone(),
                     pod: pod.as_str().into(),
                     container: container.clone(),
-                    last: logs.lines.iter().rfind(|line| *line.pod == **pod).map(|line| line.at),
-                    news: news.clone(),
+                    last_line_at: logs.lines.iter().rfind(|line| *line.pod == **pod).map(|line| line.at),
+                    updates: sender.clone(),
                 };
-                Task::spawn(reader.run(*crashing))
+                spawn_until_dropped(reader.run(*crashing))
             });
         }
         latest.send_replace(logs.clone());
-        sleep(PACE).await;
+        sleep(PUBLISH_INTERVAL).await;
         tokio::select! {
-            _ = heard.recv_many(&mut burst, BACKLOG) => {}
+            _ = updates.recv_many(&mut batch, BACKLOG) => {}
             Ok(()) = wanted.changed() => {}
         }
-        for news in burst.drain(..) {
-            match news {
-                News::Line(line) => logs::insert(&mut logs.lines, line),
-                News::Problem(pod, Some(problem)) => drop(logs.problems.insert(pod, problem)),
-                News::Problem(pod, None) => drop(logs.problems.remove(&pod)),
+        for update in batch.drain(..) {
+            match update {
+                LogUpdate::Line(line) => logs::insert(&mut logs.lines, line),
+                LogUpdate::Readable(pod) => drop(logs.problems.remove(&pod)),
+                LogUpdate::Unreadable(pod, error) => drop(logs.problems.insert(pod, error)),
             }
         }
     }
 }
 
-impl Cluster {
-    /// Follows whichever pods are `wanted`. The lines of one that leaves stay.
-    pub(crate) fn follow_logs(&self, namespace: &str, wanted: watch::Receiver<Vec<LogSource>>) -> Feed<Logs> {
-        Feed::spawn(|latest| run(self.clone(), namespace.to_owned(), wanted, latest))
+struct PodLogReader {
+    api: Api<Pod>,
+    pod: Arc<str>,
+    container: String,
+    last_line_at: Option<Timestamp>,
+    updates: mpsc::Sender<LogUpdate>,
+}
+
+impl PodLogReader {
+    async fn run(mut self, crashing: bool) {
+        if crashing {
+            // The kubelet may have removed that run already, which is no reason not to follow this one.
+            self.read(LogParams { previous: true, ..LogParams::default() }).await.ok();
+        }
+        loop {
+            let outcome = self.read(LogParams { follow: true, ..LogParams::default() }).await;
+            let delay = if matches!(outcome, Err(ClusterError::Forbidden(_))) { FORBIDDEN_DELAY } else { REOPEN_DELAY };
+            if let Err(error) = outcome {
+                self.updates.send(LogUpdate::Unreadable(self.pod.clone(), error)).await.ok();
+            }
+            sleep(delay).await;
+        }
+    }
+
+    /// Reads one stream to its end.
+    async fn read(&mut self, params: LogParams) -> Result<(), ClusterError> {
+        let since_time = self.last_line_at;
+        let tail_lines = if since_time.is_some() { MOST_LINES } else { MOST_LINES / MOST_PODS };
+        let params = LogParams {
+            container: Some(self.container.clone()),
+            timestamps: true,
+            tail_lines: tail_lines.try_into().ok(),
+            since_time,
+            ..params
+        };
+        let mut stream = pin!(with_timeout(self.api.log_stream(&self.pod, &params)).await?);
+        self.updates.send(LogUpdate::Readable(self.pod.clone())).await.ok();
+        let mut splitter = LineSplitter::default();
+        let mut buffer = vec![0; 8192];
+        while let Ok(length) = timeout(LONGEST_SILENCE, stream.read(&mut buffer)).await {
+            let length = length.map_err(|error| ClusterError::of_transport(&error))?;
+            // The last line of a process may lack its line feed.
+            let bytes = if length == 0 { b"\n" } else { &buffer[..length] };
+            for line in splitter.push(bytes, &self.pod) {
+                let line = line.map_err(ClusterError::Unreadable)?;
+                // `sinceTime` holds whole seconds, so some lines come again.
+                if Some(line.at) > since_time {
+                    self.last_line_at = self.last_line_at.max(Some(line.at));
+                    self.updates.send(LogUpdate::Line(line)).await.ok();
+                }
+            }
+            if length == 0 {
+                break;
+            }
+        }
+        Ok(())
     }
 }

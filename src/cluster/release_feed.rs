@@ -4,173 +4,171 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::select_all;
+use futures::stream::{BoxStream, ReadyChunks};
+use futures::{FutureExt, StreamExt};
 use serde_json::Value;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::client::{Cluster, set_type_meta};
 use super::error::ClusterError;
-use super::feed::{BACKLOG, Feed, FeedHealth, ReleaseLookup, Task, WatchHealth, WatchedRelease};
-use super::request::{Cluster, decode, name_kind};
-use super::watch::{Change, Key, Watch};
+use super::feed::{BACKLOG, Feed, FeedHealth, ReleaseLookup, WatchHealth, WatchedRelease};
+use super::list_stream::NamespacedName;
+use super::snapshot::{self, found};
+use super::watch::{Watch, WatchUpdate};
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::pod::Pod;
-use crate::release::sources::Query;
-use crate::release::sources::{self, Found, ObjectStore, Source};
+use crate::release::sources::{self, Found, ObjectStore, Query, Source};
 
 /// Each snapshot copies every pod, so this is the least time between two.
-const PACE: Duration = Duration::from_millis(25);
-/// How long a new watch may hold a snapshot back. After that, its objects are shown as unknown until they come.
-const GRACE: Duration = Duration::from_millis(400);
+const PUBLISH_INTERVAL: Duration = Duration::from_millis(25);
+/// How long a snapshot waits for a new watch. After that, its objects are shown as unknown until they come.
+const FIRST_LIST_WAIT: Duration = Duration::from_millis(400);
+
+/// Watches one Rollout and the objects around it.
+pub(crate) fn watch_release(cluster: &Cluster, namespace: &str, name: &str) -> Feed<WatchedRelease> {
+    let (cluster, namespace, name) = (cluster.clone(), namespace.to_owned(), name.to_owned());
+    Feed::spawn(|latest| {
+        ReleaseWatches { cluster, namespace, name, caches: BTreeMap::new(), used: Vec::new() }.run(latest)
+    })
+}
 
 #[derive(Clone)]
-enum Kept {
+enum CachedObject {
     Json(Arc<Value>),
+    /// There may be hundreds, and a typed pod is much smaller than its JSON.
     Pod(Box<Pod>),
 }
 
-type Parsed = Result<Kept, ClusterError>;
+type ParsedObject = Result<CachedObject, ClusterError>;
 
-fn keep(kind: Kind, _: &Key, json: &str) -> Parsed {
+fn parse(kind: Kind, _: &NamespacedName, json: &str) -> ParsedObject {
     if kind == Kind::Pod {
-        return decode(json.as_bytes()).map(Kept::Pod);
+        return Ok(CachedObject::Pod(serde_json::from_str(json)?));
     }
-    let mut object: Value = decode(json.as_bytes())?;
+    let mut object: Value = serde_json::from_str(json)?;
     object.unset(&["metadata", "managedFields"]);
-    name_kind(&mut object, kind);
-    Ok(Kept::Json(Arc::new(object)))
+    set_type_meta(&mut object, kind);
+    Ok(CachedObject::Json(Arc::new(object)))
 }
 
-/// One source, as its watch last told it.
-struct Mirror {
-    objects: Option<BTreeMap<Key, Parsed>>,
+/// The objects of one source, as its watch last gave them.
+struct WatchCache {
+    objects: Option<BTreeMap<NamespacedName, ParsedObject>>,
     health: WatchHealth,
     started: Instant,
-    _task: Task,
+    updates: ReadyChunks<BoxStream<'static, WatchUpdate<ParsedObject>>>,
 }
 
-impl Mirror {
-    fn apply(&mut self, change: Change<Parsed>) {
-        match change {
-            Change::All(objects) => self.objects = Some(objects.into_iter().collect()),
-            Change::Put(key, object) => drop(self.objects.get_or_insert_default().insert(key, object)),
-            Change::Gone(key) => drop(self.objects.get_or_insert_default().remove(&key)),
-            Change::Health(health) => self.health = health,
-        }
-    }
-
-    fn found(&self) -> Result<Vec<Kept>, ClusterError> {
-        match (&self.health, &self.objects) {
-            (WatchHealth::Forbidden(reason), _) => Err(ClusterError::Forbidden(reason.clone())),
-            (WatchHealth::Absent(reason), _) => Err(ClusterError::NotFound(reason.clone())),
-            (_, Some(objects)) => objects.values().cloned().collect(),
-            (WatchHealth::Stale { reason, .. }, None) => Err(ClusterError::Unreachable(reason.clone())),
-            (_, None) => Err(ClusterError::Unreachable("still loading".into())),
-        }
-    }
-}
-
-struct Mirrors {
-    cluster: Cluster,
-    namespace: String,
-    name: String,
-    all: BTreeMap<Source, Mirror>,
-    /// The sources that the snapshot being built has asked for.
-    wanted: Vec<Source>,
-    changes: mpsc::Sender<(Arc<Source>, Change<Parsed>)>,
-}
-
-impl Mirrors {
-    /// A source's objects. The first call starts its watch.
-    fn read<T>(&mut self, source: &Source, pick: fn(Kept) -> Option<T>) -> Result<Vec<T>, ClusterError> {
-        self.wanted.push(source.clone());
-        let mirror = self.all.entry(source.clone()).or_insert_with(|| {
-            let (kind, query) = source.clone();
-            let watch = Watch { cluster: self.cluster.clone(), kind, namespace: self.namespace.clone(), query, keep };
-            let task = Task::spawn(watch.run(Arc::new(source.clone()), self.changes.clone()));
-            Mirror { objects: None, health: WatchHealth::Loading, started: Instant::now(), _task: task }
-        });
-        Ok(mirror.found()?.into_iter().filter_map(pick).collect())
-    }
-
-    fn json(&mut self, source: &Source) -> Result<Vec<Value>, ClusterError> {
-        Ok(self.shared(source)?.into_iter().map(Arc::unwrap_or_clone).collect())
-    }
-
-    fn shared(&mut self, source: &Source) -> Result<Vec<Arc<Value>>, ClusterError> {
-        self.read(source, |kept| if let Kept::Json(object) = kept { Some(object) } else { None })
-    }
-
-    fn release(&mut self) -> Result<ReleaseLookup, ClusterError> {
-        let stored = match self.json(&(Kind::Rollout, Query::Name(self.name.clone()))) {
-            Err(ClusterError::Unreachable(_)) => return Ok(ReleaseLookup::Loading),
-            found => found?.pop().ok_or_else(|| ClusterError::no_rollout(&self.namespace, &self.name))?,
-        };
-        let snapshot = sources::begin(stored).map_err(|error| ClusterError::unreadable_rollout(&self.name, &error))?;
-        let mut snapshot = sources::build(snapshot, self);
-        if snapshot.rollout.traffic_routing().is_some() {
-            let lists =
-                sources::NEIGHBOURS.map(|source| self.shared(&source).or_else(|error| error.into_found(source.0)));
-            snapshot.neighbours = sources::neighbours(lists).map(|all| all.of(&snapshot.rollout));
-        }
-        Ok(ReleaseLookup::Found(Arc::new(snapshot)))
-    }
-
-    /// Joins what is known, and leaves running just the watches that this needed.
-    fn join(&mut self) -> WatchedRelease {
-        self.wanted.clear();
-        let release = self.release().unwrap_or_else(|error| ReleaseLookup::Unavailable(error.to_string()));
-        self.all.retain(|source, _| self.wanted.contains(source));
-        let mut health = FeedHealth::default();
-        for ((kind, _), mirror) in &self.all {
-            let worst = health.0.entry(*kind).or_insert(WatchHealth::Live);
-            *worst = mirror.health.clone().max(worst.clone());
-        }
-        WatchedRelease { release, health }
-    }
-
-    /// Until when a watch that has just started is waited for.
-    fn grace(&self) -> Option<Instant> {
-        let loading = self.all.values().filter(|mirror| mirror.health == WatchHealth::Loading);
-        loading.map(|mirror| mirror.started + GRACE).min().filter(|end| *end > Instant::now())
-    }
-}
-
-impl ObjectStore for Mirrors {
-    fn objects(&mut self, source: &Source) -> Found<Value> {
-        self.json(source).or_else(|error| error.into_found(source.0))
-    }
-
-    fn pods(&mut self, source: &Source) -> Found<Pod> {
-        let pods = self.read(source, |kept| if let Kept::Pod(pod) = kept { Some(*pod) } else { None });
-        pods.or_else(|error| error.into_found(Kind::Pod))
-    }
-}
-
-async fn run(cluster: Cluster, namespace: String, name: String, latest: watch::Sender<WatchedRelease>) {
-    let (changes, mut changed) = mpsc::channel(BACKLOG);
-    let mut mirrors = Mirrors { cluster, namespace, name, all: BTreeMap::new(), wanted: Vec::new(), changes };
-    let mut burst = Vec::new();
-    loop {
-        let watched = mirrors.join();
-        if let Some(end) = mirrors.grace() {
-            timeout_at(end, changed.recv_many(&mut burst, BACKLOG)).await.ok();
-        } else {
-            latest.send_replace(watched);
-            sleep(PACE).await;
-            changed.recv_many(&mut burst, BACKLOG).await;
-        }
-        for (source, change) in burst.drain(..) {
-            if let Some(mirror) = mirrors.all.get_mut(&source) {
-                mirror.apply(change);
+impl WatchCache {
+    /// Waits for updates, and applies all that have come. Safe to cancel.
+    async fn receive(&mut self) {
+        for update in self.updates.select_next_some().await {
+            match update {
+                WatchUpdate::Listed(objects) => self.objects = Some(objects.into_iter().collect()),
+                WatchUpdate::Applied(name, object) => drop(self.objects.get_or_insert_default().insert(name, object)),
+                WatchUpdate::Deleted(name, _) => drop(self.objects.get_or_insert_default().remove(&name)),
+                WatchUpdate::Health(health) => self.health = health,
             }
         }
     }
 }
 
-impl Cluster {
-    /// Watches one Rollout and the objects around it.
-    pub(crate) fn watch_release(&self, namespace: &str, name: &str) -> Feed<WatchedRelease> {
-        Feed::spawn(|latest| run(self.clone(), namespace.to_owned(), name.to_owned(), latest))
+struct ReleaseWatches {
+    cluster: Cluster,
+    namespace: String,
+    name: String,
+    caches: BTreeMap<Source, WatchCache>,
+    /// The sources that the snapshot being built has asked for.
+    used: Vec<Source>,
+}
+
+impl ReleaseWatches {
+    async fn run(mut self, latest: watch::Sender<WatchedRelease>) {
+        loop {
+            let release = self.refresh();
+            if let Some(deadline) = self.first_list_deadline() {
+                timeout_at(deadline, self.receive()).await.ok();
+            } else {
+                latest.send_replace(release);
+                sleep(PUBLISH_INTERVAL).await;
+                self.receive().await;
+            }
+        }
+    }
+
+    /// Waits for an update of any watch, then applies those of all. The Rollout's own watch is always among them.
+    async fn receive(&mut self) {
+        select_all(self.caches.values_mut().map(|cache| cache.receive().boxed())).await;
+        for cache in self.caches.values_mut() {
+            cache.receive().now_or_never();
+        }
+    }
+
+    /// Builds the release from what is known, and leaves running just the watches that this needed.
+    fn refresh(&mut self) -> WatchedRelease {
+        self.used.clear();
+        let release = self.build().unwrap_or_else(|error| ReleaseLookup::Unavailable(error.to_string()));
+        self.caches.retain(|source, _| self.used.contains(source));
+        let mut health = FeedHealth::default();
+        for ((kind, _), cache) in &self.caches {
+            let worst = health.0.entry(*kind).or_insert(WatchHealth::Live);
+            *worst = cache.health.clone().max(worst.clone());
+        }
+        WatchedRelease { release, health }
+    }
+
+    fn build(&mut self) -> Result<ReleaseLookup, ClusterError> {
+        let stored = match self.json(&(Kind::Rollout, Query::Name(self.name.clone()))) {
+            Err(ClusterError::Unreachable(_)) => return Ok(ReleaseLookup::Loading),
+            rollouts => rollouts?.pop().map(Arc::unwrap_or_clone),
+        };
+        let mut snapshot = sources::build(snapshot::begin(stored, &self.namespace, &self.name)?, self);
+        if snapshot.rollout.traffic_routing().is_some() {
+            let lists = sources::NEIGHBOURS.map(|source| found(self.json(&source)));
+            snapshot.neighbours = sources::neighbours(lists).map(|all| all.of(&snapshot.rollout));
+        }
+        Ok(ReleaseLookup::Found(Arc::new(snapshot)))
+    }
+
+    /// Until when a watch that has just started is waited for.
+    fn first_list_deadline(&self) -> Option<Instant> {
+        let loading = self.caches.values().filter(|cache| cache.health == WatchHealth::Loading);
+        loading.map(|cache| cache.started + FIRST_LIST_WAIT).min().filter(|deadline| *deadline > Instant::now())
+    }
+
+    /// A source's objects. The first call starts its watch.
+    fn cached(&mut self, source: &Source) -> Result<Vec<CachedObject>, ClusterError> {
+        let (kind, query) = source;
+        self.used.push(source.clone());
+        let cache = self.caches.entry(source.clone()).or_insert_with(|| {
+            let updates = Watch::new(&self.cluster, *kind, &self.namespace, query, parse).start().ready_chunks(BACKLOG);
+            WatchCache { objects: None, health: WatchHealth::Loading, started: Instant::now(), updates }
+        });
+        match (&cache.health, &cache.objects) {
+            (WatchHealth::Forbidden(reason), _) => Err(ClusterError::Forbidden(reason.clone())),
+            (WatchHealth::Absent(_), _) => Err(ClusterError::NotServed(*kind)),
+            (_, Some(objects)) => objects.values().cloned().collect(),
+            (WatchHealth::Stale { reason, .. }, None) => Err(ClusterError::Unreachable(reason.clone())),
+            (_, None) => Err(ClusterError::Unreachable("still loading".into())),
+        }
+    }
+
+    fn json(&mut self, source: &Source) -> Result<Vec<Arc<Value>>, ClusterError> {
+        let as_json = |object| if let CachedObject::Json(json) = object { Some(json) } else { None };
+        Ok(self.cached(source)?.into_iter().filter_map(as_json).collect())
+    }
+}
+
+impl ObjectStore for ReleaseWatches {
+    fn objects(&mut self, source: &Source) -> Found<Value> {
+        Ok(found(self.json(source))?.into_iter().map(Arc::unwrap_or_clone).collect())
+    }
+
+    fn pods(&mut self, source: &Source) -> Found<Pod> {
+        let as_pod = |object| if let CachedObject::Pod(pod) = object { Some(*pod) } else { None };
+        Ok(found(self.cached(source))?.into_iter().filter_map(as_pod).collect())
     }
 }

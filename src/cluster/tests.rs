@@ -11,9 +11,10 @@ use http_body_util::StreamBody;
 use serde_json::{Value, json};
 
 use super::feed::{Feed, ReleaseList, ReleaseLookup, WatchHealth};
-use super::index::{Index, keep};
-use super::watch::{Change, Key};
-use super::{Cluster, ClusterError, path};
+use super::list_feed::watch_list;
+use super::list_index::{ListEntry, ListIndex};
+use super::release_feed::watch_release;
+use super::{Cluster, ClusterError, NamespacedName, WatchUpdate, path, write};
 use crate::actions::action::Action;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
@@ -62,11 +63,13 @@ async fn until<T: Clone + Default>(feed: &mut Feed<T>, holds: impl Fn(&T) -> boo
 async fn an_odd_rollout_and_a_forbidden_kind_spoil_only_their_part() {
     let odd = rollout(json!({"metadata": {"name": "odd"}, "spec": {"disabled": "maybe"}}));
     let (cluster, log) = serve(move |line, _| match line {
-        _ if line.contains("virtualservices") => (403, vec![json!({"message": "cannot list virtualservices"})]),
+        _ if line.contains("virtualservices") => {
+            (403, vec![json!({"code": 403, "message": "cannot list virtualservices"})])
+        }
         _ if line.contains("watch=true") => (200, Vec::new()),
         _ => list(&[odd.clone(), named("web")]),
     });
-    let listing = until(&mut cluster.watch_list(Some("shop")), |listing| listing.health.0.len() == 2).await;
+    let listing = until(&mut watch_list(&cluster, Some("shop")), |listing| listing.health.0.len() == 2).await;
     assert_eq!(
         listing.rows.iter().map(|row| row.state).collect::<Vec<_>>(),
         [ReleaseState::WaitingForApproval, ReleaseState::Unreadable]
@@ -91,7 +94,7 @@ async fn the_list_finds_the_served_versions_and_watches_only_the_routes_in_use()
         _ => list(std::slice::from_ref(if line.contains("httproutes") { &route } else { &alpha })),
     });
     let is_routed = |listing: &ReleaseList| listing.rows.iter().any(|row| row.routed.percent.is_some());
-    let row = until(&mut cluster.watch_list(Some("shop")), is_routed).await.rows.remove(0);
+    let row = until(&mut watch_list(&cluster, Some("shop")), is_routed).await.rows.remove(0);
     assert_eq!(
         (row.workload.as_str(), row.planned.percent, row.routed.percent),
         ("Deployment/web", Some(20.0), Some(20.0))
@@ -110,7 +113,7 @@ async fn an_outage_and_an_expired_watch_are_shown_and_overcome() {
         (false, _) if line.ends_with('?') => list(&[named("second")]),
         (false, _) => list(&[named("first")]),
     });
-    let mut feed = cluster.watch_list(None);
+    let mut feed = watch_list(&cluster, None);
     let stale = until(&mut feed, |listing| matches!(listing.health.overall(), WatchHealth::Stale { .. })).await;
     assert_eq!(stale.rows[0].name, "first");
     let live = until(&mut feed, |listing| listing.rows.len() == 2).await;
@@ -142,7 +145,7 @@ async fn a_release_has_its_own_pods_and_those_of_its_canary_deployment() {
             _ => list(&[]),
         }
     });
-    let ReleaseLookup::Found(release) = cluster.watch_release("shop", "web").next().await.release else { panic!() };
+    let ReleaseLookup::Found(release) = watch_release(&cluster, "shop", "web").next().await.release else { panic!() };
     assert_eq!(release.pods.iter().map(|pod| &pod.metadata.name).collect::<Vec<_>>(), ["extra-1-a", "web-1-a"]);
     assert!(release.unread.is_empty() && release.service.is_none());
 }
@@ -155,7 +158,7 @@ async fn a_conflict_is_resent_only_while_the_release_has_not_moved() {
             (false, 0) => (200, vec![named("web")]),
             _ => (200, vec![rollout(json!({"status": {"canaryStatus": {"currentStepState": state}}}))]),
         });
-        let sent = cluster.send(Action::Approve.propose(&snapshot(json!({}))).unwrap()).await;
+        let sent = write::send(&cluster, Action::Approve.propose(&snapshot(json!({}))).unwrap()).await;
         assert_eq!(sent.is_ok(), state == "StepPaused");
         assert_eq!(log.lock().unwrap().iter().filter(|line| line.contains("/web/status?")).count(), patches);
     }
@@ -172,14 +175,15 @@ async fn read_only_sends_no_write() {
 fn a_name_cannot_leave_its_place_in_a_path() {
     assert_eq!(path(Kind::Pod, "a b", "c?d#e").unwrap(), "/api/v1/namespaces/a%20b/pods/c%3Fd%23e");
     assert!(["", "..", "web/status"].iter().all(|name| path(Kind::Pod, "shop", name).is_err()));
+    assert!(["..", "shop/pods"].iter().all(|namespace| path(Kind::Pod, namespace, "web").is_err()));
 }
 
 #[test]
 fn single_changes_give_the_rows_that_a_fresh_list_would() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut stored = std::collections::BTreeMap::new();
-    let (mut index, mut listing) = (Index::default(), ReleaseList::default());
-    index.apply(Kind::VirtualService, Change::All(Vec::new()), &mut listing);
+    let (mut index, mut listing) = (ListIndex::default(), ReleaseList::default());
+    index.apply(Kind::VirtualService, WatchUpdate::Listed(Vec::new()), &mut listing);
     for _ in 0..300 {
         let (kind, object) = if random.bool() {
             (Kind::VirtualService, virtual_service(random.u32(..2) * 50))
@@ -190,24 +194,24 @@ fn single_changes_give_the_rows_that_a_fresh_list_would() {
                 rollout(json!({"metadata": {"name": random.u8(..3).to_string()}, "status": {"phase": phase}})),
             )
         };
-        let key = Key { namespace: random.u8(..2).to_string(), name: object.name().to_owned() };
+        let key = NamespacedName { namespace: random.u8(..2).to_string(), name: object.name().to_owned() };
         let mut object = object;
         object["metadata"]["namespace"] = json!(key.namespace);
         let change = if random.u8(..4) == 0 {
             stored.remove(&(kind, key.clone()));
-            Change::Gone(key)
+            WatchUpdate::Deleted(key.clone(), ListEntry::parse(kind, &key, &object.to_string()))
         } else {
             stored.insert((kind, key.clone()), object.to_string());
-            Change::Put(key.clone(), keep(kind, &key, &object.to_string()))
+            WatchUpdate::Applied(key.clone(), ListEntry::parse(kind, &key, &object.to_string()))
         };
         let before = listing.rows.clone();
         assert_eq!(index.apply(kind, change, &mut listing), listing.rows != before);
 
-        let (mut fresh, mut expected) = (Index::default(), ReleaseList::default());
+        let (mut fresh, mut expected) = (ListIndex::default(), ReleaseList::default());
         for kind in [Kind::Rollout, Kind::VirtualService] {
             let all = stored.iter().filter(|((of, _), _)| *of == kind);
-            let all = all.map(|((_, key), json)| (key.clone(), keep(kind, key, json))).collect();
-            fresh.apply(kind, Change::All(all), &mut expected);
+            let all = all.map(|((_, key), json)| (key.clone(), ListEntry::parse(kind, key, json))).collect();
+            fresh.apply(kind, WatchUpdate::Listed(all), &mut expected);
         }
         assert_eq!(listing.rows, expected.rows);
     }

@@ -1,258 +1,233 @@
-//! One list-and-watch that never gives up, and says how it is doing.
+//! The one list-and-watch loop. It never gives up, and reports how it is doing.
 //!
-//! kube's watcher decodes a list as a whole, so one odd object would hide the rest. Here each object is handed over
-//! as its JSON text, and the caller keeps only what it needs.
+//! kube builds the requests and decodes the events, but its `watcher` does not fit, for three reasons:
+//! - It reads a list whole. A list of 5,000 Rollouts then needs more time and memory than the benchmark allows.
+//! - It replaces a silent connection without a word, so old data would pass for live.
+//! - It does not tell when a quiet watch works again, so live data would stay marked as stale.
+//!
+//! `a_silent_connection_is_noticed_and_replaced`, in tests/cluster/bastion.rs, tests the last two.
 
+use std::pin::pin;
 use std::time::Duration;
 
-use http::Method;
-use http_body_util::BodyExt;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use kube::client::Body;
-use serde::Deserialize;
+use kube::api::{ListParams, WatchEvent, WatchParams};
+use kube::core::Request;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::error::{ClusterError, Status};
-use super::feed::WatchHealth;
-use super::items::{Head, Headed, Items};
-use super::request::{Cluster, TIMEOUT, collection, decode, within};
+use super::client::{Cluster, list_params, with_timeout, within};
+use super::error::ClusterError;
+use super::feed::{BACKLOG, WatchHealth, spawn_until_dropped};
+use super::list_stream::{self, ItemHead, NamespacedName};
 use crate::api::kind::Kind;
+use crate::backoff::Backoff;
 use crate::release::sources::Query;
 
 /// The server ends each watch after this long. It is the only sign of life that a quiet watch gives.
-const WATCH_SECONDS: u64 = 7;
-const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 3);
+const WATCH_SECONDS: u32 = 7;
+const LONGEST_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 3);
 const FIRST_DELAY: Duration = Duration::from_millis(200);
 /// Short, so that a server's return is seen at once. A refused connection costs it nothing.
-const LONGEST_OUTAGE_DELAY: Duration = Duration::from_millis(800);
+const OUTAGE_BACKOFF: Backoff = Backoff { first: FIRST_DELAY, longest: Duration::from_millis(800) };
 /// A role or a CRD is seldom added, and each attempt lands in the audit log.
-const LONGEST_DENIAL_DELAY: Duration = Duration::from_secs(30);
+const DENIAL_BACKOFF: Backoff = Backoff { first: FIRST_DELAY, longest: Duration::from_secs(30) };
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Key {
-    pub(super) namespace: String,
-    pub(super) name: String,
-}
-
-#[derive(Debug, PartialEq)]
-pub(super) enum Change<T> {
-    /// Everything that there is. What it lacks is gone.
-    All(Vec<(Key, T)>),
-    Put(Key, T),
-    Gone(Key),
+pub(crate) enum WatchUpdate<T> {
+    /// Every object that there is. Any other has been deleted.
+    Listed(Vec<(NamespacedName, T)>),
+    Applied(NamespacedName, T),
+    Deleted(NamespacedName, T),
     Health(WatchHealth),
 }
 
-pub(super) struct Watch<T> {
-    pub(super) cluster: Cluster,
-    pub(super) kind: Kind,
-    /// Empty for every namespace.
-    pub(super) namespace: String,
-    pub(super) query: Query,
-    /// From an object's JSON to what is kept of it.
-    pub(super) keep: fn(Kind, &Key, &str) -> T,
+/// From an object's JSON to what is kept of it. It cannot fail, so one odd object does not hide the others.
+type ParseObject<T> = fn(Kind, &NamespacedName, &str) -> T;
+
+pub(crate) struct Watch<T> {
+    cluster: Cluster,
+    kind: Kind,
+    namespace: String,
+    params: ListParams,
+    metadata_only: bool,
+    parse: ParseObject<T>,
 }
 
-#[derive(Deserialize)]
-struct Event<'a> {
-    r#type: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
+impl<T: Send + 'static> Watch<T> {
+    /// An empty namespace is every namespace.
+    pub(crate) fn new(cluster: &Cluster, kind: Kind, namespace: &str, query: &Query, parse: ParseObject<T>) -> Self {
+        let params = list_params(query);
+        Watch { cluster: cluster.clone(), kind, namespace: namespace.to_owned(), params, metadata_only: false, parse }
+    }
+
+    /// For a caller that only needs to learn of changes. Its lists all come from the server's cache.
+    pub(crate) fn metadata_only(self) -> Self {
+        Watch { params: self.params.at("0"), metadata_only: true, ..self }
+    }
+
+    /// Runs the watch in a task of its own, until the stream is dropped.
+    pub(crate) fn start(self) -> BoxStream<'static, WatchUpdate<T>> {
+        let (updates, receiver) = mpsc::channel(BACKLOG);
+        let state = WatchLoop {
+            watch: self,
+            updates,
+            version: None,
+            has_listed: false,
+            confirmed_at: Timestamp::now(),
+            health: WatchHealth::Loading,
+            denials: 0,
+            outages: 0,
+        };
+        let next =
+            |(mut receiver, task): (mpsc::Receiver<_>, _)| async { Some((receiver.recv().await?, (receiver, task))) };
+        stream::unfold((receiver, spawn_until_dropped(state.run())), next).boxed()
+    }
+
+    /// The objects, or the first `limit` of them, read consistently and not watched.
+    pub(super) async fn read_once(&self, limit: Option<u32>) -> Result<Vec<(NamespacedName, T)>, ClusterError> {
+        let (_, objects) = self.list(&ListParams { limit, ..self.params.clone() }).await?;
+        Ok(objects)
+    }
+
+    /// The list's `resourceVersion` and its objects.
+    async fn list(&self, params: &ListParams) -> Result<(String, Vec<(NamespacedName, T)>), ClusterError> {
+        let build = |api: Request| if self.metadata_only { api.list_metadata(params) } else { api.list(params) };
+        let send = |request| self.cluster.client().request_stream(request);
+        let body = with_timeout(self.cluster.read(self.kind, &self.namespace, build, send)).await?;
+        list_stream::read(body, |name, json| (self.parse)(self.kind, name, json)).await
+    }
 }
 
-/// How far a watch has come, and whom it tells.
-struct Cursor<Tag, T> {
+struct WatchLoop<T> {
+    watch: Watch<T>,
+    updates: mpsc::Sender<WatchUpdate<T>>,
     /// `None` until a list has given a version to watch from.
     version: Option<String>,
-    listed_before: bool,
+    has_listed: bool,
     /// When the objects were last known to be current.
-    confirmed: Timestamp,
+    confirmed_at: Timestamp,
     health: WatchHealth,
+    /// Counted apart from outages, since a server that is starting up denies for a moment what it will soon allow.
     denials: u32,
     outages: u32,
-    tag: Tag,
-    changes: mpsc::Sender<(Tag, Change<T>)>,
 }
 
-impl<Tag: Clone, T> Cursor<Tag, T> {
-    async fn tell(&mut self, change: Change<T>) {
-        // Whoever drops the receiver also stops this task.
-        self.changes.send((self.tag.clone(), change)).await.ok();
+impl<T: Send + 'static> WatchLoop<T> {
+    async fn run(mut self) {
+        loop {
+            let started = Instant::now();
+            let Err(error) = self.list_and_watch().await else {
+                self.reset_backoff();
+                sleep_until(started + FIRST_DELAY).await;
+                continue;
+            };
+            // What silenced one connection has silenced the idle ones too.
+            if let Some(session) = &self.watch.cluster.session
+                && started.elapsed() >= LONGEST_SILENCE
+            {
+                session.discard_connections();
+            }
+            // Whatever is wrong with the version, such as its age, a list gives a good one.
+            if matches!(error, ClusterError::Refused(_) | ClusterError::Unreadable(_)) {
+                self.version = None;
+            }
+            self.back_off(error).await;
+        }
+    }
+
+    /// Lists if it must, then follows one watch to its end.
+    async fn list_and_watch(&mut self) -> Result<(), ClusterError> {
+        let version = match self.version.clone() {
+            Some(version) => version,
+            None => self.list().await?,
+        };
+        let Watch { cluster, kind, namespace, params, metadata_only, .. } = &self.watch;
+        let ListParams { label_selector, field_selector, .. } = params.clone();
+        let params = WatchParams { label_selector, field_selector, ..WatchParams::default().timeout(WATCH_SECONDS) };
+        let build = |api: Request| {
+            if *metadata_only { api.watch_metadata(&params, &version) } else { api.watch(&params, &version) }
+        };
+        let send = |request| cluster.client().request_events(request);
+        let mut events = pin!(within(LONGEST_SILENCE, cluster.read(*kind, namespace, build, send)).await?);
+        self.confirm().await;
+        while let Ok(event) = timeout(LONGEST_SILENCE, events.try_next()).await {
+            self.confirmed_at = Timestamp::now();
+            let Some(event) = event? else { return Ok(()) };
+            self.handle(event).await?;
+            self.reset_backoff();
+        }
+        // Without a session there is no connection to replace, and the demo's server may just have nothing to say.
+        if self.watch.cluster.session.is_none() {
+            return Ok(());
+        }
+        Err(ClusterError::Unreachable("the connection has gone silent".into()))
+    }
+
+    async fn list(&mut self) -> Result<String, ClusterError> {
+        // The server's cache is quick, but may be older than what has been shown since the first list.
+        let params = if self.has_listed { self.watch.params.clone() } else { self.watch.params.clone().at("0") };
+        let (version, objects) = self.watch.list(&params).await?;
+        self.version = Some(version.clone());
+        self.has_listed = true;
+        self.send(WatchUpdate::Listed(objects)).await;
+        self.confirm().await;
+        Ok(version)
+    }
+
+    async fn handle(&mut self, event: WatchEvent<Box<RawValue>>) -> Result<(), ClusterError> {
+        let (json, is_deleted) = match event {
+            WatchEvent::Added(json) | WatchEvent::Modified(json) => (json, false),
+            WatchEvent::Deleted(json) => (json, true),
+            WatchEvent::Bookmark(bookmark) => {
+                self.version = Some(bookmark.metadata.resource_version);
+                return Ok(());
+            }
+            WatchEvent::Error(status) => {
+                return Err(ClusterError::Refused(format!("the watch has expired ({})", status.message)));
+            }
+        };
+        let ItemHead { metadata } = serde_json::from_str(json.get())?;
+        let name = NamespacedName { namespace: metadata.namespace, name: metadata.name };
+        let object = (self.watch.parse)(self.watch.kind, &name, json.get());
+        self.version = Some(metadata.resource_version);
+        let update = if is_deleted { WatchUpdate::Deleted(name, object) } else { WatchUpdate::Applied(name, object) };
+        self.send(update).await;
+        Ok(())
+    }
+
+    async fn back_off(&mut self, error: ClusterError) {
+        let health = WatchHealth::denied(&error);
+        let (backoff, failures) =
+            if health.is_some() { (DENIAL_BACKOFF, &mut self.denials) } else { (OUTAGE_BACKOFF, &mut self.outages) };
+        let delay = backoff.delay(*failures);
+        *failures = failures.saturating_add(1);
+        let stale = WatchHealth::Stale { since: self.confirmed_at, reason: error.to_string() };
+        self.report(health.unwrap_or(stale)).await;
+        sleep(delay.mul_f32(1.0 + fastrand::f32() / 4.0)).await;
+    }
+
+    fn reset_backoff(&mut self) {
+        self.denials = 0;
+        self.outages = 0;
+    }
+
+    async fn confirm(&mut self) {
+        self.confirmed_at = Timestamp::now();
+        self.report(WatchHealth::Live).await;
     }
 
     async fn report(&mut self, health: WatchHealth) {
         if self.health != health {
             self.health = health.clone();
-            self.tell(Change::Health(health)).await;
+            self.send(WatchUpdate::Health(health)).await;
         }
     }
 
-    async fn confirm(&mut self) {
-        self.confirmed = Timestamp::now();
-        self.report(WatchHealth::Live).await;
-    }
-
-    /// Reports a failure and waits before the next attempt.
-    async fn back_off(&mut self, error: ClusterError) {
-        let health = match error {
-            ClusterError::Forbidden(reason) => WatchHealth::Forbidden(reason),
-            ClusterError::NotFound(reason) => WatchHealth::Absent(reason),
-            other => WatchHealth::Stale { since: self.confirmed, reason: other.to_string() },
-        };
-        // Counted apart, since a server that is starting up denies for a moment what it will soon allow.
-        let (failures, longest) = match health {
-            WatchHealth::Stale { .. } => (&mut self.outages, LONGEST_OUTAGE_DELAY),
-            _ => (&mut self.denials, LONGEST_DENIAL_DELAY),
-        };
-        let delay = FIRST_DELAY.saturating_mul(2_u32.saturating_pow(*failures)).min(longest);
-        *failures = failures.saturating_add(1);
-        self.report(health).await;
-        sleep(delay.mul_f32(1.0 + fastrand::f32() / 4.0)).await;
-    }
-}
-
-/// Appends the next part of a reply. False at its end.
-async fn read_more(body: &mut Body, buffer: &mut Vec<u8>) -> Result<bool, ClusterError> {
-    let Some(frame) = body.frame().await else { return Ok(false) };
-    if let Some(data) = frame.map_err(|error| ClusterError::of_transport(&error))?.data_ref() {
-        buffer.extend_from_slice(data);
-    }
-    Ok(true)
-}
-
-impl<T> Watch<T> {
-    /// Runs until it is dropped. Each change carries `tag`, so that watches can share a channel.
-    pub(super) async fn run<Tag: Clone>(self, tag: Tag, changes: mpsc::Sender<(Tag, Change<T>)>) {
-        let mut cursor = Cursor {
-            version: None,
-            listed_before: false,
-            confirmed: Timestamp::now(),
-            health: WatchHealth::Loading,
-            denials: 0,
-            outages: 0,
-            tag,
-            changes,
-        };
-        loop {
-            let began = Instant::now();
-            match self.follow(&mut cursor).await {
-                Ok(()) => {
-                    (cursor.denials, cursor.outages) = (0, 0);
-                    sleep_until(began + FIRST_DELAY).await;
-                }
-                Err(error) => {
-                    // What silenced one connection has silenced the idle ones too.
-                    if let Some(link) = self.cluster.link.as_ref().filter(|_| began.elapsed() >= SILENCE) {
-                        link.hang_up();
-                    }
-                    cursor.back_off(error).await;
-                }
-            }
-        }
-    }
-
-    /// A few objects, which come much sooner than all of them.
-    pub(super) async fn first(&self, limit: usize) -> Result<Vec<(Key, T)>, ClusterError> {
-        Ok(self.list(&[("limit", &limit.to_string())]).await?.1)
-    }
-
-    /// Every object, read consistently and not watched.
-    pub(super) async fn once(&self) -> Result<Vec<(Key, T)>, ClusterError> {
-        Ok(self.list(&[]).await?.1)
-    }
-
-    async fn open(&self, options: &[(&str, &str)]) -> Result<Body, ClusterError> {
-        let uri = format!("{}?{}", collection(self.kind, &self.namespace)?, self.query.encode(options));
-        // A watch is answered at once, where a list may take its time.
-        let limit = if options.contains(&("watch", "true")) { SILENCE } else { TIMEOUT };
-        match within(limit, self.cluster.open(Method::GET, &uri, None)).await {
-            Err(ClusterError::NotFound(_)) => Err(ClusterError::not_served(self.kind)),
-            reply => reply,
-        }
-    }
-
-    async fn list(&self, options: &[(&str, &str)]) -> Result<(String, Vec<(Key, T)>), ClusterError> {
-        let mut body = self.open(options).await?;
-        let (mut items, mut buffer, mut entries) = (Items::default(), Vec::new(), Vec::new());
-        // The limit is on each part, since a long list over a slow link is no failure.
-        while within(TIMEOUT, read_more(&mut body, &mut buffer)).await? {
-            items.read(&mut buffer, |Head { namespace, name, .. }, json| {
-                let key = Key { namespace, name };
-                let kept = (self.keep)(self.kind, &key, json);
-                entries.push((key, kept));
-            });
-        }
-        Ok((items.finish(&buffer)?, entries))
-    }
-
-    /// Lists if it must, then follows one watch to its end.
-    async fn follow<Tag: Clone>(&self, cursor: &mut Cursor<Tag, T>) -> Result<(), ClusterError> {
-        if cursor.version.is_none() {
-            // The server's cache is quick, but may be older than what has been shown since.
-            let options: &[_] = if cursor.listed_before { &[] } else { &[("resourceVersion", "0")] };
-            let (version, entries) = self.list(options).await?;
-            (cursor.version, cursor.listed_before) = (Some(version), true);
-            cursor.tell(Change::All(entries)).await;
-            cursor.confirm().await;
-        }
-        let options = [
-            ("watch", "true"),
-            ("allowWatchBookmarks", "true"),
-            ("timeoutSeconds", &WATCH_SECONDS.to_string()),
-            ("resourceVersion", cursor.version.as_deref().unwrap_or_default()),
-        ];
-        let mut body = match self.open(&options).await {
-            // A 410 among others: whatever is wrong with the version, a list gives a good one.
-            Err(error @ ClusterError::Refused(_)) => {
-                cursor.version = None;
-                return Err(error);
-            }
-            reply => reply?,
-        };
-        cursor.confirm().await;
-
-        let mut buffer = Vec::new();
-        while let Ok(more) = timeout(SILENCE, read_more(&mut body, &mut buffer)).await {
-            cursor.confirmed = Timestamp::now();
-            if !more? {
-                return Ok(());
-            }
-            let whole = buffer.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
-            for line in buffer[..whole].split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
-                if let Err(error) = self.take(line, cursor).await {
-                    cursor.version = None;
-                    return Err(error);
-                }
-            }
-            buffer.drain(..whole);
-        }
-        // Only a network can go silent. A server within the process just has nothing to say.
-        self.cluster
-            .link
-            .as_ref()
-            .map_or(Ok(()), |_| Err(ClusterError::Unreachable("the connection has gone silent".into())))
-    }
-
-    async fn take<Tag: Clone>(&self, line: &[u8], cursor: &mut Cursor<Tag, T>) -> Result<(), ClusterError> {
-        let Event { r#type, object } = decode(line)?;
-        if r#type == "ERROR" {
-            let Status { message, .. } = decode(object.get().as_bytes())?;
-            return Err(ClusterError::Unreachable(format!("the watch has expired ({message})")));
-        }
-        let Head { namespace, name, resource_version } = decode::<Headed>(object.get().as_bytes())?.metadata;
-        let key = Key { namespace, name };
-        cursor.version = Some(resource_version);
-        (cursor.denials, cursor.outages) = (0, 0);
-        match r#type {
-            "ADDED" | "MODIFIED" => {
-                let kept = (self.keep)(self.kind, &key, object.get());
-                cursor.tell(Change::Put(key, kept)).await;
-            }
-            "DELETED" => cursor.tell(Change::Gone(key)).await,
-            _ => {}
-        }
-        Ok(())
+    async fn send(&mut self, update: WatchUpdate<T>) {
+        // Whoever drops the receiver also stops this task.
+        self.updates.send(update).await.ok();
     }
 }

@@ -1,15 +1,20 @@
-//! The operator's writes.
+//! The operator's writes, and whether a controller acts on them.
 
 use std::time::Duration;
 
+use futures::StreamExt;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ObjectReference;
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+use super::client::Cluster;
 use super::error::ClusterError;
-use super::feed::{Task, WatchHealth};
-use super::request::{Cluster, path};
-use super::watch::{Change, Watch};
+use super::feed::WatchHealth;
+use super::new_event::new_event;
+use super::versions::parse_rollout;
+use super::watch::{Watch, WatchUpdate};
+use super::{access, snapshot};
 use crate::actions::action::{Action, PatchTarget, Proposal};
 use crate::actions::pending_write::{OBSERVE_TIMEOUT, PendingWrite};
 use crate::api::kind::Kind;
@@ -20,135 +25,65 @@ use crate::release::unresponsive::{RESPONSE_TIMEOUT, has_pending_request};
 
 /// A busy controller writes the status often, and each such write can cost us one attempt.
 const ATTEMPTS: usize = 10;
+const EVENT_TIMEOUT: Duration = Duration::from_secs(2);
 
-impl Cluster {
-    /// Who is at the keyboard, if the API server does not say. It is for colleagues to read, and proves nothing.
-    pub(crate) fn operator() -> String {
-        std::env::var("USER").ok().filter(|user| !user.is_empty()).unwrap_or_else(|| "an operator".into())
+/// Sends a proposal if the release is still where the operator saw it. If not, the error is a `Conflict`.
+pub(crate) async fn send(cluster: &Cluster, mut proposal: Proposal) -> Result<PendingWrite, ClusterError> {
+    cluster.check_writable()?;
+    let operator = access::username(cluster).await.unwrap_or_else(access::local_username);
+    if let Action::Cut { by } = &mut proposal.action {
+        by.clone_from(&operator);
     }
-
-    /// Sends a proposal if the release is still where the operator saw it. If not, the error is a `Conflict`.
-    pub(crate) async fn send(&self, mut proposal: Proposal) -> Result<PendingWrite, ClusterError> {
-        self.check_writable()?;
-        let operator = self.username().await.unwrap_or_else(Cluster::operator);
-        if let Action::Cut { by } = &mut proposal.action {
-            by.clone_from(&operator);
-        }
-        let rollout = self.write(&proposal, false).await?;
-        // Only after the template is back: resumed first, the release could go on to its next step.
-        let resumed = if proposal.resumes { self.resume(&proposal).await } else { Ok(()) };
-        let (reason, message) = proposal.event(&operator);
-        self.record(&rollout, reason, &message).await;
-        resumed?;
-        let metadata = &rollout["metadata"];
-        let generation = metadata["generation"].as_i64().unwrap_or_default();
-        Ok(PendingWrite { proposal, generation, version: metadata["resourceVersion"].text().to_owned() })
-    }
-
-    async fn resume(&self, Proposal { namespace, name, .. }: &Proposal) -> Result<(), ClusterError> {
-        let (path, patch) = (path(Kind::Rollout, namespace, name)?, json!({"spec": {"strategy": {"paused": false}}}));
-        self.patch(&path, &patch, false).await.map(drop).map_err(|error| {
-            ClusterError::Refused(format!(
-                "the stable template is back, but nothing rolls back until you resume: {error}"
-            ))
-        })
-    }
-
-    /// Whether no controller is responding. It takes a while only if the Rollout holds a request that is not taken up.
-    pub(crate) async fn is_unattended(&self, rollout: &Rollout) -> bool {
-        if !rollout.has_status() {
-            return true;
-        }
-        if !has_pending_request(rollout) {
-            return false;
-        }
-        for _ in 0..RESPONSE_TIMEOUT.as_secs() {
-            sleep(Duration::from_secs(1)).await;
-            let later = self.rollout(&rollout.metadata.namespace, &rollout.metadata.name).await;
-            if !later.is_ok_and(|later| later.rollout.status == rollout.status) {
-                return false;
-            }
-        }
-        true
-    }
-
-    /// Asks whether the API server would take a proposal, and changes nothing.
-    pub(crate) async fn rehearse(&self, proposal: &Proposal) -> Result<(), ClusterError> {
-        self.write(proposal, true).await.map(drop)
-    }
-
-    /// Waits until a watch shows the effect of a write, for as long as [`OBSERVE_TIMEOUT`], and says what it was.
-    pub(crate) async fn taken_up(&self, sent: &PendingWrite) -> Result<String, ClusterError> {
-        let watch = Watch {
-            cluster: self.clone(),
-            kind: Kind::Rollout,
-            namespace: sent.proposal.namespace.clone(),
-            query: Query::Name(sent.proposal.name.clone()),
-            keep: |_, _, json| super::discovery::rollout_of_text(json).ok(),
-        };
-        let (changes, mut changed) = mpsc::channel(1);
-        let _task = Task::spawn(watch.run((), changes));
-        let unseen = |why: &str| format!("the change was stored, but its effect cannot be seen: {why}");
-        let outcome = |rollout: &Option<Rollout>| Some(sent.outcome(rollout.as_ref()?)?.map_err(ClusterError::Refused));
-        let (deadline, mut failure) = (Instant::now() + OBSERVE_TIMEOUT, sent.overdue(None));
-        while let Ok(Some(((), change))) = timeout_at(deadline, changed.recv()).await {
-            let shown = match &change {
-                Change::All(all) => all.iter().find_map(|(_, rollout)| outcome(rollout)),
-                Change::Put(_, rollout) => outcome(rollout),
-                _ => None,
-            };
-            if let Some(shown) = shown {
-                return shown;
-            }
-            match change {
-                Change::Gone(_) => return Err(ClusterError::NotFound(unseen("the Rollout has been deleted"))),
-                Change::Health(WatchHealth::Forbidden(why)) => return Err(ClusterError::Forbidden(unseen(&why))),
-                Change::Health(WatchHealth::Stale { reason, .. }) => failure = unseen(&reason),
-                Change::All(all) => failure = sent.overdue(all.iter().find_map(|(_, rollout)| rollout.as_ref())),
-                Change::Put(_, rollout) => failure = sent.overdue(rollout.as_ref()),
-                Change::Health(_) => {}
-            }
-        }
-        Err(ClusterError::Unreachable(failure))
-    }
-
-    /// Returns the Rollout as it stands after the write.
-    async fn write(&self, proposal: &Proposal, dry_run: bool) -> Result<Value, ClusterError> {
-        self.check_writable()?;
-        let Proposal { namespace, name, .. } = proposal;
-        for _ in 0..ATTEMPTS {
-            let current = if proposal.action.needs_objects() {
-                self.partial_snapshot(namespace, name).await?
-            } else {
-                self.rollout(namespace, name).await?
-            };
-            let patch =
-                proposal.patch(&current).map_err(|why| ClusterError::Conflict(format!("nothing was sent: {why}")))?;
-            let workload = &current.rollout.spec.workload_ref;
-            let path = match (patch.to, workload.known_kind()) {
-                (PatchTarget::Rollout, _) => path(Kind::Rollout, namespace, name)?,
-                (PatchTarget::Status, _) => path(Kind::Rollout, namespace, name)? + "/status",
-                (PatchTarget::Workload, Some(kind)) => path(kind, namespace, &workload.name)?,
-                (PatchTarget::Workload, None) => {
-                    return Err(ClusterError::Refused(format!("cannot write a {}", workload.kind)));
-                }
-            };
-            match self.patch(&path, &patch.body, dry_run).await {
-                Ok(stored) => return Ok(if patch.to == PatchTarget::Workload { current.stored } else { stored }),
-                Err(ClusterError::Conflict(_)) => {}
-                Err(error) => return Err(explain(error, dry_run)),
-            }
-        }
-        Err(ClusterError::Conflict("nothing was changed: something else keeps writing the object; try again".into()))
-    }
+    let rollout = patch(cluster, &proposal, false).await?;
+    // Only after the template is back: resumed first, the release could go on to its next step.
+    let resumed = if proposal.resumes { resume(cluster, &rollout).await } else { Ok(()) };
+    let (reason, message) = proposal.event(&operator);
+    record_event(cluster, &rollout, reason, &message).await;
+    resumed?;
+    let metadata = &rollout["metadata"];
+    let generation = metadata["generation"].as_i64().unwrap_or_default();
+    Ok(PendingWrite { proposal, generation, version: metadata["resourceVersion"].text().to_owned() })
 }
 
-fn explain(error: ClusterError, dry_run: bool) -> ClusterError {
+/// Asks whether the API server would accept a proposal, and changes nothing.
+pub(crate) async fn dry_run(cluster: &Cluster, proposal: &Proposal) -> Result<(), ClusterError> {
+    patch(cluster, proposal, true).await?;
+    Ok(())
+}
+
+/// Returns the Rollout as it stands after the write.
+async fn patch(cluster: &Cluster, proposal: &Proposal, dry_run: bool) -> Result<Value, ClusterError> {
+    let Proposal { namespace, name, .. } = proposal;
+    for _ in 0..ATTEMPTS {
+        let current = if proposal.action.needs_objects() {
+            snapshot::for_user(cluster, namespace, name).await?
+        } else {
+            snapshot::rollout_only(cluster, namespace, name).await?
+        };
+        let patch =
+            proposal.patch(&current).map_err(|why| ClusterError::Conflict(format!("nothing was sent: {why}")))?;
+        let (object, subresource) = match patch.to {
+            PatchTarget::Rollout => (&current.stored, None),
+            PatchTarget::Status => (&current.stored, Some("status")),
+            PatchTarget::Workload => (current.workload.as_ref().unwrap_or(&Value::Null), None),
+        };
+        match cluster.patch(object, subresource, &patch.body, dry_run).await {
+            Ok(_) if patch.to == PatchTarget::Workload => return Ok(current.stored),
+            Ok(rollout) => return Ok(rollout),
+            Err(ClusterError::Conflict(_)) => {}
+            Err(error) => return Err(with_remedy(error, dry_run)),
+        }
+    }
+    Err(ClusterError::Conflict("nothing was changed: something else keeps writing the object; try again".into()))
+}
+
+/// The API server's `Status` has no field that tells these two refusals from others, only its message.
+fn with_remedy(error: ClusterError, dry_run: bool) -> ClusterError {
     match error {
         ClusterError::Refused(why) if why.contains("unknown field") && why.contains("additionalParams") => {
             ClusterError::Refused(
                 "not saved: this cluster's Rollout CRD has no additionalParams; \
-             saving them needs rollscope's CRD and controller (see `rollscope install`)"
+                 saving them needs rollscope's CRD and controller (see `rollscope install`)"
                     .into(),
             )
         }
@@ -161,4 +96,75 @@ fn explain(error: ClusterError, dry_run: bool) -> ClusterError {
         }
         other => other,
     }
+}
+
+async fn resume(cluster: &Cluster, rollout: &Value) -> Result<(), ClusterError> {
+    let patch = json!({"spec": {"strategy": {"paused": false}}});
+    if let Err(error) = cluster.patch(rollout, None, &patch, false).await {
+        let why = format!("the stable template is back, but nothing rolls back until you resume: {error}");
+        return Err(ClusterError::Refused(why));
+    }
+    Ok(())
+}
+
+/// The write that the Event tells of has been made, so a refusal here is no failure.
+async fn record_event(cluster: &Cluster, rollout: &Value, reason: &str, message: &str) {
+    let involved = ObjectReference {
+        api_version: Some(rollout["apiVersion"].text().into()),
+        kind: Some(Kind::Rollout.to_string()),
+        namespace: Some(rollout.namespace().into()),
+        name: Some(rollout.name().into()),
+        uid: Some(rollout.uid().into()),
+        ..ObjectReference::default()
+    };
+    let event = new_event(involved, false, reason, message, Timestamp::now());
+    timeout(EVENT_TIMEOUT, cluster.create(&event)).await.ok();
+}
+
+/// Waits until a watch shows the effect of a write, for as long as [`OBSERVE_TIMEOUT`], and says what it was.
+pub(crate) async fn wait_until_observed(cluster: &Cluster, sent: &PendingWrite) -> Result<String, ClusterError> {
+    let Proposal { namespace, name, .. } = &sent.proposal;
+    let watch = Watch::new(cluster, Kind::Rollout, namespace, &Query::Name(name.clone()), |_, _, json| {
+        parse_rollout(json).ok()
+    });
+    let mut updates = watch.start();
+    let unseen = |why: &str| format!("the change was stored, but its effect cannot be seen: {why}");
+    let deadline = Instant::now() + OBSERVE_TIMEOUT;
+    let mut on_timeout = sent.overdue(None);
+    while let Ok(Some(update)) = timeout_at(deadline, updates.next()).await {
+        let rollout = match update {
+            WatchUpdate::Listed(rollouts) => rollouts.into_iter().find_map(|(_, rollout)| rollout),
+            WatchUpdate::Applied(_, rollout) => rollout,
+            WatchUpdate::Deleted(..) => return Err(ClusterError::NotFound(unseen("the Rollout has been deleted"))),
+            WatchUpdate::Health(WatchHealth::Forbidden(why)) => return Err(ClusterError::Forbidden(unseen(&why))),
+            WatchUpdate::Health(WatchHealth::Stale { reason, .. }) => {
+                on_timeout = unseen(&reason);
+                continue;
+            }
+            WatchUpdate::Health(_) => continue,
+        };
+        if let Some(outcome) = rollout.as_ref().and_then(|rollout| sent.outcome(rollout)) {
+            return outcome.map_err(ClusterError::Refused);
+        }
+        on_timeout = sent.overdue(rollout.as_ref());
+    }
+    Err(ClusterError::Unreachable(on_timeout))
+}
+
+/// It takes a while only if the Rollout has a request that no controller has acted on.
+pub(crate) async fn is_controller_responding(cluster: &Cluster, rollout: &Rollout) -> bool {
+    if !rollout.has_status() {
+        return false;
+    }
+    if !has_pending_request(rollout) {
+        return true;
+    }
+    for _ in 0..RESPONSE_TIMEOUT.as_secs() {
+        sleep(Duration::from_secs(1)).await;
+        let later = snapshot::rollout_only(cluster, &rollout.metadata.namespace, &rollout.metadata.name).await;
+        if !later.is_ok_and(|later| later.rollout.status == rollout.status) {
+            return true;
+        }
+    }
+    false
 }

@@ -2,19 +2,17 @@
 
 use serde_json::{Value, json};
 
+use super::rbac;
 use crate::api::crd;
-use crate::api::kind::Kind;
 use crate::api::object::Object;
-use crate::controller::runtime::leader::LEASE;
-use crate::controller::runtime::preflight::{STOCK_LEASE, STOCK_MUTATING, STOCK_VALIDATING};
-use crate::controller::webhook::{Endpoint, HEALTH_PATH, LOCAL_CONFIGURATION, SECRET};
+use crate::controller::webhook::{HEALTH_PATH, SECRET, WebhookAddress};
 use crate::telemetry::PrometheusAddress;
 
 /// Of every object but the CRD, the Secret and the Lease.
 pub(crate) const NAME: &str = "rollscope";
 pub(crate) const PORT: u16 = 9443;
 const PROMETHEUS_ROLE: &str = "rollscope-prometheus";
-const RBAC: &str = "rbac.authorization.k8s.io";
+const RBAC_V1: &str = "rbac.authorization.k8s.io/v1";
 
 /// Where the controller is to measure. Either proxy reaches into workloads, so neither is granted unasked.
 pub(crate) struct MetricsFlags {
@@ -24,114 +22,68 @@ pub(crate) struct MetricsFlags {
 }
 
 /// In an order in which they can be applied. The webhook configurations come after what serves them.
-pub(crate) fn all(namespace: &str, image: &str, measuring: &MetricsFlags) -> Vec<Value> {
-    let endpoint = Endpoint::Service { namespace, name: NAME };
-    let mut definition = crd::definition();
-    definition.set(&["spec", "conversion"], endpoint.conversion());
-    let rbac = format!("{RBAC}/v1");
-    let binding = |role: &str| {
+pub(crate) fn manifests(namespace: &str, image: &str, metrics: &MetricsFlags) -> Vec<Value> {
+    let webhooks = WebhookAddress::Service { namespace, name: NAME };
+    let binding = |kind: &str, role: &str| {
         json!({
-            "roleRef": {"apiGroup": RBAC, "kind": role, "name": NAME},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": role},
             "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": namespace}],
         })
     };
     let service = json!({"selector": labels(), "ports": [{"name": "https", "port": 443, "targetPort": "https"}]});
     let budget = json!({"maxUnavailable": 1, "selector": {"matchLabels": labels()}});
-    let here = Some(namespace);
-    let labelled = [
-        object("v1", "ServiceAccount", here, json!({})),
-        object(&rbac, "ClusterRole", None, json!({"rules": cluster_rules(measuring)})),
-        object(&rbac, "ClusterRoleBinding", None, binding("ClusterRole")),
-        object(&rbac, "Role", here, json!({"rules": namespace_rules()})),
-        object(&rbac, "RoleBinding", here, binding("Role")),
+    let home = Some(namespace);
+    let mut objects = vec![
+        object("v1", "ServiceAccount", home, NAME, json!({})),
+        object(RBAC_V1, "ClusterRole", None, NAME, json!({"rules": rbac::cluster_rules(NAME, metrics.sidecars)})),
+        object(RBAC_V1, "ClusterRoleBinding", None, NAME, binding("ClusterRole", NAME)),
+        object(RBAC_V1, "Role", home, NAME, json!({"rules": rbac::namespace_rules()})),
+        object(RBAC_V1, "RoleBinding", home, NAME, binding("Role", NAME)),
         // Empty, for the controller to fill. A right to create Secrets cannot be limited to one name.
-        object("v1", "Secret", here, json!({"metadata": {"name": SECRET}})),
-        object("v1", "Service", here, json!({"spec": service})),
-        object("apps/v1", "Deployment", here, json!({"spec": deployment(image, &measuring.arguments)})),
-        object("policy/v1", "PodDisruptionBudget", here, json!({"spec": budget})),
-        endpoint.validating(NAME),
-        endpoint.mutating(NAME),
+        object("v1", "Secret", home, SECRET, json!({})),
+        object("v1", "Service", home, NAME, json!({"spec": service})),
+        object("apps/v1", "Deployment", home, NAME, json!({"spec": deployment(image, &metrics.arguments)})),
+        object("policy/v1", "PodDisruptionBudget", home, NAME, json!({"spec": budget})),
+        webhooks.validating(NAME),
+        webhooks.mutating(NAME),
     ];
-    let mut labelled = Vec::from(labelled);
-    if let Some(PrometheusAddress::Service { namespace: there, name, port }) = &measuring.prometheus {
-        let named = json!({"name": PROMETHEUS_ROLE});
-        let rules = [rule("", "services/proxy", &["get"], &[&format!("{name}:{port}")])];
-        let mut bound = binding("Role");
-        json_patch::merge(&mut bound, &json!({"metadata": named, "roleRef": named}));
-        labelled.push(object(&rbac, "Role", Some(there), json!({"metadata": named, "rules": rules})));
-        labelled.push(object(&rbac, "RoleBinding", Some(there), bound));
+    if let Some(PrometheusAddress::Service { namespace, name, port }) = &metrics.prometheus {
+        let rules = rbac::prometheus_rules(&format!("{name}:{port}"));
+        objects.push(object(RBAC_V1, "Role", Some(namespace), PROMETHEUS_ROLE, json!({"rules": rules})));
+        objects.push(object(
+            RBAC_V1,
+            "RoleBinding",
+            Some(namespace),
+            PROMETHEUS_ROLE,
+            binding("Role", PROMETHEUS_ROLE),
+        ));
     }
-    let labelled = labelled.into_iter().map(|mut object| {
+    for object in &mut objects {
         object.set(&["metadata", "labels"], labels());
-        object
-    });
-    // Uninstalling goes by the label, and these two may hold what is the user's.
-    let unlabelled = [definition, object("v1", "Namespace", None, json!({"metadata": {"name": namespace}}))];
-    unlabelled.into_iter().chain(labelled).collect()
+    }
+    // Uninstalling goes by the label. The CRD and the Namespace may hold what is the user's, so they have none.
+    let mut crd = crd::definition();
+    crd.set(&["spec", "conversion"], webhooks.conversion());
+    [vec![crd, object("v1", "Namespace", None, namespace, json!({}))], objects].concat()
 }
 
 fn labels() -> Value {
     json!({"app.kubernetes.io/name": NAME})
 }
 
-fn object(api_version: &str, kind: &str, namespace: Option<&str>, rest: Value) -> Value {
-    let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": NAME}});
-    json_patch::merge(&mut object, &json!({"metadata": {"namespace": namespace}}));
-    json_patch::merge(&mut object, &rest);
+fn object(api_version: &str, kind: &str, namespace: Option<&str>, name: &str, fields: Value) -> Value {
+    let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
+    if let Some(namespace) = namespace {
+        object.set(&["metadata", "namespace"], namespace);
+    }
+    json_patch::merge(&mut object, &fields);
     object
 }
 
-fn rule(group: &str, resource: &str, verbs: &[&str], names: &[&str]) -> Value {
-    let mut rule = json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
-    if !names.is_empty() {
-        rule.set(&["resourceNames"], names);
-    }
-    rule
-}
-
-fn cluster_rules(measuring: &MetricsFlags) -> Vec<Value> {
-    let releasing = Kind::ALL.into_iter().filter_map(|kind| {
-        let verbs: &[&str] = match kind {
-            Kind::Rollout | Kind::StatefulSet | Kind::VirtualService | Kind::DestinationRule => {
-                &["get", "list", "watch", "update"]
-            }
-            Kind::Deployment | Kind::Service => &["get", "list", "watch", "create", "update", "delete"],
-            Kind::ReplicaSet => &["list", "watch", "create", "update", "delete"],
-            Kind::ControllerRevision => &["list"],
-            Kind::Pod => &["list", "delete"],
-            Kind::Event => &["create"],
-            _ => return None,
-        };
-        Some(rule(kind.names().group, kind.names().plural, verbs, &[]))
-    });
-    let (admission, rollouts) = ("admissionregistration.k8s.io", Kind::Rollout.names().group);
-    let others = [
-        rule(rollouts, "rollouts/status", &["update"], &[]),
-        // To write the caBundle.
-        rule("apiextensions.k8s.io", "customresourcedefinitions", &["get", "update"], &[&crd::name()]),
-        rule(admission, "mutatingwebhookconfigurations", &["get", "update"], &[NAME]),
-        rule(admission, "validatingwebhookconfigurations", &["get", "update"], &[NAME]),
-        // To find another controller.
-        rule(admission, "mutatingwebhookconfigurations", &["get"], &[STOCK_MUTATING, LOCAL_CONFIGURATION]),
-        rule(admission, "validatingwebhookconfigurations", &["get"], &[STOCK_VALIDATING]),
-        rule("coordination.k8s.io", "leases", &["list"], &[STOCK_LEASE]),
-    ];
-    let sidecars = measuring.sidecars.then(|| rule("", "pods/proxy", &["get"], &[]));
-    releasing.into_iter().chain(others).chain(sidecars).collect()
-}
-
-fn namespace_rules() -> Vec<Value> {
-    vec![
-        rule("", "secrets", &["get", "update"], &[SECRET]),
-        rule("coordination.k8s.io", "leases", &["get", "update"], &[LEASE]),
-        rule("coordination.k8s.io", "leases", &["create"], &[]),
-    ]
-}
-
-fn deployment(image: &str, more: &[String]) -> Value {
+fn deployment(image: &str, flags: &[String]) -> Value {
     let mut arguments = vec!["controller".to_owned(), "--address=$(POD_IP)".to_owned()];
     // The kubelet would expand $(NAME).
-    arguments.extend(more.iter().map(|argument| argument.replace('$', "$$")));
+    arguments.extend(flags.iter().map(|argument| argument.replace('$', "$$")));
     let probe = |period: u32, failures: u32| {
         json!({
             "httpGet": {"scheme": "HTTPS", "port": "https", "path": HEALTH_PATH},

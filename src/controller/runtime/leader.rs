@@ -2,64 +2,62 @@
 
 use std::time::Duration;
 
-use http::Method;
 use jiff::Timestamp;
-use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::PostParams;
+use kube::{Api, Client};
+use tokio::time::{Instant, sleep, sleep_until};
 use tracing::{info, warn};
 
-use crate::api::object::Object;
-use crate::cluster::{Cluster, ClusterError};
+use crate::cluster::{ClusterError, within};
 
 /// Whoever wants to know that the controller is alive looks at this Lease, so the name may never change.
 pub(crate) const LEASE: &str = "rollscope-controller";
 /// How long a Lease must stay unchanged before another replica takes it.
-const DURATION: Duration = Duration::from_secs(15);
-/// How long a leader acts after it sent its last accepted renewal. The rest of [`DURATION`] lets its writes land.
-const TERM: Duration = Duration::from_secs(10);
-const PERIOD: Duration = Duration::from_secs(2);
-/// Short enough for a second attempt within the term.
-const ATTEMPT_LIMIT: Duration = Duration::from_secs(4);
+const LEASE_DURATION: Duration = Duration::from_secs(15);
+/// How long a leader acts after it sent its last accepted renewal. The rest of the duration lets its writes land.
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+const RETRY_PERIOD: Duration = Duration::from_secs(2);
+/// Short enough for a second attempt before the deadline.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub(crate) struct Election {
-    cluster: Cluster,
-    collection: String,
+    api: Api<Lease>,
     identity: String,
-    /// The Lease's `spec` as last read, and since when it has been so.
-    seen: (Value, Instant),
-    /// What was last logged, so that a state is logged once.
-    told: String,
+    /// The Lease as it was last read or written, and since when it has been so.
+    observed: LeaseSpec,
+    observed_at: Instant,
+    /// The last failure or other leader, so that each is logged once.
+    last_logged: Option<Attempt>,
 }
 
+#[derive(Clone, PartialEq)]
 enum Attempt {
     /// When the accepted write was sent.
     Won(Instant),
-    HeldBy(String),
+    LostTo(String),
+    Failed(ClusterError),
 }
 
 impl Election {
     /// No two live processes may share an `identity`. One that follows a dead one of its name need not wait.
-    pub(crate) fn new(cluster: Cluster, namespace: &str, identity: String) -> Election {
-        let collection = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases");
-        Election { cluster, collection, identity, seen: (Value::Null, Instant::now()), told: String::new() }
+    pub(crate) fn new(client: &Client, namespace: &str, identity: String) -> Election {
+        let api = Api::namespaced(client.clone(), namespace);
+        Election { api, identity, observed: LeaseSpec::default(), observed_at: Instant::now(), last_logged: None }
     }
 
     /// Waits to be the leader, then runs `work`. `None` if the Lease was lost first, which drops the work.
     pub(crate) async fn lead<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
-        let renewed = loop {
-            match self.attempt().await {
-                Some(Attempt::Won(at)) => break at,
-                Some(Attempt::HeldBy(leader)) if self.told != leader => {
-                    info!(leader, "standing by");
-                    self.told = leader;
-                }
-                _ => {}
+        let renewed_at = loop {
+            if let Attempt::Won(at) = self.attempt().await {
+                break at;
             }
-            sleep(PERIOD).await;
+            sleep(RETRY_PERIOD).await;
         };
         tokio::select! {
             biased;
-            () = self.keep(renewed) => {
+            () = self.keep_renewing(renewed_at) => {
                 warn!("lost the Lease, and stopped reconciling");
                 None
             }
@@ -67,90 +65,91 @@ impl Election {
         }
     }
 
-    /// Renews the Lease for as long as that works.
-    async fn keep(&mut self, mut renewed: Instant) {
+    /// Returns when the Lease is lost.
+    async fn keep_renewing(&mut self, mut renewed_at: Instant) {
         loop {
             let renewal = async {
-                sleep(PERIOD).await;
+                sleep(RETRY_PERIOD).await;
                 self.attempt().await
             };
             let attempt = tokio::select! {
                 biased;
-                () = sleep_until(renewed + TERM) => return,
+                () = sleep_until(renewed_at + RENEW_DEADLINE) => return,
                 attempt = renewal => attempt,
             };
             match attempt {
-                Some(Attempt::Won(at)) => renewed = at,
-                Some(Attempt::HeldBy(_)) => return,
-                None => {}
+                Attempt::Won(at) => renewed_at = at,
+                Attempt::LostTo(_) => return,
+                Attempt::Failed(_) => {}
             }
         }
     }
 
-    async fn attempt(&mut self) -> Option<Attempt> {
-        let fault = match timeout(ATTEMPT_LIMIT, self.claim()).await {
-            Ok(Ok(Attempt::Won(at))) => {
-                self.told.clear();
-                return Some(Attempt::Won(at));
+    async fn attempt(&mut self) -> Attempt {
+        let attempt = within(ATTEMPT_TIMEOUT, self.acquire_or_renew()).await.unwrap_or_else(Attempt::Failed);
+        if self.last_logged.as_ref() != Some(&attempt) {
+            match &attempt {
+                Attempt::Won(_) | Attempt::Failed(ClusterError::Conflict(_)) => {}
+                Attempt::LostTo(leader) => info!(leader, "standing by"),
+                Attempt::Failed(error) => warn!(error = error.to_string(), "cannot take or renew Lease {LEASE}"),
             }
-            Ok(Ok(held)) => return Some(held),
-            Ok(Err(ClusterError::Conflict(_))) => return None,
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => "the API server did not answer in time".to_owned(),
-        };
-        if self.told != fault {
-            warn!(error = fault, "cannot take or renew Lease {LEASE}");
-            self.told = fault;
+            self.last_logged = Some(attempt.clone());
         }
-        None
+        attempt
     }
 
-    async fn claim(&mut self) -> Result<Attempt, ClusterError> {
-        let stored = self.cluster.find(&self.path()).await?;
-        let (method, path) = match stored {
-            Some(_) => (Method::PUT, self.path()),
-            None => (Method::POST, self.collection.clone()),
-        };
-        let mut lease = stored.unwrap_or_else(|| json!({"metadata": {"name": LEASE}}));
+    async fn acquire_or_renew(&mut self) -> kube::Result<Attempt> {
+        let stored = self.api.get_opt(LEASE).await?;
+        let exists = stored.is_some();
+        let mut lease = stored.unwrap_or_default();
+        let spec = lease.spec.get_or_insert_default();
         // A Lease that was deleted still has its holder, who does not know yet.
-        if method == Method::PUT && lease["spec"] != self.seen.0 {
-            self.seen = (lease["spec"].clone(), Instant::now());
+        if exists && *spec != self.observed {
+            self.observed = spec.clone();
+            self.observed_at = Instant::now();
         }
-        let holder = self.seen.0["holderIdentity"].text();
-        if !holder.is_empty() && holder != self.identity && self.seen.1.elapsed() < DURATION {
-            return Ok(Attempt::HeldBy(holder.to_owned()));
+        let holder = self.observed.holder_identity.clone().unwrap_or_default();
+        if !holder.is_empty() && holder != self.identity && self.observed_at.elapsed() < LEASE_DURATION {
+            return Ok(Attempt::LostTo(holder));
         }
-        let now = format!("{:.6}", Timestamp::now());
-        if lease["spec"]["holderIdentity"] != self.identity.as_str() {
-            let transitions = lease["spec"]["leaseTransitions"].as_i64().map_or(0, |count| count.saturating_add(1));
-            let spec = json!({"holderIdentity": self.identity, "acquireTime": now, "leaseTransitions": transitions});
-            lease.set(&["spec"], spec);
+
+        let now = Some(MicroTime(Timestamp::now()));
+        if spec.holder_identity.as_ref() != Some(&self.identity) {
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time = now.clone();
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
-        lease.set(&["spec", "leaseDurationSeconds"], DURATION.as_secs());
-        lease.set(&["spec", "renewTime"], now);
-        let sent = Instant::now();
-        self.cluster.request(method, &path, Some(&lease)).await?;
-        self.seen = (lease["spec"].clone(), sent);
-        Ok(Attempt::Won(sent))
+        spec.lease_duration_seconds = LEASE_DURATION.as_secs().try_into().ok();
+        spec.renew_time = now;
+        lease.metadata.name = Some(LEASE.into());
+        let sent_at = Instant::now();
+        let params = PostParams::default();
+        let written = if exists {
+            self.api.replace(LEASE, &params, &lease).await
+        } else {
+            self.api.create(&params, &lease).await
+        };
+        self.observed = written?.spec.unwrap_or_default();
+        self.observed_at = sent_at;
+        Ok(Attempt::Won(sent_at))
     }
 
     /// Lets another replica lead at once. If this fails, the Lease runs out by itself.
     pub(crate) async fn resign(self) {
-        let release = async {
-            let stored = self.cluster.find(&self.path()).await?;
-            if let Some(mut lease) = stored.filter(|lease| lease["spec"]["holderIdentity"] == self.identity.as_str()) {
-                lease.unset(&["spec", "holderIdentity"]);
-                self.cluster.request(Method::PUT, &self.path(), Some(&lease)).await?;
-            }
-            Ok::<_, ClusterError>(())
-        };
-        if !matches!(timeout(ATTEMPT_LIMIT, release).await, Ok(Ok(()))) {
-            warn!("cannot release Lease {LEASE}; it runs out in {} seconds", DURATION.as_secs());
+        if within(ATTEMPT_TIMEOUT, self.release()).await.is_err() {
+            warn!("cannot release Lease {LEASE}; it runs out in {} seconds", LEASE_DURATION.as_secs());
         }
     }
 
-    fn path(&self) -> String {
-        format!("{}/{LEASE}", self.collection)
+    async fn release(&self) -> kube::Result<()> {
+        if let Some(mut lease) = self.api.get_opt(LEASE).await?
+            && let Some(spec) = &mut lease.spec
+            && spec.holder_identity.as_ref() == Some(&self.identity)
+        {
+            spec.holder_identity = None;
+            self.api.replace(LEASE, &PostParams::default(), &lease).await?;
+        }
+        Ok(())
     }
 }
 
@@ -161,6 +160,7 @@ mod tests {
     use std::sync::{Arc, Mutex};
 
     use kube::client::Body;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -180,14 +180,15 @@ mod tests {
                 Ok::<_, Infallible>(http::Response::new(body))
             }
         });
-        Election::new(Cluster::new(kube::Client::new(server, "system"), "test"), "system", name.to_owned())
+        Election::new(&kube::Client::new(server, "system"), "system", name.to_owned())
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_leader_that_cannot_renew_stops_well_before_another_starts() {
         let lease = Arc::new(Mutex::new(json!({"spec": {}})));
         let cut_off = Instant::now() + Duration::from_secs(60);
-        let (mut first, mut second) = (replica("a", &lease, cut_off), replica("b", &lease, cut_off + DURATION * 9));
+        let (mut first, mut second) =
+            (replica("a", &lease, cut_off), replica("b", &lease, cut_off + LEASE_DURATION * 9));
         let (stopped, started) = tokio::join!(
             async {
                 first.lead(pending::<()>()).await;

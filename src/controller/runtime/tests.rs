@@ -1,13 +1,22 @@
 //! When the loop reads, and in which order.
 
-use super::*;
+use std::time::Duration;
+
+use kube::Client;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::reconciler::{IDLE_AT_ONCE, RELEASE_RESYNC, resync, run, snapshot_after};
+use crate::api::write::Write;
 use crate::release::tests::fixture::{rollout, snapshot};
+use crate::telemetry::MetricsConfig;
 
 #[test]
 fn a_snapshot_outlives_only_a_status_write_within_the_steps() {
     let (before, next) = (snapshot(json!({})), rollout(json!({"status": {"canaryStatus": {"currentStepIndex": 3}}})));
-    let after =
-        |write: fn(Value) -> Write, stored: &Value| carried_on(before.clone(), &write(stored.clone()), stored.clone());
+    let after = |write: fn(Value) -> Write, stored: &Value| {
+        snapshot_after(before.clone(), &write(stored.clone()), stored.clone())
+    };
     let carried = after(Write::Status, &next).unwrap();
     assert_eq!(carried.rollout.status.sub_status().unwrap().current_step_index, 3);
     assert_eq!((&carried.stored, &carried.pods), (&next, &before.pods));
@@ -40,7 +49,7 @@ async fn a_release_does_not_wait_behind_idle_rollouts() {
         let items = if uri.contains("/rollouts?") { rollouts.as_slice() } else { &[] };
         let list = json!({"metadata": {"resourceVersion": "1"}, "items": items}).to_string();
         async move {
-            if !uri.contains("limit=") {
+            if !uri.contains("resourceVersion=0") {
                 std::future::pending::<()>().await;
             }
             Ok::<_, std::convert::Infallible>(http::Response::new(list))

@@ -4,62 +4,59 @@
 //! expires. So no replica ever shows a certificate that an API server has yet to learn of, or has forgotten.
 
 use color_eyre::Result;
-use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{CertificateParams, DnType, KeyPair};
 use serde::{Deserialize, Serialize};
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
-const LIFE: SignedDuration = SignedDuration::from_hours(365 * 24);
+const LIFETIME: SignedDuration = SignedDuration::from_hours(365 * 24);
 const RENEW_BEFORE: SignedDuration = SignedDuration::from_hours(90 * 24);
-const SETTLING: SignedDuration = SignedDuration::from_hours(1);
+const SERVE_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
-/// A certificate and its key, as PEM.
+/// A certificate and its key, as PEM. The Secret stores them under these field names.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Identity {
-    pub(super) certificate: String,
+pub(super) struct Certificate {
+    #[serde(rename = "certificate")]
+    pub(super) pem: String,
     pub(super) key: String,
     made: Timestamp,
     pub(super) expires: Timestamp,
 }
 
-impl Identity {
-    pub(super) fn generate(host: &str, now: Timestamp) -> Result<Identity> {
-        let midnight = |time: Timestamp| {
-            let date = time.to_zoned(TimeZone::UTC).date();
-            rcgen::date_time_ymd(date.year().into(), date.month().unsigned_abs(), date.day().unsigned_abs())
-        };
-        let expires = now.checked_add(LIFE)?;
+impl Certificate {
+    pub(super) fn generate(host: &str, now: Timestamp) -> Result<Certificate> {
+        let epoch = rcgen::date_time_ymd(1970, 1, 1);
+        let expires = now.checked_add(LIFETIME)?;
         let mut params = CertificateParams::new([host.to_owned()])?;
         params.distinguished_name.push(DnType::CommonName, format!("rollscope {now:.0}"));
         // A day more at each end, for clocks that differ.
-        params.not_before = midnight(now.checked_sub(DAY)?);
-        params.not_after = midnight(expires.checked_add(DAY * 2)?);
+        params.not_before = epoch + now.checked_sub(DAY)?.as_duration().unsigned_abs();
+        params.not_after = epoch + expires.checked_add(DAY)?.as_duration().unsigned_abs();
         let key = KeyPair::generate()?;
-        Ok(Identity { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem(), made: now, expires })
+        Ok(Certificate { pem: params.self_signed(&key)?.pem(), key: key.serialize_pem(), made: now, expires })
     }
 }
 
 /// Oldest first.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Certificates(Vec<Identity>);
+pub(super) struct Certificates(Vec<Certificate>);
 
 impl Certificates {
     /// Without the expired ones, and with a new one if it is time.
     pub(super) fn renewed(&self, host: &str, now: Timestamp) -> Result<Certificates> {
-        let mut valid: Vec<_> = self.0.iter().filter(|identity| identity.expires > now).cloned().collect();
-        if valid.iter().all(|identity| identity.expires.duration_since(now) < RENEW_BEFORE) {
-            valid.push(Identity::generate(host, now)?);
+        let mut valid: Vec<_> = self.0.iter().filter(|certificate| certificate.expires > now).cloned().collect();
+        if valid.iter().all(|certificate| certificate.expires.duration_since(now) < RENEW_BEFORE) {
+            valid.push(Certificate::generate(host, now)?);
         }
         Ok(Certificates(valid))
     }
 
     pub(super) fn bundle(&self) -> String {
-        self.0.iter().map(|identity| identity.certificate.as_str()).collect()
+        self.0.iter().map(|certificate| certificate.pem.as_str()).collect()
     }
 
-    pub(super) fn serving(&self, now: Timestamp) -> Option<&Identity> {
-        self.0.iter().rfind(|identity| now.duration_since(identity.made) >= SETTLING).or(self.0.first())
+    pub(super) fn serving(&self, now: Timestamp) -> Option<&Certificate> {
+        self.0.iter().rfind(|certificate| now.duration_since(certificate.made) >= SERVE_AFTER).or(self.0.first())
     }
 }
 

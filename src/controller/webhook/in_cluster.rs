@@ -4,25 +4,29 @@
 
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use color_eyre::Result;
-use color_eyre::eyre::{OptionExt, eyre};
-use http::Method;
+use color_eyre::eyre::{OptionExt, bail};
 use jiff::Timestamp;
-use serde_json::Value;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::Api;
+use kube::api::PostParams;
+use tokio::time::sleep;
 use tracing::{info, warn};
 
-use super::certificates::{Certificates, Identity};
-use super::registration::{MUTATING, VALIDATING, crd_path};
-use super::tls::Server;
+use super::certificates::{Certificate, Certificates};
+use super::server::WebhookServer;
+use crate::api::crd;
 use crate::api::object::Object;
-use crate::cluster::{Cluster, ClusterError};
+use crate::cluster::{Cluster, ClusterError, with_timeout};
 
 pub(crate) const SECRET: &str = "rollscope-webhook";
 const SECRET_KEY: &str = "certificates.json";
 /// Also how soon a caBundle that someone wiped is back.
-const PERIOD: Duration = Duration::from_secs(5);
+const CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
 /// What `rollscope install` made.
 pub(crate) struct Installation {
@@ -35,74 +39,87 @@ pub(crate) struct Installation {
 impl Installation {
     /// The namespace is the one that the API server calls, so all replicas find the same Secret and Lease.
     pub(crate) async fn find(cluster: &Cluster, name: &'static str) -> Result<Option<Installation>, ClusterError> {
-        let configuration = cluster.find(&format!("{MUTATING}/{name}")).await?.unwrap_or_default();
-        let namespace = configuration["webhooks"][0]["clientConfig"]["service"]["namespace"].as_str();
+        let api = cluster.dynamic_api::<MutatingWebhookConfiguration>();
+        let Some(configuration) = with_timeout(api.get_opt(name)).await? else { return Ok(None) };
+        let namespace = configuration.data["webhooks"][0]["clientConfig"]["service"]["namespace"].as_str();
         Ok(namespace.map(|namespace| Installation { cluster: cluster.clone(), name, namespace: namespace.to_owned() }))
     }
 
     /// Gives the server its certificate, and keeps it current. Never returns.
-    pub(crate) async fn keep_certified(&self, server: &Server) {
-        let (mut served, mut told) = (None, String::new());
+    pub(crate) async fn maintain_certificate(&self, server: &WebhookServer) {
+        let mut served = None;
+        let mut last_warning = String::new();
         loop {
-            match self.certify(server, &mut served).await {
-                Ok(()) => told.clear(),
+            match self.sync(server, &mut served).await {
+                Ok(()) => last_warning.clear(),
                 // Another replica was quicker.
                 Err(error) if matches!(error.downcast_ref(), Some(ClusterError::Conflict(_))) => {
-                    tokio::time::sleep(PERIOD / 10).await;
+                    sleep(CHECK_INTERVAL / 10).await;
                     continue;
                 }
-                Err(error) if told != error.to_string() => {
-                    told = error.to_string();
-                    warn!(error = told, "cannot keep the webhooks' certificate current, and will keep trying");
+                Err(error) if last_warning != error.to_string() => {
+                    last_warning = error.to_string();
+                    warn!(error = last_warning, "cannot keep the webhooks' certificate current, and will keep trying");
                 }
                 Err(_) => {}
             }
-            tokio::time::sleep(PERIOD).await;
+            sleep(CHECK_INTERVAL).await;
         }
     }
 
-    async fn certify(&self, server: &Server, served: &mut Option<Identity>) -> Result<()> {
+    async fn sync(&self, server: &WebhookServer, served: &mut Option<Certificate>) -> Result<()> {
         let now = Timestamp::now();
-        let certificates = self.certificates(now).await?;
-        let bundle = STANDARD.encode(certificates.bundle());
-        let mut was_trusted = true;
-        for (path, client_config) in [
-            (format!("{MUTATING}/{}", self.name), "/webhooks/0/clientConfig"),
-            (format!("{VALIDATING}/{}", self.name), "/webhooks/0/clientConfig"),
-            (crd_path(), "/spec/conversion/webhook/clientConfig"),
-        ] {
-            // A missing one calls nobody, and must not keep the others from working.
-            let mut object = self.cluster.find(&path).await?.unwrap_or_default();
-            if let Some(config) = object.pointer_mut(client_config).filter(|config| config["caBundle"] != bundle) {
-                config.set(&["caBundle"], bundle.as_str());
-                self.cluster.request(Method::PUT, &path, Some(&object)).await?;
-                was_trusted = false;
-            }
-        }
+        let certificates = self.renew(now).await?;
+        let bundle_changed = with_timeout(self.write_ca_bundles(&certificates)).await?;
         let due = certificates.serving(now).ok_or_eyre("there is no certificate")?;
         // The API server takes a moment to load a new bundle.
-        if served.as_ref().is_none_or(|served| served != due && was_trusted) {
-            server.present(due)?;
+        if served.as_ref().is_none_or(|served| served != due && !bundle_changed) {
+            server.set_certificate(due)?;
             info!(expires = %due.expires, "serving webhooks");
             *served = Some(due.clone());
         }
         Ok(())
     }
 
-    async fn certificates(&self, now: Timestamp) -> Result<Certificates> {
+    /// The Secret's certificates, after renewing them if it is time.
+    async fn renew(&self, now: Timestamp) -> Result<Certificates> {
         let Installation { cluster, name, namespace } = self;
-        let path = format!("/api/v1/namespaces/{namespace}/secrets/{SECRET}");
-        let gone = || eyre!("Secret {namespace}/{SECRET} is gone; apply the output of `rollscope install` again");
-        let mut secret: Value = cluster.find(&path).await?.ok_or_else(gone)?;
-        let stored = STANDARD.decode(secret["data"][SECRET_KEY].text()).unwrap_or_default();
+        let api: Api<Secret> = Api::namespaced(cluster.client().clone(), namespace);
+        let Some(mut secret) = with_timeout(api.get_opt(SECRET)).await? else {
+            bail!("Secret {namespace}/{SECRET} is gone; apply the output of `rollscope install` again");
+        };
+        let ByteString(json) = secret.data.get_or_insert_default().entry(SECRET_KEY.into()).or_default();
         // Nothing is lost by replacing what cannot be read.
-        let stored: Certificates = serde_json::from_slice(&stored).unwrap_or_default();
+        let stored: Certificates = serde_json::from_slice(json).unwrap_or_default();
         let renewed = stored.renewed(&format!("{name}.{namespace}.svc"), now)?;
         if renewed != stored {
-            secret.set(&["data", SECRET_KEY], STANDARD.encode(serde_json::to_vec(&renewed)?));
-            cluster.request(Method::PUT, &path, Some(&secret)).await?;
+            *json = serde_json::to_vec(&renewed)?;
+            with_timeout(api.replace(SECRET, &PostParams::default(), &secret)).await?;
             info!("renewed the certificates in Secret {namespace}/{SECRET}");
         }
         Ok(renewed)
+    }
+
+    /// True if any `caBundle` had to change.
+    async fn write_ca_bundles(&self, certificates: &Certificates) -> kube::Result<bool> {
+        let bundle = BASE64_STANDARD.encode(certificates.bundle());
+        let (cluster, crd_name) = (&self.cluster, crd::name());
+        let mut changed = false;
+        for (api, name, pointer) in [
+            (cluster.dynamic_api::<MutatingWebhookConfiguration>(), self.name, "/webhooks/0/clientConfig"),
+            (cluster.dynamic_api::<ValidatingWebhookConfiguration>(), self.name, "/webhooks/0/clientConfig"),
+            (cluster.dynamic_api::<CustomResourceDefinition>(), &crd_name, "/spec/conversion/webhook/clientConfig"),
+        ] {
+            // A missing one calls nobody, and must not keep the others from working.
+            if let Some(mut object) = api.get_opt(name).await?
+                && let Some(client_config) = object.data.pointer_mut(pointer)
+                && client_config["caBundle"] != bundle
+            {
+                client_config.set(&["caBundle"], bundle.as_str());
+                api.replace(name, &PostParams::default(), &object).await?;
+                changed = true;
+            }
+        }
+        Ok(changed)
     }
 }

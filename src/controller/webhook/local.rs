@@ -6,23 +6,29 @@ use std::time::Duration;
 
 use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, ensure, eyre};
-use http::{Method, Uri};
+use http::Uri;
 use jiff::Timestamp;
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::Api;
+use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
 use serde_json::{Value, json};
 
-use super::certificates::Identity;
-use super::registration::{Endpoint, MUTATING, VALIDATING, crd_path};
-use super::tls::Server;
+use super::certificates::Certificate;
+use super::registration::WebhookAddress;
+use super::server::WebhookServer;
+use crate::api::crd;
 use crate::api::object::Object;
-use crate::cluster::{Cluster, ClusterError};
+use crate::cluster::{Cluster, ClusterError, FIELD_MANAGER, with_timeout};
 
 pub(crate) const CONFIGURATION: &str = "rollscope-local";
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 /// `https://HOST:PORT`, on loopback.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct LocalUrl(pub(crate) SocketAddr);
 
-fn loopback(uri: &Uri) -> Option<IpAddr> {
+fn loopback_ip(uri: &Uri) -> Option<IpAddr> {
     match uri.host()?.trim_matches(['[', ']']) {
         "localhost" => Some(Ipv4Addr::LOCALHOST.into()),
         host => host.parse().ok().filter(IpAddr::is_loopback),
@@ -33,12 +39,16 @@ impl FromStr for LocalUrl {
     type Err = color_eyre::Report;
 
     fn from_str(text: &str) -> Result<LocalUrl> {
-        let is_bare =
-            |uri: &Uri| uri.scheme_str() == Some("https") && uri.path() == "/" && !text.contains(['?', '@', '#']);
-        let uri = text.parse::<Uri>().ok().filter(is_bare);
-        let address = uri.and_then(|uri| Some((loopback(&uri)?, uri.port_u16().filter(|port| *port != 0)?)));
-        let refusal = || eyre!("--webhook-url must be on loopback, in the form https://127.0.0.1:PORT, not {text:?}");
-        address.map(|address| LocalUrl(address.into())).ok_or_else(refusal)
+        if let Ok(uri) = text.parse::<Uri>()
+            && uri.scheme_str() == Some("https")
+            && uri.path() == "/"
+            && !text.contains(['?', '@', '#'])
+            && let Some(ip) = loopback_ip(&uri)
+            && let Some(port @ 1..) = uri.port_u16()
+        {
+            return Ok(LocalUrl(SocketAddr::new(ip, port)));
+        }
+        Err(eyre!("--webhook-url must be on loopback, in the form https://127.0.0.1:PORT, not {text:?}"))
     }
 }
 
@@ -46,7 +56,7 @@ impl LocalUrl {
     /// A remote API server would call its own loopback, and so refuse every update of a workload with a Rollout.
     pub(crate) fn check_reachable_from(self, api_server: &Uri) -> Result<()> {
         ensure!(
-            loopback(api_server).is_some(),
+            loopback_ip(api_server).is_some(),
             "--webhook-url is only for an API server on loopback, since no other can call {}; this one is at {api_server}",
             self.0
         );
@@ -56,75 +66,77 @@ impl LocalUrl {
 
 /// The registration of a server on this machine. A URL names one replica, so it is the leader that registers.
 pub(crate) struct LocalWebhooks {
-    cluster: Cluster,
+    mutating: Api<DynamicObject>,
+    validating: Api<DynamicObject>,
+    crds: Api<DynamicObject>,
     url: String,
-    identity: Identity,
+    certificate: Certificate,
 }
 
 impl LocalWebhooks {
-    pub(crate) fn new(cluster: Cluster, LocalUrl(address): LocalUrl, server: &Server) -> Result<LocalWebhooks> {
-        let identity = Identity::generate(&address.ip().to_string(), Timestamp::now())?;
-        server.present(&identity)?;
-        Ok(LocalWebhooks { cluster, url: format!("https://{address}"), identity })
+    pub(crate) fn new(cluster: &Cluster, LocalUrl(address): LocalUrl, server: &WebhookServer) -> Result<LocalWebhooks> {
+        let certificate = Certificate::generate(&address.ip().to_string(), Timestamp::now())?;
+        server.set_certificate(&certificate)?;
+        Ok(LocalWebhooks {
+            mutating: cluster.dynamic_api::<MutatingWebhookConfiguration>(),
+            validating: cluster.dynamic_api::<ValidatingWebhookConfiguration>(),
+            crds: cluster.dynamic_api::<CustomResourceDefinition>(),
+            url: format!("https://{address}"),
+            certificate,
+        })
     }
 
-    pub(crate) async fn start(&self) -> Result<()> {
+    pub(crate) async fn register(&self) -> Result<()> {
         loop {
-            match self.register().await {
-                Err(ClusterError::Unreachable(_) | ClusterError::Conflict(_)) => {
-                    tokio::time::sleep(Duration::from_secs(1)).await
-                }
+            match with_timeout(self.try_register()).await {
+                Err(ClusterError::Unreachable(_) | ClusterError::Conflict(_)) => tokio::time::sleep(RETRY_DELAY).await,
                 outcome => return outcome.wrap_err("cannot register the webhooks"),
             }
         }
     }
 
-    fn endpoint(&self) -> Endpoint<'_> {
-        Endpoint::Url { url: &self.url, trusted_pem: &self.identity.certificate }
-    }
-
     /// Takes the place of what a killed controller has left, with no moment in which nothing holds a workload.
-    async fn register(&self) -> Result<(), ClusterError> {
-        let (cluster, endpoint) = (&self.cluster, self.endpoint());
-        let mut conversion = endpoint.conversion();
+    async fn try_register(&self) -> kube::Result<()> {
+        let address = WebhookAddress::Url { url: &self.url, trusted_pem: &self.certificate.pem };
+        let mut conversion = address.conversion();
         // A CRD that was applied over Kruise's still names Kruise's Service.
         conversion.set(&["webhook", "clientConfig", "service"], Value::Null);
-        cluster.patch(&crd_path(), &json!({"spec": {"conversion": conversion}}), false).await?;
-        for (collection, configuration) in
-            [(VALIDATING, endpoint.validating(CONFIGURATION)), (MUTATING, endpoint.mutating(CONFIGURATION))]
-        {
-            match cluster.request(Method::POST, collection, Some(&configuration)).await {
-                Err(ClusterError::Conflict(_)) => {
-                    cluster.patch(&format!("{collection}/{CONFIGURATION}"), &configuration, false).await.map(drop)?;
-                }
-                created => created.map(drop)?,
-            }
-        }
+        self.set_conversion(conversion).await?;
+        let params = PatchParams::apply(FIELD_MANAGER).force();
+        self.validating.patch(CONFIGURATION, &params, &Patch::Apply(address.validating(CONFIGURATION))).await?;
+        self.mutating.patch(CONFIGURATION, &params, &Patch::Apply(address.mutating(CONFIGURATION))).await?;
         Ok(())
     }
 
-    pub(crate) async fn stop(&self) -> Result<()> {
-        self.unregister().await.wrap_err(format!(
+    pub(crate) async fn unregister(&self) -> Result<()> {
+        with_timeout(self.try_unregister()).await.wrap_err(format!(
             "the webhooks are still registered, and block updates of workloads with a Rollout until you run \
              `kubectl delete mutatingwebhookconfiguration,validatingwebhookconfiguration {CONFIGURATION}`"
         ))
     }
 
     /// Leaves whatever another controller has taken over.
-    async fn unregister(&self) -> Result<(), ClusterError> {
+    async fn try_unregister(&self) -> kube::Result<()> {
         let is_ours = |webhook: &Value| webhook["clientConfig"]["url"].text().starts_with(&format!("{}/", self.url));
-        for collection in [MUTATING, VALIDATING] {
-            let path = format!("{collection}/{CONFIGURATION}");
-            if let Some(stored) = self.cluster.find(&path).await?.filter(|stored| is_ours(&stored["webhooks"][0])) {
-                let guard = json!({"preconditions": {"resourceVersion": stored["metadata"]["resourceVersion"]}});
-                self.cluster.request(Method::DELETE, &path, Some(&guard)).await?;
+        for api in [&self.mutating, &self.validating] {
+            if let Some(stored) = api.get_opt(CONFIGURATION).await?
+                && is_ours(&stored.data["webhooks"][0])
+            {
+                let unchanged = Preconditions { resource_version: stored.metadata.resource_version, uid: None };
+                api.delete(CONFIGURATION, &DeleteParams::default().preconditions(unchanged)).await?;
             }
         }
-        if self.cluster.find(&crd_path()).await?.is_some_and(|crd| is_ours(&crd["spec"]["conversion"]["webhook"])) {
-            let none = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
-            self.cluster.patch(&crd_path(), &none, false).await?;
+        if let Some(stored) = self.crds.get_opt(&crd::name()).await?
+            && is_ours(&stored.data["spec"]["conversion"]["webhook"])
+        {
+            self.set_conversion(json!({"strategy": "None", "webhook": null})).await?;
         }
         Ok(())
+    }
+
+    async fn set_conversion(&self, conversion: Value) -> kube::Result<DynamicObject> {
+        let patch = Patch::Merge(json!({"spec": {"conversion": conversion}}));
+        self.crds.patch(&crd::name(), &PatchParams::apply(FIELD_MANAGER), &patch).await
     }
 }
 

@@ -4,20 +4,16 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::review::{CONVERT_PATH, HOLD_PATH, VALIDATE_PATH};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 
-pub(crate) const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
-pub(crate) const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
-
-pub(crate) fn crd_path() -> String {
-    format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}", crate::api::crd::name())
-}
+pub(super) const HOLD_PATH: &str = "/hold";
+pub(super) const VALIDATE_PATH: &str = "/validate";
+pub(super) const CONVERT_PATH: &str = "/convert";
 
 /// Where the API server finds the webhooks.
-pub(crate) enum Endpoint<'a> {
+pub(crate) enum WebhookAddress<'a> {
     Url {
         url: &'a str,
         trusted_pem: &'a str,
@@ -29,13 +25,13 @@ pub(crate) enum Endpoint<'a> {
     },
 }
 
-impl Endpoint<'_> {
+impl WebhookAddress<'_> {
     fn client_config(&self, path: &str) -> Value {
         match self {
-            Endpoint::Url { url, trusted_pem } => {
+            WebhookAddress::Url { url, trusted_pem } => {
                 json!({"url": format!("{url}{path}"), "caBundle": STANDARD.encode(trusted_pem)})
             }
-            Endpoint::Service { namespace, name } => {
+            WebhookAddress::Service { namespace, name } => {
                 json!({"service": {"namespace": namespace, "name": name, "path": path, "port": 443}})
             }
         }

@@ -1,11 +1,13 @@
-//! HTTPS with a certificate that can change while it is served.
+//! Serves the webhooks over HTTPS, with a certificate that can change while it runs.
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::routing::get;
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use axum::routing::{get, post};
 use axum::serve::Listener;
 use color_eyre::Result;
 use color_eyre::eyre::eyre;
@@ -21,38 +23,50 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::server::TlsStream;
 
-use super::certificates::Identity;
-use super::review;
+use super::certificates::Certificate;
+use super::registration::{CONVERT_PATH, HOLD_PATH, VALIDATE_PATH};
+use super::{conversion, mutation, validation};
 use crate::cluster::Cluster;
 
 pub(crate) const HEALTH_PATH: &str = "/healthz";
-const DRAIN_LIMIT: Duration = Duration::from_secs(5);
-const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// A review holds two versions of an object, and the API server takes objects of up to 3 MiB.
+const LARGEST_REVIEW: usize = 7 << 20;
+/// A list of Rollouts may be converted in one request.
+const LARGEST_CONVERSION: usize = 128 << 20;
 
 /// Serves the webhooks until it is stopped or dropped.
-pub(crate) struct Server {
+pub(crate) struct WebhookServer {
     acceptor: watch::Sender<Option<TlsAcceptor>>,
     stop: oneshot::Sender<()>,
     task: JoinSet<io::Result<()>>,
 }
 
-impl Server {
-    /// It hangs up on every client, the readiness probe too, until it has a certificate to [`Server::present`].
-    pub(crate) async fn listen(address: SocketAddr, cluster: Cluster) -> Result<Server> {
+impl WebhookServer {
+    /// It hangs up on every client, the readiness probe too, until it has a certificate.
+    pub(crate) async fn listen(address: SocketAddr, cluster: Cluster) -> Result<WebhookServer> {
         let tcp = TcpListener::bind(address).await;
         let tcp = tcp.map_err(|error| eyre!("cannot listen on {address}: {error}; choose another port"))?;
-        let (acceptor, (stop, stopped)) = (watch::Sender::new(None), oneshot::channel());
+        let acceptor = watch::Sender::new(None);
+        let (stop, stopped) = oneshot::channel();
         let listener = TlsListener { tcp, acceptor: acceptor.subscribe(), handshakes: JoinSet::new() };
-        let router = review::router(cluster).route(HEALTH_PATH, get(async || "ok"));
+        let router = Router::new()
+            .route(HOLD_PATH, post(mutation::mutate))
+            .route(VALIDATE_PATH, post(validation::validate))
+            .route(CONVERT_PATH, post(conversion::convert).layer(DefaultBodyLimit::max(LARGEST_CONVERSION)))
+            .route(HEALTH_PATH, get(async || "ok"))
+            .layer(DefaultBodyLimit::max(LARGEST_REVIEW))
+            .with_state(cluster);
         let mut task = JoinSet::new();
         task.spawn(axum::serve(listener, router).with_graceful_shutdown(stopped.map(drop)).into_future());
-        Ok(Server { acceptor, stop, task })
+        Ok(WebhookServer { acceptor, stop, task })
     }
 
     /// Shows this certificate in every handshake from now on.
-    pub(super) fn present(&self, identity: &Identity) -> Result<()> {
-        let chain = vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes())?];
-        let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?;
+    pub(super) fn set_certificate(&self, certificate: &Certificate) -> Result<()> {
+        let chain = vec![CertificateDer::from_pem_slice(certificate.pem.as_bytes())?];
+        let key = PrivateKeyDer::from_pem_slice(certificate.key.as_bytes())?;
         #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is the provider that kube uses")]
         let config = ServerConfig::builder_with_provider(ring::default_provider().into());
         let config =
@@ -64,14 +78,14 @@ impl Server {
     /// Answers the reviews that it has begun.
     pub(crate) async fn stop(mut self) {
         drop(self.stop);
-        timeout(DRAIN_LIMIT, self.task.join_next()).await.ok();
+        timeout(DRAIN_TIMEOUT, self.task.join_next()).await.ok();
     }
 }
 
 struct TlsListener {
     tcp: TcpListener,
     acceptor: watch::Receiver<Option<TlsAcceptor>>,
-    /// Apart from accepting, so that a client that says nothing holds up no other.
+    /// Apart from accepting, so that a client that says nothing delays no other.
     handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
 }
 
@@ -86,7 +100,7 @@ impl Listener for TlsListener {
                     let Some(acceptor) = self.acceptor.borrow().clone() else { continue };
                     // Nagle's algorithm would add 40 ms to a write of a workload.
                     stream.set_nodelay(true).ok();
-                    let handshake = timeout(HANDSHAKE_LIMIT, acceptor.accept(stream));
+                    let handshake = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream));
                     self.handshakes.spawn(async move { Some((handshake.await.ok()?.ok()?, peer)) });
                 }
                 Some(done) = self.handshakes.join_next() => {

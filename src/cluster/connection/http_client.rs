@@ -11,7 +11,7 @@ use tower_http::decompression::DecompressionLayer;
 ///
 /// Without it, a connection's first request waits for the server to acknowledge the end of the TLS handshake, which
 /// Linux puts off for 40 ms. Opening a release makes new connections three times in a row.
-pub(crate) fn dial(config: kube::Config) -> kube::Result<kube::Client> {
+pub(crate) fn http_client(config: kube::Config) -> kube::Result<kube::Client> {
     // Only kube knows the way through each sort of proxy.
     if config.proxy_url.is_some() {
         return config.try_into();

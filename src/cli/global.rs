@@ -1,0 +1,105 @@
+//! The options of every command, with the config file behind them.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use color_eyre::Result;
+use color_eyre::eyre::eyre;
+
+use super::metrics;
+use crate::api::params;
+use crate::cluster::{self, Cluster};
+use crate::config::Config;
+use crate::tui::{Fidelity, Theme};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub(super) struct Global {
+    /// The namespace. By default, that of the context
+    #[arg(short, long, global = true)]
+    pub(super) namespace: Option<String>,
+    /// List Rollouts of every namespace
+    #[arg(short = 'A', long, global = true)]
+    all_namespaces: bool,
+    /// The kubeconfig context
+    #[arg(long, global = true)]
+    pub(super) context: Option<String>,
+    /// The kubeconfig file. By default, $KUBECONFIG or ~/.kube/config
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(super) kubeconfig: Option<PathBuf>,
+    /// Refuse every write
+    #[arg(long, global = true)]
+    pub(super) read_only: bool,
+    /// The colours: default, dark, light, colour-blind, or the path of a theme file
+    #[arg(long, global = true)]
+    theme: Option<String>,
+    /// Draw with ASCII characters only
+    #[arg(long, global = true)]
+    ascii: bool,
+    /// Ring the terminal's bell when a release starts to need attention
+    #[arg(long, global = true)]
+    bell: bool,
+    /// The time over which request rates are averaged
+    #[arg(long, global = true, default_value = "1m", value_parser = params::duration)]
+    pub(super) window: Duration,
+    #[command(flatten)]
+    pub(super) source: metrics::Flags,
+    #[arg(skip)]
+    config: OnceLock<Config>,
+}
+
+impl Global {
+    /// Read on first use, so that a broken file does not stop a command that has no need of it.
+    fn config(&self) -> Result<&Config> {
+        if let Some(config) = self.config.get() {
+            return Ok(config);
+        }
+        let config = Config::load()?;
+        Ok(self.config.get_or_init(|| config))
+    }
+
+    pub(super) async fn connect(&self) -> Result<Cluster> {
+        self.connect_to(self.context.as_deref()).await
+    }
+
+    pub(super) async fn connect_to(&self, context: Option<&str>) -> Result<Cluster> {
+        let config = self.config()?;
+        let cluster = cluster::connect(self.kubeconfig.as_deref(), context).await?;
+        let read_only = self.read_only || config.is_read_only(cluster.context());
+        Ok(cluster.read_only(read_only))
+    }
+
+    pub(super) fn mouse(&self) -> Result<bool> {
+        Ok(self.config()?.mouse.unwrap_or(true))
+    }
+
+    pub(super) fn bell(&self) -> Result<bool> {
+        Ok(self.bell || self.config()?.bell)
+    }
+
+    pub(super) fn fidelity(&self) -> Result<Fidelity> {
+        Ok(Fidelity::of_terminal(self.ascii || self.config()?.ascii))
+    }
+
+    pub(super) fn theme(&self) -> Result<Theme> {
+        Theme::load(self.theme.as_deref().or(self.config()?.theme.as_deref()))
+    }
+
+    pub(super) fn namespace<'a>(&'a self, cluster: &'a Cluster) -> &'a str {
+        match self.namespace.as_deref() {
+            None | Some("") => cluster.namespace(),
+            Some(namespace) => namespace,
+        }
+    }
+
+    /// The namespace to list; `None` is all of them.
+    pub(super) fn scope<'a>(&'a self, cluster: &'a Cluster) -> Option<&'a str> {
+        if self.all_namespaces { None } else { Some(self.namespace(cluster)) }
+    }
+
+    /// The namespace of a Rollout that is given by name.
+    pub(super) fn one_namespace<'a>(&'a self, cluster: &'a Cluster) -> Result<&'a str> {
+        self.scope(cluster).ok_or_else(|| eyre!("a name needs one namespace: give -n in place of -A"))
+    }
+}
