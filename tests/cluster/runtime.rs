@@ -81,3 +81,46 @@ fn a_refused_write_is_told_once_and_tried_again() {
         "{refusals:?}"
     );
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_refusal_with_a_semicolon_is_shown_whole_and_not_as_the_fix() {
+    const WORDS: &str = "must specify limits.cpu for: app; limits.memory for: app";
+    let namespace = Cluster::shared().namespace();
+    let _judge = namespace.deploy(&example());
+    let (cluster, name) = (namespace.cluster, &namespace.name);
+    let object = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let creations = json!({
+        "apiGroups": ["", "apps"], "apiVersions": ["v1"], "operations": ["CREATE"],
+        "resources": ["replicasets", "configmaps"],
+    });
+    let here = json!({"matchLabels": {"kubernetes.io/metadata.name": name}});
+    let policy = json!({
+        "matchConstraints": {"resourceRules": [creations], "namespaceSelector": here},
+        "validations": [{"expression": "false", "message": WORDS}],
+    });
+    cluster.apply(&[
+        object("ValidatingAdmissionPolicy", policy),
+        object("ValidatingAdmissionPolicyBinding", json!({"policyName": name, "validationActions": ["Deny"]})),
+    ]);
+    eventually("the policy", || {
+        let probe = cluster.kubectl(&["-n", name, "create", "configmap", "probe", "--dry-run=server"], "");
+        if probe.stderr.contains(WORDS) { Ok(()) } else { Err(probe) }
+    });
+
+    namespace.set_image("web:2");
+    let is_refused = |rollout: &Value| text(&rollout["status"]["message"]).ends_with(WORDS);
+    let status = namespace.wait("Rollout", "web", "the refusal in the status", is_refused)["status"].take();
+    let problem = &status["rollscope"]["problem"];
+    assert_eq!((&status["rollscope"]["stuck"], &problem["object"]["kind"]), (&json!(true), &json!("ReplicaSet")));
+    assert!(text(&problem["cause"]).ends_with(WORDS), "{problem}");
+
+    let shown: Value = serde_json::from_str(&namespace.rollscope(&["get", "web", "-o", "json"]).ok()).unwrap();
+    let finding = shown["findings"].as_array().unwrap().iter().find(|finding| finding["id"] == "stuck-step").unwrap();
+    assert!(text(&finding["message"]).ends_with(WORDS), "{finding}");
+    assert_eq!(finding["fix"], "remove the reason for the API server's refusal, and the controller will try again");
+
+    cluster.kubectl(&["delete", "validatingadmissionpolicybinding", name], "").ok();
+    namespace.wait_for_step(1, "StepPaused");
+    assert_eq!(namespace.get("Rollout", "web")["status"]["rollscope"]["problem"], Value::Null);
+}
