@@ -1,8 +1,13 @@
-//! What an operator can ask for: approve, pause, cut, roll back, jump, set parameters. Pure.
+//! What an operator can ask for. A key and its subcommand both come here. Pure.
+//!
+//! An `action` that meets its `preconditions` becomes a `proposal`, which `describe` puts into words. Once the operator
+//! says yes, its `patch` is sent, and `pending_write` tells when the controller has acted on it.
 
 pub(crate) mod action;
-pub(crate) mod describe;
+mod describe;
+pub(crate) mod patch;
 pub(crate) mod pending_write;
-pub(crate) mod preconditions;
+mod preconditions;
+pub(crate) mod proposal;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;

@@ -17,7 +17,7 @@ use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::validate::SubmittedRollout;
 use crate::cluster::{ClusterError, Query};
-use crate::findings::files::{CheckResult, Files};
+use crate::findings::{CheckResult, Files};
 use crate::problem::Problem;
 use crate::text;
 use crate::view::json;

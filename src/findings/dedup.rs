@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::problem::{ObjectName, Problem, ProblemId};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct DedupKey {
+pub(super) struct DedupKey {
     id: ProblemId,
     object: ObjectName,
     remedy: String,

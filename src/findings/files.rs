@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::checks;
 use super::context::CheckContext;
-use super::excerpt::{Outline, Rests};
-use super::{Findings, examine};
-use crate::analysis::traffic::Traffic;
+use super::excerpt::SharedVirtualService;
+use super::omitted_rules::OmittedRulesByObject;
+use super::result::CheckResult;
 use crate::api::controller_kind::ControllerKind;
 use crate::api::keys;
 use crate::api::kind::Kind;
@@ -16,58 +17,34 @@ use crate::api::object::Object;
 use crate::api::pod::Pod;
 use crate::api::rollout::Rollout;
 use crate::api::validate::SubmittedRollout;
-use crate::problem::Problem;
 use crate::release::neighbours::Neighbours;
 use crate::release::snapshot::Snapshot;
 use crate::release::sources::{self, Found, ObjectStore, Query, Source};
 
-/// What `check` says of one Rollout.
-pub(crate) struct CheckResult {
-    pub(crate) namespace: String,
-    pub(crate) name: String,
-    pub(crate) findings: Vec<Problem>,
-    /// What could not be looked at, and why.
-    pub(crate) unchecked: Vec<String>,
-}
-
-impl CheckResult {
-    fn new(rollout: &Value, findings: Vec<Problem>, unchecked: Vec<String>) -> CheckResult {
-        CheckResult { namespace: rollout.namespace().to_owned(), name: rollout.name().to_owned(), findings, unchecked }
-    }
-
-    pub(crate) fn in_cluster(snapshot: &Snapshot, traffic: &Traffic) -> CheckResult {
-        let mut unchecked: Vec<_> = snapshot.unread.iter().map(|(kind, why)| format!("{kind}s: {why}")).collect();
-        if snapshot.neighbours.is_none() {
-            unchecked.push("other VirtualServices and DestinationRules: they could not be listed".to_owned());
-        }
-        CheckResult::new(&snapshot.stored, Findings::of(snapshot).with(traffic), unchecked)
-    }
-
-    pub(crate) fn unreadable(rollout: &Value, problem: Problem) -> CheckResult {
-        CheckResult::new(rollout, vec![problem], Vec::new())
-    }
-}
-
 pub(crate) struct Files {
+    /// By kind, namespace and name.
     objects: BTreeMap<(Kind, String, String), Arc<Value>>,
     neighbours: Neighbours,
-    /// Of each VirtualService, by namespace and name.
-    outlines: HashMap<(String, String), Outline>,
+    /// By namespace and name.
+    virtual_services: HashMap<(String, String), SharedVirtualService>,
 }
 
 impl Files {
     /// As with kubectl apply, an object without a namespace goes to `namespace`, and of two alike the last counts.
     pub(crate) fn new(manifests: Vec<Value>, namespace: &str) -> Files {
-        let filed = |mut object: Value| {
+        let mut objects = BTreeMap::new();
+        for mut object in manifests {
+            let Some(kind) = object.kind() else { continue };
             if object.namespace().is_empty() {
                 object.set(&["metadata", "namespace"], namespace);
             }
-            Some(((object.kind()?, object.namespace().to_owned(), object.name().to_owned()), Arc::new(object)))
-        };
-        let objects: BTreeMap<_, _> = manifests.into_iter().filter_map(filed).collect();
-        let services = objects.iter().filter(|((kind, ..), _)| *kind == Kind::VirtualService);
-        let outlines = services.map(|((_, namespace, name), it)| ((namespace.clone(), name.clone()), Outline::new(it)));
-        Files { neighbours: Neighbours::new(objects.values().cloned()), outlines: outlines.collect(), objects }
+            objects.insert((kind, object.namespace().to_owned(), object.name().to_owned()), Arc::new(object));
+        }
+        let mut virtual_services = HashMap::new();
+        for ((_, namespace, name), object) in objects.iter().filter(|((kind, ..), _)| *kind == Kind::VirtualService) {
+            virtual_services.insert((namespace.clone(), name.clone()), SharedVirtualService::new(object));
+        }
+        Files { neighbours: Neighbours::new(objects.values().cloned()), virtual_services, objects }
     }
 
     pub(crate) fn rollouts(&self) -> impl Iterator<Item = &Value> {
@@ -77,47 +54,24 @@ impl Files {
     /// Without excerpts, which must change no finding.
     #[cfg(test)]
     pub(super) fn whole(self) -> Files {
-        Files { outlines: HashMap::new(), ..self }
+        Files { virtual_services: HashMap::new(), ..self }
     }
 
-    /// The part of a VirtualService that concerns a Rollout, with the rest noted; `None` if the whole must be read.
-    fn excerpt<'a>(&'a self, object: &Value, rollout: &Rollout, rests: &mut Rests<'a>) -> Option<Value> {
-        // Whether the routes of a release under way have drifted is told by a digest of all the rules.
-        let is_routed = rollout.is_releasing() && object.annotation(keys::ROUTES).is_some();
-        let routing =
-            rollout.traffic_routing().filter(|_| object.kind() == Some(Kind::VirtualService) && !is_routed)?;
-        let key = (object.namespace().to_owned(), object.name().to_owned());
-        let ((namespace, name), outline) = self.outlines.get_key_value(&key)?;
-        let (excerpt, rest) = outline.excerpt(&rollout.metadata.namespace, &routing.service);
-        rests.insert((namespace, name), rest);
-        Some(excerpt)
-    }
-
-    fn snapshot(&self, stored: &Value, controller: ControllerKind) -> Result<(Snapshot, Rests<'_>), Problem> {
-        let mut rollout = SubmittedRollout::read(stored)?.rollout.in_effect();
+    pub(crate) fn check(&self, stored: &Value, controller: ControllerKind) -> CheckResult {
+        let mut rollout = match SubmittedRollout::read(stored) {
+            Ok(submitted) => submitted.rollout.in_effect(),
+            Err(problem) => return CheckResult::unreadable(stored, problem),
+        };
         rollout.assumed_controller = Some(controller);
-        let mut store = FileStore { files: self, rollout: rollout.clone(), rests: Rests::new() };
+        let mut store = FileStore { files: self, rollout: rollout.clone(), omitted: HashMap::new() };
         let mut snapshot =
             sources::build(Snapshot { rollout, stored: stored.clone(), ..Snapshot::default() }, &mut store);
-        let mut neighbours = self.neighbours.of(&snapshot.rollout);
-        for object in &mut neighbours {
-            if let Some(excerpt) = self.excerpt(object, &snapshot.rollout, &mut store.rests) {
-                *object = Arc::new(excerpt);
-            }
-        }
-        snapshot.neighbours = Some(neighbours);
-        Ok((snapshot, store.rests))
-    }
+        let neighbours = self.neighbours.of(&snapshot.rollout).into_iter();
+        snapshot.neighbours = Some(neighbours.map(|object| store.excerpt(&object).map_or(object, Arc::new)).collect());
 
-    pub(crate) fn check(&self, rollout: &Value, controller: ControllerKind) -> CheckResult {
-        match self.snapshot(rollout, controller) {
-            Ok((snapshot, rests)) => {
-                let absent = |(kind, name)| format!("{kind} {name}: it is not among the files");
-                let unchecked = snapshot.lacking().into_iter().map(absent).collect();
-                CheckResult::new(rollout, examine(&CheckContext::new(&snapshot, Some(&rests))), unchecked)
-            }
-            Err(problem) => CheckResult::unreadable(rollout, problem),
-        }
+        let absent = |(kind, name)| format!("{kind} {name}: it is not among the files");
+        let unchecked = snapshot.missing().into_iter().map(absent).collect();
+        CheckResult::new(stored, checks::run(&CheckContext::new(&snapshot, Some(&store.omitted))), unchecked)
     }
 }
 
@@ -125,7 +79,24 @@ impl Files {
 struct FileStore<'a> {
     files: &'a Files,
     rollout: Rollout,
-    rests: Rests<'a>,
+    omitted: OmittedRulesByObject<'a>,
+}
+
+impl FileStore<'_> {
+    /// The part of a VirtualService that concerns the Rollout; `None` if the whole object must be read.
+    fn excerpt(&mut self, object: &Value) -> Option<Value> {
+        // Whether the routes of a release under way have drifted is told by a digest of all the rules.
+        let is_routed = self.rollout.is_releasing() && object.annotation(keys::ROUTES).is_some();
+        if is_routed || object.kind() != Some(Kind::VirtualService) {
+            return None;
+        }
+        let key = (object.namespace().to_owned(), object.name().to_owned());
+        let ((namespace, name), whole) = self.files.virtual_services.get_key_value(&key)?;
+        let (excerpt, omitted) =
+            whole.excerpt(&self.rollout.metadata.namespace, &self.rollout.traffic_routing()?.service);
+        self.omitted.insert((namespace, name), omitted);
+        Some(excerpt)
+    }
 }
 
 impl ObjectStore for FileStore<'_> {
@@ -134,8 +105,7 @@ impl ObjectStore for FileStore<'_> {
         let Query::Name(name) = query else { return Ok(Vec::new()) };
         let key = (*kind, self.rollout.metadata.namespace.clone(), name.clone());
         let Some(object) = self.files.objects.get(&key) else { return Ok(Vec::new()) };
-        let excerpt = self.files.excerpt(object, &self.rollout, &mut self.rests);
-        Ok(vec![excerpt.unwrap_or_else(|| Value::clone(object))])
+        Ok(vec![self.excerpt(object).unwrap_or_else(|| Value::clone(object))])
     }
 
     fn pods(&mut self, _: &Source) -> Found<Pod> {

@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::pods::canary_pods;
 use crate::api::object::Object;
 use crate::api::rollout::{IntOrPercent, Step};
 use crate::api::workload;
@@ -37,15 +38,19 @@ fn count(value: &Value) -> Option<u32> {
 /// The batch of a step, from 1. Once a release is ending, the counts are no longer those of any batch.
 pub(crate) fn of_step(snapshot: &Snapshot, step: usize) -> Option<Batch> {
     let rollout = &snapshot.rollout;
-    state::current(rollout).filter(|_| !ReleaseState::of(rollout).is_ending())?;
+    if state::current(rollout).is_none() || ReleaseState::of(rollout).is_ending() {
+        return None;
+    }
     let release = snapshot.batch_release.as_ref().filter(|release| !release.is_deleting())?;
     let (index, status) = (step.checked_sub(1)?, &release["status"]["canaryStatus"]);
     let planned = release["spec"]["releasePlan"]["batches"].get(index)?;
     let planned = IntOrPercent::deserialize(&planned["canaryReplicas"]).ok();
     let total = snapshot.workload.as_ref().map(workload::replicas);
     let total = total.or(count(&release["status"]["observedWorkloadReplicas"]));
-    let wanted =
-        |(amount, total)| super::pods::canary_pods(rollout, &Step { replicas: Some(amount), ..Step::default() }, total);
+    let wanted = match (&planned, total) {
+        (Some(_), Some(total)) => Some(canary_pods(rollout, &Step { replicas: planned, ..Step::default() }, total)),
+        _ => None,
+    };
     // Kruise leaves out a count of zero.
     let place = (index as u64).cmp(&status["currentBatch"].as_u64().unwrap_or(0));
     let (state, ready) = match (place, BatchState::deserialize(&status["batchState"])) {
@@ -53,7 +58,7 @@ pub(crate) fn of_step(snapshot: &Snapshot, step: usize) -> Option<Batch> {
         (Ordering::Equal, Ok(state)) => (state, Some(count(&status["updatedReadyReplicas"]).unwrap_or(0))),
         _ => (BatchState::Pending, None),
     };
-    Some(Batch { state, ready, wanted: planned.zip(total).map(wanted) })
+    Some(Batch { state, ready, wanted })
 }
 
 /// `1/2 pods, verifying`, or `5 pods, pending`.

@@ -2,184 +2,228 @@
 
 use serde_json::Value;
 
+use super::istio::GRAY_LABEL;
 use super::pods::{ignores_count, is_partition};
 use crate::api::convert::V1ALPHA1;
 use crate::api::keys::ROLLOUT_ID;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
+use crate::api::rollout::{Rollout, Step};
 use crate::api::status::{Phase, Progress};
 use crate::api::workload;
-use crate::findings::context::{CheckContext, LocatedRule};
-use crate::problem::{Problem, ProblemId};
-use crate::release::state;
+use crate::findings::context::CheckContext;
+use crate::findings::located_rule::LocatedRule;
+use crate::problem::{ObjectName, Problem, ProblemId};
+use crate::release::endpoints::Endpoints;
+use crate::release::state::{self, ReleaseState};
 use crate::routing::{RouteTarget, Side};
 
-const GRAY: (&str, &str) = ("istio.service.tag", "gray");
+pub(crate) const DRIFT_REMEDY: &str =
+    "find what changed it, and run the step again with `rollscope jump`: stock Kruise does not repair routes";
 
-fn or_ours(fix: &str) -> String {
-    format!("{fix}, or run rollscope's controller")
-}
-
-pub(crate) fn check(scene: &CheckContext, found: &mut Vec<Problem>) {
-    if scene.controller.kruise_moves_pods() {
-        pods(scene, found);
-    }
-    if scene.controller.kruise_writes_routes() {
-        routing_spec(scene, found);
-        istio_objects(scene, found);
-    }
-}
-
-fn pods(scene: &CheckContext, found: &mut Vec<Problem>) {
-    let rollout = scene.rollout;
-    for ((before, step), index) in rollout.steps().iter().zip(rollout.steps().iter().skip(1)).zip(2..) {
-        if ignores_count(rollout, before, step) {
-            let cause = format!("step {index} has a count after a percentage, for which stock Kruise adds no pod");
-            let remedy = or_ours("write it as a percentage");
-            found.push(Problem::new(ProblemId::StockIgnoresCount, scene.rollout_name(), cause, remedy));
+pub(crate) fn check(context: &CheckContext, found: &mut Vec<Problem>) {
+    if context.controller.kruise_moves_pods() {
+        ignored_counts(context.rollout, found);
+        if let Some(workload) = &context.snapshot.workload {
+            held_workload(context, workload, found);
         }
     }
-    if let Some(workload) = &scene.snapshot.workload {
-        hold(scene, workload, found);
+    if context.controller.kruise_writes_routes() {
+        traffic_routing(context, found);
+        if let Some(target) = &context.target {
+            istio_objects(context, target, found);
+        }
     }
 }
 
-fn istio_objects(scene: &CheckContext, found: &mut Vec<Problem>) {
-    let Some(target) = &scene.target else { return };
-    found.extend(scene.own.iter().filter_map(empty_retries));
-    if scene.has_weighted_step() {
-        weights(scene, target, found);
+fn or_ours(remedy: &str) -> String {
+    format!("{remedy}, or run rollscope's controller")
+}
+
+/// Each step but the first, with its number and the step before it.
+fn step_pairs(rollout: &Rollout) -> impl Iterator<Item = (usize, &Step, &Step)> {
+    rollout.steps().array_windows().zip(2..).map(|([before, step], index)| (index, before, step))
+}
+
+/// Kruise waits for a pod for ever, and does not say for which.
+pub(crate) fn stuck_pod(context: &CheckContext) -> Option<Problem> {
+    if ReleaseState::of(context.rollout) != ReleaseState::UpdatingPods {
+        return None;
     }
-    if scene.has_match_step() {
-        found.extend(scene.own.iter().find_map(|placed| bare_match_rule(placed, target)));
+    let canary = &state::current(context.rollout)?.pod_template_hash;
+    for pod in context.snapshot.pods_of(canary).filter(|pod| !pod.is_ready() && !pod.is_leaving()) {
+        if let Some(reason) = pod.trouble() {
+            let cause = format!("canary pod {} is not Ready: {reason}", pod.metadata.name);
+            return Some(Problem::new(
+                ProblemId::StuckStep,
+                context.rollout.object_name(),
+                cause,
+                "fix that, or roll back",
+            ));
+        }
     }
-    if let Some(service) = scene.snapshot.service.as_ref().filter(|service| service["spec"]["ports"].items().len() > 1)
+    context.snapshot.creation_failure()
+}
+
+fn ignored_counts(rollout: &Rollout, found: &mut Vec<Problem>) {
+    for (index, ..) in step_pairs(rollout).filter(|(_, before, step)| ignores_count(rollout, before, step)) {
+        let cause = format!("step {index} has a count after a percentage, for which stock Kruise adds no pod");
+        let remedy = or_ours("write it as a percentage");
+        found.push(Problem::new(ProblemId::StockIgnoresCount, rollout.object_name(), cause, remedy));
+    }
+}
+
+fn held_workload(context: &CheckContext, workload: &Value, found: &mut Vec<Problem>) {
+    let rollout = context.rollout;
+    let mut report =
+        |id, object: ObjectName, cause: &str, remedy: &str| found.push(Problem::new(id, object, cause, remedy));
+    if workload.annotation(ROLLOUT_ID).is_some() {
+        let cause = format!("it has {ROLLOUT_ID}: a new template without a new id goes to every pod at once");
+        report(ProblemId::StockRolloutId, context.workload_name(), &cause, "remove the annotation");
+    }
+    let init_containers = workload["spec"]["template"]["spec"]["initContainers"].items();
+    if is_partition(rollout)
+        && let Some(sidecar) = init_containers.iter().find(|container| container["restartPolicy"] == "Always")
     {
-        let message = "it has several ports, and stock Kruise writes the canary's destination without one";
+        let cause = format!("stock Kruise drops the restartPolicy of init container {}", sidecar["name"].text());
+        let remedy = or_ours("have the sidecar injected, not written into the template");
+        report(ProblemId::StockBreaksSidecar, context.workload_name(), &cause, &remedy);
+    }
+    if rollout.status.phase == Phase::Disabled && workload["spec"]["paused"] == true {
+        let cause = "it is paused, and a disabled Rollout will not resume it";
+        report(ProblemId::StockStrandedHold, context.workload_name(), cause, "run `kubectl rollout resume`");
+    }
+    let stable = state::current(rollout).and_then(|sub| context.snapshot.template_of(&sub.stable_revision));
+    if rollout.status.progress() == Some(Progress::Paused) && stable == Some(workload::template(workload)) {
+        let cause = "the stable template is back, but stock Kruise does not roll back while paused";
+        report(ProblemId::StockRollbackBlocked, rollout.object_name(), cause, "resume it");
+    }
+}
+
+fn traffic_routing(context: &CheckContext, found: &mut Vec<Problem>) {
+    let (rollout, stored) = (context.rollout, &context.snapshot.stored);
+    let mut report =
+        |id, cause: &str, remedy| found.push(Problem::new(id, rollout.object_name(), cause, or_ours(remedy)));
+    if stored["apiVersion"] == V1ALPHA1 && stored["spec"]["strategy"]["canary"]["disableGenerateCanaryService"] == true
+    {
+        let cause = "stock Kruise drops disableGenerateCanaryService from v1alpha1";
+        report(ProblemId::StockDropsFlag, cause, "write it as v1beta1");
+    }
+    let Some(routing) = rollout.traffic_routing() else { return };
+    if !routing.additional_params.is_empty() {
+        report(ProblemId::StockIgnoresParams, "stock Kruise does not read additionalParams", "remove them");
+    }
+    for (index, before, step) in step_pairs(rollout) {
+        if before.routes() && !step.routes() && !step.is_all_pods() {
+            let cause = format!("at step {index} stock Kruise removes the routing, and requests follow the pods");
+            report(ProblemId::StockDropsRouting, &cause, "give the step traffic");
+        }
+    }
+}
+
+fn istio_objects(context: &CheckContext, target: &RouteTarget, found: &mut Vec<Problem>) {
+    found.extend(context.own_rules.iter().filter_map(empty_retries));
+    if context.has_weighted_step() {
+        weights(context, target, found);
+    }
+    if context.has_match_step() {
+        found.extend(context.own_rules.iter().find_map(|rule| bare_match_rule(rule, target)));
+    }
+    if let Some(service) = &context.snapshot.service
+        && service["spec"]["ports"].items().len() > 1
+    {
+        let cause = "it has several ports, and stock Kruise writes the canary's destination without one";
         found.push(Problem::new(
             ProblemId::StockNoPort,
             service,
-            message,
+            cause,
             or_ours("release through a Service with one port"),
         ));
     }
-    for rule in scene.snapshot.destination_rules.iter().filter(|rule| rule["spec"]["subsets"].is_null()) {
-        let message = "it has no subsets, and stock Kruise fails on that";
-        found.push(Problem::new(ProblemId::Unroutable, rule, message, or_ours("add a subset for stable")));
+    for object in context.snapshot.destination_rules.iter().filter(|object| object["spec"]["subsets"].is_null()) {
+        let cause = "it has no subsets, and stock Kruise fails on that";
+        found.push(Problem::new(ProblemId::Unroutable, object, cause, or_ours("add a subset for stable")));
     }
-    let (key, value) = GRAY;
-    if target.subsets && scene.canary_labels().is_some_and(|labels| labels.get(key).is_none_or(|own| own != value)) {
-        let message = format!("stock Kruise's canary subset selects {key}={value}, which new pods do not get");
-        let fix = or_ours("set that label in patchPodTemplateMetadata, with enableExtraWorkloadForCanary");
-        found.push(Problem::new(ProblemId::StockGrayLabel, scene.rollout_name(), message, fix));
+    // Kruise adds that subset only to a DestinationRule that the Rollout names.
+    let names_rule =
+        context.rollout.traffic_routing().is_some_and(|it| it.names(Kind::DestinationRule).next().is_some());
+    if target.subsets && names_rule {
+        found.extend(gray_label(context));
+    } else if target.subsets {
+        found.extend(undefined_canary_subset(context, target));
     }
 }
 
-/// Its scripts cannot write an empty object, so it never finds the routes as it meant to leave them.
-pub(crate) fn empty_retries(placed: &LocatedRule) -> Option<Problem> {
-    placed.json["retries"].as_object().filter(|retries| retries.is_empty())?;
-    let message = format!("{} has `retries: {{}}`, which stock Kruise removes and then waits for", placed.position());
-    Some(Problem::new(ProblemId::StockEmptyRetries, placed.object, message, or_ours("write `attempts: 0`")))
+fn gray_label(context: &CheckContext) -> Option<Problem> {
+    let (key, value) = GRAY_LABEL;
+    if context.canary_labels()?.get(key).is_some_and(|own| own == value) {
+        return None;
+    }
+    let cause = format!("stock Kruise's canary subset selects {key}={value}, which new pods do not get");
+    let remedy = or_ours("set that label in patchPodTemplateMetadata, with enableExtraWorkloadForCanary");
+    Some(Problem::new(ProblemId::StockGrayLabel, context.rollout.object_name(), cause, remedy))
 }
 
-fn routing_spec(scene: &CheckContext, found: &mut Vec<Problem>) {
-    let rollout = scene.rollout;
-    let mut report = |id, message: &str, fix| found.push(Problem::new(id, scene.rollout_name(), message, or_ours(fix)));
-    if rollout.traffic_routing().is_some_and(|routing| !routing.additional_params.is_empty()) {
-        report(ProblemId::StockIgnoresParams, "stock Kruise does not read additionalParams", "remove them");
+/// Kruise routes to its canary subset even where it has no DestinationRule to add it to.
+fn undefined_canary_subset(context: &CheckContext, target: &RouteTarget) -> Option<Problem> {
+    let name = &target.names.canary;
+    let is_unread = context.snapshot.neighbours.is_none();
+    let is_defined = Endpoints::of(context.snapshot, target).subset(name).is_some();
+    if is_unread || is_defined || !context.rollout.steps().iter().any(Step::routes) {
+        return None;
     }
-    let stored = &scene.snapshot.stored;
-    if stored["apiVersion"] == V1ALPHA1 && stored["spec"]["strategy"]["canary"]["disableGenerateCanaryService"] == true
+    let cause = format!("stock Kruise will route to subset {name}, and no DestinationRule that was read defines it");
+    let remedy = format!("define {name} for {}, or remove disableGenerateCanaryService", target.service);
+    Some(Problem::new(ProblemId::UndefinedSubset, context.rollout.object_name(), cause, remedy))
+}
+
+/// Kruise's scripts cannot write an empty object, so it never finds the routes as it meant to leave them.
+pub(crate) fn empty_retries(rule: &LocatedRule) -> Option<Problem> {
+    if !rule.json["retries"].as_object()?.is_empty() {
+        return None;
+    }
+    let cause = "it has `retries: {}`, which stock Kruise removes and then waits for";
+    Some(rule.problem(ProblemId::StockEmptyRetries, cause, or_ours("write `attempts: 0`")))
+}
+
+fn weights(context: &CheckContext, target: &RouteTarget, found: &mut Vec<Problem>) {
+    let leads_to_service =
+        |rule: &&LocatedRule| rule.parsed.destinations.iter().any(|to| rule.is_service(&to.host, target));
+    let rules = context.own_rules.iter().filter(leads_to_service).filter(|rule| !rule.parsed.match_copy);
+    let (divided, skipped): (Vec<_>, Vec<_>) = rules.partition(|rule| rule.json["match"].is_null());
+    let moves_nothing = divided.is_empty() && context.has_all(Kind::VirtualService);
+    if moves_nothing
+        && skipped.is_empty()
+        && let Some(first) = context.snapshot.virtual_services.first()
     {
-        report(
-            ProblemId::StockDropsFlag,
-            "stock Kruise drops disableGenerateCanaryService from v1alpha1",
-            "write it as v1beta1",
-        );
+        let cause = format!("no destination is Service {}, so no step moves a request", target.service);
+        let remedy = "route to the Service, or name another VirtualService";
+        found.push(Problem::new(ProblemId::Unroutable, first, cause, remedy));
     }
-    for ((before, step), index) in rollout.steps().iter().zip(rollout.steps().iter().skip(1)).zip(2..) {
-        if rollout.traffic_routing().is_some() && before.routes() && !step.routes() && !step.is_all_pods() {
-            let message = format!("at step {index} stock Kruise removes the routing, and requests follow the pods");
-            report(ProblemId::StockDropsRouting, &message, "give the step traffic");
+    let (id, all) =
+        if moves_nothing { (ProblemId::Unroutable, ", as has every rule") } else { (ProblemId::StockSkipsMatch, "") };
+    for rule in skipped {
+        let cause = format!("it has a match{all}, so stock Kruise gives the canary none of its requests");
+        found.push(rule.problem(id, cause, or_ours("route in a rule without match")));
+    }
+    for rule in divided {
+        if rule.used_destinations().filter(|to| to.side != Some(Side::Canary)).count() > 1 {
+            let cause = "it has several destinations, and stock Kruise scales them all down";
+            found.push(rule.problem(ProblemId::StockScalesOthers, cause, or_ours("give the Service its own rule")));
         }
     }
 }
 
-fn hold(scene: &CheckContext, workload: &Value, found: &mut Vec<Problem>) {
-    let status = &scene.rollout.status;
-    if workload.annotation(ROLLOUT_ID).is_some() {
-        let message = format!("it has {ROLLOUT_ID}: a new template without a new id goes to every pod at once");
-        found.push(Problem::new(
-            ProblemId::StockRolloutTrigger,
-            scene.workload_name(),
-            message,
-            "remove the annotation",
-        ));
+fn bare_match_rule(rule: &LocatedRule, target: &RouteTarget) -> Option<Problem> {
+    if rule.parsed.protocol != "http" || rule.parsed.match_copy {
+        return None;
     }
-    let mut init = workload["spec"]["template"]["spec"]["initContainers"].items().iter();
-    if let Some(sidecar) = init.find(|it| it["restartPolicy"] == "Always").filter(|_| is_partition(scene.rollout)) {
-        let message = format!("stock Kruise drops the restartPolicy of init container {}", sidecar["name"].text());
-        let fix = or_ours("have the sidecar injected, not written into the template");
-        found.push(Problem::new(ProblemId::StockBreaksSidecar, scene.workload_name(), message, fix));
-    }
-    if status.phase == Phase::Disabled && workload["spec"]["paused"] == true {
-        let message = "it is paused, and a disabled Rollout will not resume it";
-        found.push(Problem::new(
-            ProblemId::StockStrandedHold,
-            scene.workload_name(),
-            message,
-            "run `kubectl rollout resume`",
-        ));
-    }
-    let stable = state::current(scene.rollout).and_then(|sub| scene.snapshot.template_of(&sub.stable_revision));
-    if status.progress() == Some(Progress::Paused) && stable == Some(workload::template(workload)) {
-        let message = "the stable template is back, but stock Kruise does not roll back while paused";
-        found.push(Problem::new(ProblemId::StockRollbackBlocked, scene.rollout_name(), message, "resume it"));
-    }
-}
-
-fn weights(scene: &CheckContext, target: &RouteTarget, found: &mut Vec<Problem>) {
-    let to_stable = |placed: &&LocatedRule| placed.rule.destinations.iter().any(|to| placed.leads_to(&to.host, target));
-    let rules = scene.own.iter().filter(to_stable).filter(|placed| !placed.rule.match_copy);
-    let (skipped, divided): (Vec<_>, Vec<_>) = rules.partition(|placed| !placed.json["match"].is_null());
-    let moves_nothing = divided.is_empty() && scene.has_all(Kind::VirtualService);
-    if let Some(first) = scene.snapshot.virtual_services.first().filter(|_| moves_nothing && skipped.is_empty()) {
-        let message = format!("no destination is Service {}, so no step moves a request", target.service);
-        found.push(Problem::new(
-            ProblemId::Unroutable,
-            first,
-            message,
-            "route to the Service, or name another VirtualService",
-        ));
-    }
-    for placed in skipped {
-        let (id, all) = if moves_nothing {
-            (ProblemId::Unroutable, ", as has every rule")
-        } else {
-            (ProblemId::StockSkipsMatch, "")
-        };
-        let message = format!("{} has a match{all}, so stock Kruise gives the canary none of it", placed.position());
-        found.push(Problem::new(id, placed.object, message, or_ours("route in a rule without match")));
-    }
-    for placed in divided.iter().filter(|it| it.used().filter(|to| to.side != Some(Side::Canary)).count() > 1) {
-        let message = format!("{} has several destinations, and stock Kruise scales them all down", placed.position());
-        found.push(Problem::new(
-            ProblemId::StockScalesOthers,
-            placed.object,
-            message,
-            or_ours("give the Service its own rule"),
-        ));
-    }
-}
-
-fn bare_match_rule(placed: &LocatedRule, target: &RouteTarget) -> Option<Problem> {
-    let is_ours = placed.is_released() || placed.used().any(|to| placed.leads_to(&to.host, target));
-    let lost = ["rewrite", "timeout", "corsPolicy", "headers"].into_iter().find(|key| !placed.json[key].is_null());
-    let effect = match lost {
-        _ if placed.rule.protocol != "http" || placed.rule.match_copy => return None,
-        _ if !is_ours => format!("takes requests that {} sends elsewhere", placed.position()),
-        lost => format!("lacks the {} of {}", lost?, placed.position()),
+    let effect = if rule.is_released() || rule.used_destinations().any(|to| rule.is_service(&to.host, target)) {
+        let lost = ["rewrite", "timeout", "corsPolicy", "headers"].into_iter().find(|key| !rule.json[key].is_null())?;
+        format!("lacks the {lost} of {}", rule.field())
+    } else {
+        format!("takes requests that {} sends elsewhere", rule.field())
     };
-    let message = format!("stock Kruise puts a match step's rule on top, where it {effect}");
-    Some(Problem::new(ProblemId::StockBareMatchRule, placed.object, message, or_ours("use weighted steps")))
+    let cause = format!("stock Kruise puts a match step's rule on top, where it {effect}");
+    Some(Problem::new(ProblemId::StockBareMatchRule, rule.object, cause, or_ours("use weighted steps")))
 }

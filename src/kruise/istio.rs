@@ -16,6 +16,14 @@ use crate::routing::{RouteTarget, Split, match_conditions, unroutable};
 use crate::routing::{SubsetNames, read, service};
 
 const CANARY_SUBSET: &str = "canary";
+/// The label that the canary subset selects, whatever the pods have.
+pub(super) const GRAY_LABEL: (&str, &str) = ("istio.service.tag", "gray");
+
+/// Whether Kruise writes a step's routes. It skips a step that replaces the last of the workload's `total` pods.
+pub(crate) fn routes_step(rollout: &Rollout, step: &Step, total: Option<u32>) -> bool {
+    let takes_every_pod = step.is_all_pods() || total.is_some_and(|total| step.canary_pods(total) == total);
+    step.routes() && (rollout.keeps_stable_pods() || !takes_every_pod)
+}
 
 /// Kruise reads no `additionalParams`. Its name for the canary is fixed, and it takes any other subset for stable.
 pub(crate) fn route_target(rollout: &Rollout) -> Result<RouteTarget, Problem> {
@@ -70,7 +78,7 @@ pub(crate) fn route(
     Ok(())
 }
 
-/// The object with the spec of its snapshot: edits made since are lost.
+/// The object with the spec that Kruise saved: edits made since are lost.
 pub(crate) fn restore(object: &Value) -> Value {
     let mut restored = object.clone();
     if let Some(snapshot) = object.annotation(ORIGINAL_SPEC).and_then(|text| serde_json::from_str::<Value>(text).ok()) {
@@ -80,8 +88,8 @@ pub(crate) fn restore(object: &Value) -> Value {
     restored
 }
 
-/// Every step starts from the snapshot, which the first one takes.
-fn afresh(object: &Value) -> Value {
+/// Every step starts from the original spec, which the first one saves.
+fn from_original(object: &Value) -> Value {
     let mut object = restore(object);
     let snapshot = json!({"spec": object["spec"]}).to_string();
     object.annotate(ORIGINAL_SPEC, Some(&snapshot));
@@ -94,16 +102,16 @@ fn script_fails(kind: Kind, object: &Value, cause: &str, remedy: &str) -> Proble
 
 /// Gains a subset with a fixed name and label, whichever the mode.
 pub(crate) fn destination_rule(dr: &Value) -> Result<Value, Problem> {
-    let mut written = afresh(dr);
+    let mut written = from_original(dr);
     list_mut(&mut written, "subsets")
         .ok_or_else(|| script_fails(Kind::DestinationRule, dr, "one without subsets", "add a subset"))?
-        .push(json!({"name": CANARY_SUBSET, "labels": {"istio.service.tag": "gray"}}));
+        .push(json!({"name": CANARY_SUBSET, "labels": {GRAY_LABEL.0: GRAY_LABEL.1}}));
     Ok(written)
 }
 
 pub(crate) fn virtual_service(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Problem> {
     let fails = |cause, remedy| script_fails(Kind::VirtualService, vs, cause, remedy);
-    let mut written = afresh(vs);
+    let mut written = from_original(vs);
     let canary = match target.subsets {
         true => json!({"host": target.service, "subset": CANARY_SUBSET}),
         false => json!({"host": target.canary_service()}),
@@ -112,7 +120,9 @@ pub(crate) fn virtual_service(vs: &Value, target: &RouteTarget, split: &Split) -
         let rules = list_mut(&mut written, "http").ok_or_else(|| fails("matches without http rules", "add one"))?;
         for entry in matches {
             let mut rule = json!({"match": [match_entry(entry)], "route": [{"destination": canary}]});
-            modifier.iter().for_each(|modifier| match_conditions::modify_headers(&mut rule, modifier));
+            if let Some(modifier) = modifier {
+                match_conditions::modify_headers(&mut rule, modifier);
+            }
             rules.insert(0, rule);
         }
         return Ok(written);
@@ -121,10 +131,10 @@ pub(crate) fn virtual_service(vs: &Value, target: &RouteTarget, split: &Split) -
         for rule in list_mut(&mut written, protocol).into_iter().flatten().filter(|rule| rule["match"].is_null()) {
             let route = rule.get_mut("route").and_then(Value::as_array_mut);
             let route = route.ok_or_else(|| fails("a rule with neither match nor route", "give that rule a match"))?;
-            let is_ours =
+            let is_service =
                 |entry: &&Value| entry["destination"]["host"].text().split('.').next() == Some(&target.service);
             // Once for each time that the rule names the Service.
-            for _ in 0..route.iter().filter(is_ours).count() {
+            for _ in 0..route.iter().filter(is_service).count() {
                 divide(route, &canary, split.percent());
             }
         }
@@ -143,7 +153,7 @@ fn divide(route: &mut Vec<Value>, canary: &Value, percent: u64) {
 }
 
 fn match_entry(wanted: &Match) -> Value {
-    let test = |condition: &MatchCondition, default: &str| {
+    let string_match = |condition: &MatchCondition, default: &str| {
         let kind = match condition.r#type.as_str() {
             "RegularExpression" => "regex",
             "Exact" => "exact",
@@ -152,9 +162,14 @@ fn match_entry(wanted: &Match) -> Value {
         json!({kind: condition.value})
     };
     let mut entry = json!({});
-    wanted.path.iter().for_each(|path| entry.set(&["uri"], test(path, "prefix")));
-    for (field, conditions) in [("headers", &wanted.headers), ("queryParams", &wanted.query_params)] {
-        conditions.iter().for_each(|condition| entry.set(&[field, &condition.name], test(condition, "exact")));
+    if let Some(path) = &wanted.path {
+        entry.set(&["uri"], string_match(path, "prefix"));
+    }
+    for header in &wanted.headers {
+        entry.set(&["headers", &header.name], string_match(header, "exact"));
+    }
+    for param in &wanted.query_params {
+        entry.set(&["queryParams", &param.name], string_match(param, "exact"));
     }
     entry
 }

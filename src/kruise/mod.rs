@@ -1,13 +1,21 @@
 //! All that models the stock Kruise controller (v0.6), faults included. Pure.
 //!
 //! Callers come here after asking `ControllerKind` whether Kruise moves the pods or writes the routes.
+//!
+//! | Where Kruise | Files |
+//! |---|---|
+//! | Moves the pods | `admission`, `pods`, `batch_release`, `steering`, `rollback` |
+//! | Writes the routes | `istio`, `ingress`, `http_route` |
+//! | Does either | `findings` |
 
 pub(crate) mod admission;
 pub(crate) mod batch_release;
 pub(crate) mod findings;
+mod http_route;
 pub(crate) mod ingress;
 pub(crate) mod istio;
 pub(crate) mod pods;
 pub(crate) mod rollback;
+pub(crate) mod steering;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;

@@ -5,28 +5,47 @@ use crate::api::object::Object;
 use crate::release::pod_counts::PodCounts;
 use crate::release::snapshot::Snapshot;
 
-/// Why stock Kruise will take the old template through the steps, instead of cancelling the release.
-pub(crate) fn walks_the_steps(snapshot: &Snapshot) -> Option<&'static str> {
+pub(crate) const TOO_LATE: &str =
+    "stock Kruise is promoting it, and does not turn back; afterwards, release the old version again";
+pub(crate) const TRAFFIC: &str = "Stock Kruise moves all traffic to stable at once, and only then the pods.";
+
+/// Why Kruise will take the old template through the steps, instead of cancelling the release.
+pub(crate) fn why_released_anew(snapshot: &Snapshot) -> Option<&'static str> {
     let rollout = &snapshot.rollout;
+    let kind = rollout.spec.workload_ref.kind.as_str();
     let pods = PodCounts::now(snapshot);
-    let in_batches = snapshot.stored.annotation(keys::ROLLBACK_IN_BATCH) == Some("true");
-    match rollout.spec.workload_ref.kind.as_str() {
-        _ if !rollout.controller().kruise_moves_pods() => None,
-        "DaemonSet" => Some("This is a DaemonSet"),
-        _ if pods.is_some_and(|pods| pods.stable == 0) => Some("No stable pod is left"),
-        "Deployment" => None,
-        _ if pods.is_some_and(|pods| pods.canary == 0) => Some("No pod is new yet"),
-        _ if in_batches && rollout.traffic_routing().is_none() => Some("The Rollout asks for rollback-in-batch"),
-        _ => None,
+    if kind == "DaemonSet" {
+        return Some("This is a DaemonSet");
     }
+    if pods.is_some_and(|pods| pods.stable == 0) {
+        return Some("No stable pod is left");
+    }
+    if kind == "Deployment" {
+        return None;
+    }
+    if pods.is_some_and(|pods| pods.canary == 0) {
+        return Some("No pod is new yet");
+    }
+    let in_batches = snapshot.stored.annotation(keys::ROLLBACK_IN_BATCH) == Some("true");
+    (in_batches && rollout.traffic_routing().is_none()).then_some("The Rollout asks for rollback-in-batch")
 }
 
-/// A paused stock controller looks for nothing but the resume.
+/// `fields` are those of the pod template that the rollback changes.
+pub(crate) fn lost_sidecar_warning(fields: &[String]) -> Option<&'static str> {
+    let is_restart_policy =
+        |field: &String| field.starts_with("spec.initContainers") && field.ends_with("restartPolicy");
+    fields.iter().any(is_restart_policy).then_some(
+        "Stock Kruise drops an init container's restartPolicy from ReplicaSets, and a sidecar without it keeps new \
+         pods from starting. If the old version had one, apply the old manifest instead.",
+    )
+}
+
+/// While it is paused, Kruise looks for nothing but the resume.
 pub(crate) fn needs_resume(snapshot: &Snapshot) -> bool {
     snapshot.rollout.controller().kruise_moves_pods() && snapshot.rollout.spec.strategy.paused
 }
 
-/// Where a workload has a `rollout-id`, the stock webhook holds its pods only if that changes with the template.
+/// Where a workload has a `rollout-id`, Kruise's webhook holds it only if that changes with the template.
 pub(crate) fn new_rollout_id(snapshot: &Snapshot) -> Option<String> {
     let id = snapshot.workload.as_ref()?.annotation(keys::ROLLOUT_ID)?;
     (snapshot.rollout.controller().kruise_moves_pods() && !id.is_empty()).then(|| format!("{id}-rollback"))

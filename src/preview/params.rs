@@ -9,11 +9,12 @@ use crate::release::snapshot::Snapshot;
 use crate::release::state::{self, ReleaseState};
 use crate::routing::preview::{self, ObjectChange, Revisions};
 use crate::routing::{RouteTarget, Split, diff};
-use crate::view::release::{ReleaseView, SideView};
+use crate::view::release::ReleaseView;
+use crate::view::sides::SideView;
 
 pub(crate) enum ParamsPreview {
     /// The lines of a diff, and the moment that it is about.
-    Diff(Vec<String>, String),
+    Diff { lines: Vec<String>, basis: String },
     /// The step can be routed as things are, and no longer could.
     Breaks(Problem),
     /// Why there is no telling.
@@ -23,8 +24,8 @@ pub(crate) enum ParamsPreview {
 /// Compares one step as it is written with the old parameters and with the new, so that only their effect shows.
 pub(crate) fn of_params(snapshot: &Snapshot, view: &ReleaseView, params: &Labels) -> ParamsPreview {
     let rollout = &snapshot.rollout;
-    if let Some(reason) = [Kind::VirtualService, Kind::DestinationRule].iter().find_map(|k| snapshot.unread.get(k)) {
-        return ParamsPreview::Unknown(reason.clone());
+    if let Some(reason) = snapshot.why_unread(&[Kind::VirtualService, Kind::DestinationRule]) {
+        return ParamsPreview::Unknown(reason.to_owned());
     }
     if matches!(view.state, ReleaseState::Finishing | ReleaseState::Promoting | ReleaseState::RollingBack) {
         return ParamsPreview::Unknown(format!("the release is {}", view.state));
@@ -52,15 +53,15 @@ pub(crate) fn of_params(snapshot: &Snapshot, view: &ReleaseView, params: &Labels
             old.into_iter().zip(new).map(|(old, new)| ObjectChange { before: old.after, after: new.after }).collect()
         }
         (Err(_), Ok(new)) => new,
-        (Ok(_), Err(refusal)) => return ParamsPreview::Breaks(refusal),
-        (Err(_), Err(refusal)) => return ParamsPreview::Unknown(refusal.to_string()),
+        (Ok(_), Err(problem)) => return ParamsPreview::Breaks(problem),
+        (Err(_), Err(problem)) => return ParamsPreview::Unknown(problem.to_string()),
     };
     let basis = match state::step_index(rollout) {
         _ if view.controller().kruise_writes_routes() => "only under rollscope's controller".to_owned(),
         Some(index) => format!("now, at step {index}"),
         None => "at step 1 of the next release".to_owned(),
     };
-    ParamsPreview::Diff(lines(&changes), basis)
+    ParamsPreview::Diff { lines: lines(&changes), basis }
 }
 
 fn lines(changes: &[ObjectChange]) -> Vec<String> {

@@ -29,7 +29,7 @@ fn rule_line(rule: Rule, target: &RouteTarget) -> String {
 }
 
 /// Each object's heading and lines.
-fn outline(snapshot: &Snapshot, target: &RouteTarget) -> Vec<(String, Vec<String>)> {
+fn summary(snapshot: &Snapshot, target: &RouteTarget) -> Vec<(String, Vec<String>)> {
     let selection = |labels: &Value| match labels.to_labels() {
         labels if labels.is_empty() => "every pod".to_owned(),
         labels => selector_text(&labels),
@@ -55,10 +55,13 @@ fn outline(snapshot: &Snapshot, target: &RouteTarget) -> Vec<(String, Vec<String
 
 /// Only what changes, under the name of its object.
 pub(crate) fn diff(before: &Snapshot, after: &Snapshot) -> Vec<String> {
-    let Ok(target) = Routes::of(&before.rollout).target(&[]).map_err(drop) else { return Vec::new() };
+    let routes = Routes::of(&before.rollout);
+    let Ok(target) = routes.target(&[]) else { return Vec::new() };
     let mut lines = Vec::new();
-    for ((heading, old), (_, new)) in outline(before, &target).into_iter().zip(outline(after, &target)) {
-        lines.extend((old != new).then_some(heading));
+    for ((heading, old), (_, new)) in summary(before, &target).into_iter().zip(summary(after, &target)) {
+        if old != new {
+            lines.push(heading);
+        }
         for op in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {
             lines.extend(op.iter_changes(&old, &new).filter_map(|change| match change.tag() {
                 ChangeTag::Equal => None,

@@ -1,4 +1,6 @@
-//! Every kind of finding. Scripts match on these ids, so one may be added but never renamed.
+//! Every kind of problem, with the id and the severity that it has as a finding.
+//!
+//! Scripts match on these ids, so one may be added but never renamed.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Severity {
@@ -35,6 +37,11 @@ macro_rules! catalogue {
                 }
             }
 
+            /// Its place in a list that has the worst first.
+            pub(crate) const fn rank(self) -> (Severity, ProblemId) {
+                (self.severity(), self)
+            }
+
             pub(crate) const fn severity(self) -> Severity {
                 match self {
                     $(ProblemId::$variant => Severity::$severity,)*
@@ -58,10 +65,10 @@ catalogue! {
     RouteDrift "route-drift" Error "The step is in place, but the routes do not give its share.",
     ServiceExcludesPods "service-excludes-new-pods" Error "The Service's selector leaves the new pods out.",
     SubsetExcludesPods "subset-excludes-new-pods" Error "The stable subset will not select the new pods at the end.",
-    StuckStep "stuck-step" Error "The release cannot go on by itself; the message gives the pod's reason.",
+    StuckStep "stuck-step" Error "The release cannot go on by itself; the message says why.",
     StepWillStick "step-will-stick" Error "The workload has too few pods for a step, so the release would stop there.",
     BypassedSplit "bypassed-split" Error "Another VirtualService reaches the new pods, whatever the step says.",
-    RivalRoutes "rival-virtual-service" Error "Two VirtualServices claim the Service's host, and sidecars use one.",
+    RivalVirtualService "rival-virtual-service" Error "Two VirtualServices have the Service's host, and sidecars use one.",
     DuplicateSubset "duplicate-subset" Error "Another DestinationRule defines one of the release's subsets too.",
     HiddenSubsets "hidden-subsets" Error "Some callers see the routes, but not the subsets that they name.",
     UnansweredRequests "unanswered-requests" Error "Callers report requests that reached no pod. Needs Prometheus.",
@@ -71,7 +78,7 @@ catalogue! {
     StockBreaksSidecar "stock-breaks-sidecar" Error "A partition release drops `restartPolicy` from a native sidecar.",
     StockNoPort "stock-no-port" Error "The canary destination has no port, and the Service has several.",
     StockDropsFlag "stock-drops-flag" Error "v1alpha1 loses `disableGenerateCanaryService`.",
-    StockRollbackBlocked "stock-rollback-blocked" Error "The stable template is back, but a pause holds the rollback.",
+    StockRollbackBlocked "stock-rollback-blocked" Error "The stable template is back, but the rollback waits for a resume.",
     ShareMismatch "share-mismatch" Warning "The measured share differs from the routed one beyond chance.",
     UnsplitRoute "unsplit-route" Warning "Another VirtualService sends requests that the release does not divide.",
     UnroutedCallers "unrouted-callers" Warning "Some callers in the mesh get no routes, and so reach every pod.",
@@ -93,6 +100,6 @@ catalogue! {
     StockBareMatchRule "stock-bare-match-rule" Warning "A match step's rule goes on top, and inherits nothing.",
     StockDropsRouting "stock-drops-routing" Warning "A step with neither `traffic` nor `matches` removes the routing.",
     StockIgnoresCount "stock-ignores-count" Warning "A count of pods after a percentage never adds a pod.",
-    StockRolloutTrigger "stock-rollout-id" Warning "Only a new `rollout-id` starts a release; a new template alone does not.",
+    StockRolloutId "stock-rollout-id" Warning "Only a new `rollout-id` starts a release; a new template alone does not.",
     StockStrandedHold "stock-stranded-hold" Warning "The Rollout is disabled, and its Deployment is still paused.",
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::state::{self, ReleaseState};
 use crate::analysis::verdict::Verdict;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
@@ -12,6 +13,7 @@ use crate::api::pod::Pod;
 use crate::api::rollout::Rollout;
 use crate::api::workload;
 use crate::problem::{ObjectName, Problem, ProblemId};
+use crate::routing::Side;
 
 /// What the console shows and the controller decides on. An object that does not exist is left out.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -87,26 +89,46 @@ impl Snapshot {
         self.own_history().find(|entry| workload::revision(entry) == revision).map(workload::template)
     }
 
-    /// Whether the CRD keeps `nextStepIndex`, which a jump writes. From v0.6 every sub-status must have it.
-    pub(crate) fn has_next_step_index(&self) -> bool {
-        ["canaryStatus", "blueGreenStatus"].iter().any(|sub| self.stored["status"][sub].get("nextStepIndex").is_some())
+    /// What the Rollout names and the snapshot does not have, whether it is absent or unread.
+    pub(crate) fn missing(&self) -> Vec<(Kind, &str)> {
+        let mut missing = Vec::new();
+        let workload = &self.rollout.spec.workload_ref;
+        if let Some(kind) = workload.known_kind().filter(|kind| kind.history().is_some()) {
+            missing.extend(absent(kind, [&*workload.name], self.workload.as_slice()));
+        }
+        if let Some(routing) = self.rollout.traffic_routing() {
+            missing.extend(absent(Kind::Service, [&*routing.service], self.service.as_slice()));
+            missing.extend(absent(Kind::VirtualService, routing.names(Kind::VirtualService), &self.virtual_services));
+            missing.extend(absent(
+                Kind::DestinationRule,
+                routing.names(Kind::DestinationRule),
+                &self.destination_rules,
+            ));
+        }
+        missing
     }
 
-    /// What the Rollout names and the snapshot does not hold, whether it is absent or unread.
-    pub(crate) fn lacking(&self) -> Vec<(Kind, &str)> {
-        let workload = &self.rollout.spec.workload_ref;
-        let kind = workload.known_kind().filter(|kind| kind.history().is_some());
-        let mut lacking =
-            Vec::from_iter(kind.and_then(|kind| absent(kind, [&*workload.name], self.workload.as_slice()).next()));
-        if let Some(routing) = self.rollout.traffic_routing() {
-            lacking.extend(absent(Kind::Service, [&*routing.service], self.service.as_slice()));
-            for (kind, found) in
-                [(Kind::VirtualService, &self.virtual_services), (Kind::DestinationRule, &self.destination_rules)]
-            {
-                lacking.extend(absent(kind, routing.names(kind), found));
-            }
+    pub(crate) fn ready_pods(&self, side: Side) -> impl Iterator<Item = &Pod> {
+        self.pods.iter().filter(move |pod| pod.is_ready() && state::side_of(&self.rollout, pod) == Some(side))
+    }
+
+    /// Stable's pod template and the canary's, where they are known.
+    pub(crate) fn templates(&self) -> [Option<Value>; 2] {
+        let mut canary = None;
+        // In a rollback the workload has the stable template again.
+        if ReleaseState::of(&self.rollout) == ReleaseState::RollingBack {
+            canary = self.template_in_history(Side::Canary);
         }
-        lacking
+        [self.template_in_history(Side::Stable), canary.or_else(|| self.workload.as_ref().map(workload::template))]
+    }
+
+    fn template_in_history(&self, side: Side) -> Option<Value> {
+        state::current(&self.rollout)?;
+        let revision = match state::revision(&self.rollout, side) {
+            Some(revision) => revision,
+            None => self.ready_pods(side).next()?.label(self.rollout.revision_label())?,
+        };
+        self.history.iter().find(|entry| workload::revision(entry) == revision).map(workload::template)
     }
 
     /// Why a ReplicaSet has fewer pods than it wants, as a quota makes it.

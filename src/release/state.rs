@@ -4,8 +4,11 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::rollout::Rollout;
+use crate::api::kind::Kind;
+use crate::api::pod::Pod;
+use crate::api::rollout::{Rollout, Step};
 use crate::api::status::{self, FinalisingStep, Phase, Progress, StepState, SubStatus};
+use crate::routing::Side;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ReleaseState {
@@ -39,25 +42,61 @@ pub(crate) enum ReleaseState {
 
 /// The sub-status of the release under way. At any other time it is a leftover.
 pub(crate) fn current(rollout: &Rollout) -> Option<&SubStatus> {
-    // Stock Kruise keeps the last release's until it has initialized the next, which a missing Service holds up.
-    let is_initializing =
-        rollout.controller().kruise_moves_pods() && rollout.status.progress() == Some(Progress::Initializing);
-    let is_fresh = |sub: &SubStatus| {
-        sub.current_step_index == 1
-            && matches!(sub.current_step_state, StepState::BeforeStepUpgrade | StepState::StepUpgrade)
-    };
-    rollout.status.sub_status().filter(|sub| rollout.is_releasing() && (!is_initializing || is_fresh(sub)))
+    if !rollout.is_releasing() {
+        return None;
+    }
+    let sub = rollout.status.sub_status()?;
+    // Kruise keeps the last release's until it has initialized the next, which a missing Service delays.
+    if rollout.controller().kruise_moves_pods() && rollout.status.progress() == Some(Progress::Initializing) {
+        let is_starting = matches!(sub.current_step_state, StepState::BeforeStepUpgrade | StepState::StepUpgrade);
+        return (sub.current_step_index == 1 && is_starting).then_some(sub);
+    }
+    Some(sub)
 }
 
 /// The step under way, from 1.
 pub(crate) fn step_index(rollout: &Rollout) -> Option<usize> {
-    let index = current(rollout)?.current_step_index;
-    rollout.step(index).and(usize::try_from(index).ok())
+    current_step(rollout)?;
+    usize::try_from(current(rollout)?.current_step_index).ok()
+}
+
+pub(crate) fn current_step(rollout: &Rollout) -> Option<&Step> {
+    rollout.step(current(rollout)?.current_step_index)
+}
+
+/// The step that a jump asks for, until the controller takes it.
+pub(crate) fn requested_jump(rollout: &Rollout) -> Option<usize> {
+    let next = current(rollout)?.next_step_index;
+    rollout.step(next)?;
+    usize::try_from(next).ok().filter(|step| !is_next_step(rollout, *step))
+}
+
+/// The revision label of a side's pods, during a release.
+pub(crate) fn revision(rollout: &Rollout, side: Side) -> Option<&str> {
+    Some(side.revision(current(rollout)?)).filter(|revision| !revision.is_empty())
+}
+
+/// `None` for a pod of a third revision. Between releases every pod is stable.
+pub(crate) fn side_of(rollout: &Rollout, pod: &Pod) -> Option<Side> {
+    if current(rollout).is_none() {
+        return Some(Side::Stable);
+    }
+    let label = pod.label(rollout.revision_label())?;
+    if let Some(side) = [Side::Stable, Side::Canary].into_iter().find(|side| revision(rollout, *side) == Some(label)) {
+        return Some(side);
+    }
+    // Kruise records no stable revision for an Advanced DaemonSet.
+    (rollout.spec.workload_ref.known_kind() == Some(Kind::AdvancedDaemonSet)).then_some(Side::Stable)
+}
+
+/// Our controller says that it cannot go on by itself.
+pub(crate) fn is_stuck(rollout: &Rollout) -> bool {
+    rollout.is_releasing() && rollout.status.rollscope.as_ref().is_some_and(|ours| ours.stuck)
 }
 
 /// A revision that was rolled back is here again, and has not been let start.
 pub(crate) fn awaits_start(rollout: &Rollout) -> bool {
-    rollout.is_releasing() && rollout.status.rollscope.as_ref().is_some_and(|memory| memory.awaiting_start)
+    rollout.is_releasing() && rollout.status.rollscope.as_ref().is_some_and(|ours| ours.awaiting_start)
 }
 
 /// `nextStepIndex` rests at this step, so only an approval can ask for it.
@@ -99,12 +138,15 @@ impl ReleaseState {
     }
 
     fn of_release(rollout: &Rollout) -> ReleaseState {
-        let memory = rollout.status.rollscope.as_ref();
-        match rollout.status.progress() {
-            Some(Progress::InRolling | Progress::Paused) if memory.is_some_and(|memory| memory.cut) => {
-                ReleaseState::Cut
-            }
-            _ if memory.is_some_and(|memory| memory.stuck) => ReleaseState::Stuck,
+        let progress = rollout.status.progress();
+        let is_at_step = matches!(progress, Some(Progress::InRolling | Progress::Paused));
+        if is_at_step && rollout.status.rollscope.as_ref().is_some_and(|ours| ours.cut) {
+            return ReleaseState::Cut;
+        }
+        if is_stuck(rollout) {
+            return ReleaseState::Stuck;
+        }
+        match progress {
             Some(Progress::Cancelling) => ReleaseState::RollingBack,
             Some(Progress::Finalising) => ReleaseState::Finishing,
             Some(Progress::Paused) => ReleaseState::Paused,

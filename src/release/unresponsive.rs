@@ -14,20 +14,14 @@ pub(crate) const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) const NOT_RESPONDING: &str = "no controller is responding";
 pub(crate) const WILL_WAIT: &str = "No controller is responding. The change is sent, and waits until one does.";
 
-/// The step that a jump asks for, until the controller takes it.
-pub(crate) fn asked_step(rollout: &Rollout) -> Option<usize> {
-    let next = state::current(rollout)?.next_step_index;
-    rollout.step(next).and(usize::try_from(next).ok()).filter(|step| !state::is_next_step(rollout, *step))
-}
-
-/// Whether the Rollout holds something that a running controller would take up at once.
+/// Whether the Rollout has a request that a running controller would act on at once.
 pub(crate) fn has_pending_request(rollout: &Rollout) -> bool {
     let is_steered = match ReleaseState::of(rollout) {
         ReleaseState::Advancing => true,
         ReleaseState::UpdatingPods
         | ReleaseState::MovingTraffic
         | ReleaseState::WaitingForApproval
-        | ReleaseState::TimedPause(_) => asked_step(rollout).is_some(),
+        | ReleaseState::TimedPause(_) => state::requested_jump(rollout).is_some(),
         _ => false,
     };
     is_steered || !rollout.has_status() || rollout.status.observed_generation < rollout.metadata.generation

@@ -11,27 +11,30 @@ use serde_json::Value;
 pub(crate) use self::report::{TraceLine, TraceLineKind};
 use self::rules::{RuleAttempt, RuleOutcome, TraceRequest, Walk};
 use crate::api::kind::Kind;
-use crate::api::object::{Labels, Object, selects};
+use crate::api::object::Object;
+use crate::api::pod::Pod;
 use crate::preview::{self, Transition};
+use crate::release::endpoints::{Endpoints, NoEndpoints};
 use crate::release::routes::Routes;
 use crate::release::snapshot::Snapshot;
+use crate::release::state;
 use crate::routing::read::Destination;
-use crate::routing::{RouteTarget, Side, subsets};
-use crate::view::sides;
+use crate::routing::{RouteTarget, Side};
 
 /// A request's way through the objects of one moment.
 pub(crate) struct Trace<'a> {
     snapshot: &'a Snapshot,
     target: RouteTarget,
+    endpoints: Endpoints<'a>,
     walks: Vec<Walk>,
 }
 
 /// What is behind a destination.
-enum Reach<'a> {
+enum Backend<'a> {
     /// Ready pods, which share its requests evenly. One that is not known yet has no name.
     Pods(Vec<(&'a str, Option<Side>)>),
     /// Why the caller gets 503.
-    Lost(String),
+    Lost(&'static str),
     /// Why there is no telling.
     Unknown(&'a str),
 }
@@ -46,11 +49,7 @@ pub(crate) fn next(snapshot: &Snapshot) -> (String, Result<Snapshot, String>) {
 
 /// Every VirtualService that was read, the release's own first.
 fn known(snapshot: &Snapshot) -> Vec<&Value> {
-    snapshot.virtual_services.iter().chain(neighbours(snapshot, Kind::VirtualService)).collect()
-}
-
-fn neighbours(snapshot: &Snapshot, kind: Kind) -> impl Iterator<Item = &Value> {
-    snapshot.neighbours.iter().flatten().map(AsRef::as_ref).filter(move |object: &&Value| object.kind() == Some(kind))
+    snapshot.virtual_services.iter().chain(snapshot.neighbours_of_kind(Kind::VirtualService)).collect()
 }
 
 /// The release's own VirtualServices and those that lead to it. A delegate is seen through its parent, if that is known.
@@ -90,48 +89,50 @@ impl<'a> Trace<'a> {
         let all = known(snapshot);
         let walks: Vec<_> = roots(snapshot, &target).iter().map(|vs| rules::walk(vs, &all, &target, request)).collect();
         if walks.is_empty() {
-            return Err("no VirtualService that the Rollout names exists; create it, or mend customNetworkRefs".into());
+            return Err(
+                "no VirtualService that the Rollout names exists; create it, or correct customNetworkRefs".into()
+            );
         }
-        Ok(Trace { snapshot, target, walks })
+        Ok(Trace { snapshot, endpoints: Endpoints::of(snapshot, &target), target, walks })
     }
 
     /// The destinations of a rule that may take the request, but for those without weight.
-    fn destinations<'b>(&self, attempt: &'b RuleAttempt) -> impl Iterator<Item = (&'b Destination, Reach<'a>)> {
-        let in_play = !matches!(attempt.outcome, RuleOutcome::Skipped(_));
-        attempt.rule.destinations.iter().filter(move |to| in_play && to.share > 0.0).map(|to| (to, self.reach(to)))
+    fn destinations<'b>(&self, attempt: &'b RuleAttempt) -> impl Iterator<Item = (&'b Destination, Backend<'a>)> {
+        let may_take = !matches!(attempt.outcome, RuleOutcome::Skipped(_));
+        attempt.rule.destinations.iter().filter(move |to| may_take && to.share > 0.0).map(|to| (to, self.backend(to)))
     }
 
-    fn reach(&self, to: &Destination) -> Reach<'a> {
-        let Snapshot { rollout, unread, .. } = self.snapshot;
-        let side = self.target.service_of(&to.host);
-        let service = match side {
-            Some(Side::Stable) => &self.snapshot.service,
-            Some(Side::Canary) => &self.snapshot.canary_service,
-            None => return Reach::Unknown("not this release's Service"),
+    fn backend(&self, to: &Destination) -> Backend<'a> {
+        let snapshot = self.snapshot;
+        let Some(service) = self.target.service_of(&to.host) else {
+            return Backend::Unknown("not this release's Service");
         };
-        let needed = [Some(Kind::Service), Some(Kind::Pod), to.subset.as_ref().map(|_| Kind::DestinationRule)];
-        if let Some(why) = needed.iter().flatten().find_map(|kind| unread.get(kind)) {
-            return Reach::Unknown(why);
+        let mut needed = vec![Kind::Service, Kind::Pod];
+        if to.subset.is_some() {
+            needed.push(Kind::DestinationRule);
         }
-        let Some(service) = service else { return Reach::Lost("the Service does not exist".into()) };
-        let others = neighbours(self.snapshot, Kind::DestinationRule);
-        let rules: Vec<_> = self.snapshot.destination_rules.iter().chain(others).cloned().collect();
-        let labels = match to.subset.as_ref().map(|name| subsets::labels(&rules, &self.target, name)) {
-            None => Labels::new(),
-            Some(Some(labels)) if side == Some(Side::Stable) => labels,
-            Some(_) if rules.is_empty() => return Reach::Unknown("no DestinationRule for it was found here"),
-            Some(_) => return Reach::Lost("no DestinationRule here defines this subset (NC)".into()),
-        };
-        let selector = service["spec"]["selector"].to_labels();
-        if selector.is_empty() || self.snapshot.workload.is_none() {
-            return Reach::Unknown("its pods are not known");
+        if let Some(why) = snapshot.why_unread(&needed) {
+            return Backend::Unknown(why);
         }
-        let pods = self.snapshot.pods.iter().filter(|pod| pod.is_ready());
-        let pods =
-            pods.filter(|pod| selects(&selector, &pod.metadata.labels) && selects(&labels, &pod.metadata.labels));
-        match pods.map(|pod| (pod.metadata.name.as_str(), sides::side_of(rollout, pod))).collect::<Vec<_>>() {
-            pods if pods.is_empty() => Reach::Lost("it selects no Ready pod of the workload (UH)".into()),
-            pods => Reach::Pods(pods),
+        match self.endpoints.ready_pods(service, to.subset.as_deref()) {
+            Err(NoEndpoints::NoService) => Backend::Lost("the Service does not exist"),
+            Err(NoEndpoints::UndefinedSubset) if self.endpoints.destination_rules.is_empty() => {
+                Backend::Unknown("no DestinationRule for it was found here")
+            }
+            Err(NoEndpoints::UndefinedSubset) => Backend::Lost("no DestinationRule here defines this subset (NC)"),
+            Err(NoEndpoints::NoReadyPod) if snapshot.knows_pods() => Backend::Lost("it selects no Ready pod (UH)"),
+            Ok(pods) if snapshot.knows_pods() => {
+                Backend::Pods(pods.into_iter().map(|pod| (pod.metadata.name.as_str(), self.side_of(pod))).collect())
+            }
+            _ => Backend::Unknown("its pods are not known"),
         }
+    }
+
+    /// `None` for a pod of a third revision or of another workload.
+    fn side_of(&self, pod: &Pod) -> Option<Side> {
+        if self.snapshot.other_pods.iter().any(|other| other.metadata.name == pod.metadata.name) {
+            return None;
+        }
+        state::side_of(&self.snapshot.rollout, pod)
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rules::{MESH, RuleAttempt, RuleOutcome, Walk};
-use super::{Reach, Trace};
+use super::{Backend, Trace};
 use crate::release::share::percent_text;
 use crate::routing::Side;
 use crate::routing::read::Destination;
@@ -54,14 +54,14 @@ fn rule_row(attempt: &RuleAttempt) -> TraceLine {
     }
 }
 
-fn destination_rows(to: &Destination, reach: &Reach) -> Vec<TraceLine> {
+fn destination_rows(to: &Destination, backend: &Backend) -> Vec<TraceLine> {
     let subset = to.subset.as_ref().map(|name| format!(" subset {name}")).unwrap_or_default();
     let port = to.port.map(|port| format!(":{port}")).unwrap_or_default();
     let place = format!("{}{port}{subset}", to.host);
-    let pods = match reach {
-        Reach::Lost(why) => return vec![row(TraceLineKind::Lost(to.share), format!("{place}: 503, {why}"))],
-        Reach::Unknown(why) => return vec![row(TraceLineKind::Share(to.share, None), format!("{place}: {why}"))],
-        Reach::Pods(pods) => pods,
+    let pods = match backend {
+        Backend::Lost(why) => return vec![row(TraceLineKind::Lost(to.share), format!("{place}: 503, {why}"))],
+        Backend::Unknown(why) => return vec![row(TraceLineKind::Share(to.share, None), format!("{place}: {why}"))],
+        Backend::Pods(pods) => pods,
     };
     let sides = [(Some(Side::Stable), "stable pod"), (Some(Side::Canary), "canary pod"), (None, "other pod")];
     let sides = sides.map(|(side, noun)| (side, noun, pods.iter().filter(|pod| pod.1 == side).count()));
@@ -88,7 +88,7 @@ impl Trace<'_> {
             rows.extend(walk.bypassed.iter().map(|why| row(TraceLineKind::Skipped, format!("not used: {why}"))));
             for attempt in &walk.attempts {
                 rows.push(rule_row(attempt));
-                rows.extend(self.destinations(attempt).flat_map(|(to, reach)| destination_rows(to, &reach)));
+                rows.extend(self.destinations(attempt).flat_map(|(to, backend)| destination_rows(to, &backend)));
                 if !matches!(attempt.outcome, RuleOutcome::Skipped(_)) {
                     rows.extend(attempt.rule.action.iter().map(|action| row(TraceLineKind::Remark, action)));
                     let copies = |(to, percent): &(String, f64)| format!("{} mirrored to {to}", percent_text(*percent));
@@ -131,7 +131,7 @@ impl Trace<'_> {
         json!({
             "position": position(attempt), "name": attempt.rule.name, "delegate": attempt.delegate,
             "outcome": outcome, "reason": reason, "action": attempt.rule.action,
-            "destinations": self.destinations(attempt).map(|(to, reach)| destination_json(to, &reach)).collect::<Value>(),
+            "destinations": self.destinations(attempt).map(|(to, backend)| destination_json(to, &backend)).collect::<Value>(),
             "mirrors": attempt.mirrors.iter().map(mirror).collect::<Value>(),
         })
     }
@@ -141,15 +141,15 @@ fn is_undecided(walk: &Walk) -> bool {
     walk.attempts.iter().any(|attempt| matches!(attempt.outcome, RuleOutcome::Depends(_)))
 }
 
-fn destination_json(to: &Destination, reach: &Reach) -> Value {
-    let (pods, status, reason) = match reach {
-        Reach::Pods(pods) => {
+fn destination_json(to: &Destination, backend: &Backend) -> Value {
+    let (pods, status, reason) = match backend {
+        Backend::Pods(pods) => {
             let percent = to.share / pods.len() as f64;
             let pod = |(name, side): &(&str, _)| json!({"name": (!name.is_empty()).then_some(name), "side": side, "percent": percent});
             (pods.iter().map(pod).collect(), None, None)
         }
-        Reach::Lost(why) => (json!([]), Some(503), Some(why.as_str())),
-        Reach::Unknown(why) => (Value::Null, None, Some(*why)),
+        Backend::Lost(why) => (json!([]), Some(503), Some(*why)),
+        Backend::Unknown(why) => (Value::Null, None, Some(*why)),
     };
     json!({
         "host": to.host, "port": to.port, "subset": to.subset, "percent": to.share,

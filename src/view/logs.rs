@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::sides::side_of;
 use crate::api::pod::Pod;
 use crate::release::snapshot::Snapshot;
+use crate::release::state::side_of;
 use crate::routing::Side;
 
 /// Each is a stream through the API server.

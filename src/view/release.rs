@@ -3,7 +3,15 @@
 use jiff::Timestamp;
 
 use super::row::Row;
-use super::sides;
+use super::{images, pods, rules, steps};
+// SHIM
+use super::steps::StepView;
+pub(crate) use super::{
+    images::Image,
+    pods::PodView,
+    rules::{DestinationView, RuleView},
+    sides::SideView,
+};
 use crate::analysis::traffic::Traffic;
 use crate::analysis::verdict::Verdict;
 use crate::api::controller_kind::ControllerKind;
@@ -13,13 +21,12 @@ use crate::api::rollout::ObjectRef;
 use crate::api::status::Phase;
 use crate::api::{keys, workload};
 use crate::findings::Findings;
-use crate::kruise::batch_release;
 use crate::problem::Problem;
+use crate::release::planned;
 use crate::release::routes::Routes;
 use crate::release::share::Share;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::{self, ReleaseState};
-use crate::release::step::{self, StepView};
 pub(crate) use crate::routing::Side;
 use crate::text;
 
@@ -62,83 +69,17 @@ pub(crate) struct ReleaseView {
     pub(crate) traffic: Traffic,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Image {
-    pub(crate) container: String,
-    /// Stable's image, if it is known to differ.
-    pub(crate) from: Option<String>,
-    pub(crate) to: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct SideView {
-    /// The subset's name or, with a generated Service, the Service's. `None` without traffic routing.
-    pub(crate) subset: Option<String>,
-    /// What that subset or Service really selects; `None` while it does not exist.
-    pub(crate) selector: Option<Labels>,
-    /// `selector`, short: the revision's hash if it names one, else its labels.
-    pub(crate) selects: Option<String>,
-    /// The revision label of this side's pods.
-    pub(crate) revision: Option<String>,
-    pub(crate) ready: Option<u32>,
-    pub(crate) wanted: Option<u32>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct RuleView {
-    pub(crate) virtual_service: String,
-    /// Where it is in the VirtualService: `http[0]`.
-    pub(crate) position: String,
-    pub(crate) name: Option<String>,
-    /// Which requests it takes, in words.
-    pub(crate) when: String,
-    /// The release added it for a match step.
-    pub(crate) added: bool,
-    /// Empty for a rule that redirects, delegates or answers by itself.
-    pub(crate) destinations: Vec<DestinationView>,
-    /// What such a rule does, in words.
-    pub(crate) action: Option<String>,
-    /// In words; `None` leaves it to the mesh.
-    pub(crate) retries: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct DestinationView {
-    pub(crate) host: String,
-    pub(crate) subset: Option<String>,
-    /// Of this rule's requests, 0 to 100.
-    pub(crate) percent: f64,
-    /// `None` if it is not the release's.
-    pub(crate) side: Option<Side>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct PodView {
-    pub(crate) name: String,
-    /// `None` for a pod of a third revision.
-    pub(crate) side: Option<Side>,
-    pub(crate) revision: String,
-    pub(crate) ready: bool,
-    /// `Ready`, `Starting`, `Terminating`, or the trouble: `CrashLoopBackOff`.
-    pub(crate) status: String,
-    pub(crate) troubled: bool,
-    pub(crate) restarts: u32,
-    pub(crate) created: Option<Timestamp>,
-    pub(crate) node: String,
-    pub(crate) sidecar: bool,
-}
-
 impl ReleaseView {
     pub(crate) fn of(snapshot: &Snapshot) -> ReleaseView {
         let rollout = &snapshot.rollout;
         let state = ReleaseState::of(rollout);
         let replicas = snapshot.workload.as_ref().map(workload::replicas);
         let routes = Routes::of(rollout);
-        let stable = sides::side(snapshot, &routes, Side::Stable);
+        let stable = SideView::of(snapshot, &routes, Side::Stable);
         let mut routed = routes.share_in(snapshot);
-        let with_batch = |step: StepView| StepView { batch: batch_release::of_step(snapshot, step.index), ..step };
-        if let (Some(_), Some(name), pods @ 1..) =
-            (routed.percent, &stable.subset, sides::canary_pods_in(snapshot, &stable))
+        if routed.percent.is_some()
+            && let Some(name) = &stable.subset
+            && let pods @ 1.. = stable.canary_pods_selected(snapshot)
         {
             routed = routed.noting(format!("and more: {name} also selects {}", text::count(pods, "canary pod")));
         }
@@ -152,15 +93,15 @@ impl ReleaseView {
             since: state.since(rollout),
             message: rollout.status.message.clone(),
             notices: notices(snapshot),
-            images: sides::images(snapshot),
+            images: images::changed(snapshot),
             step: state::step_index(rollout),
-            steps: step::all(rollout, replicas).into_iter().map(with_batch).collect(),
-            planned: step::planned_now(rollout, replicas),
+            steps: steps::all(snapshot),
+            planned: planned::now(rollout, replicas),
             routed,
             stable,
-            canary: rollout.is_releasing().then(|| sides::side(snapshot, &routes, Side::Canary)),
-            rules: routes.rules(snapshot),
-            pods: sides::pods(snapshot),
+            canary: rollout.is_releasing().then(|| SideView::of(snapshot, &routes, Side::Canary)),
+            rules: rules::all(snapshot, &routes),
+            pods: pods::all(snapshot),
             params: rollout.traffic_routing().map(|routing| routing.additional_params.clone()),
             findings: Findings::of(snapshot),
             controller: rollout.has_status().then(|| rollout.controller()),

@@ -7,10 +7,10 @@ use crate::api::controller_kind::ControllerKind;
 use crate::api::kind::Kind;
 use crate::api::rollout::Rollout;
 use crate::api::status::Phase;
+use crate::release::planned;
 use crate::release::routes::Routes;
 use crate::release::share::Share;
 use crate::release::state::{self, ReleaseState};
-use crate::release::step;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Row {
@@ -58,7 +58,7 @@ impl RolloutSummary {
             since: state.since(rollout),
             step: state::step_index(rollout),
             steps: rollout.steps().len(),
-            planned: step::planned_now(rollout, None),
+            planned: planned::now(rollout, None),
             routed: Share::default(),
             message: state.reason(&rollout.status.message),
         };

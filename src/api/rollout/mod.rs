@@ -6,11 +6,11 @@ use serde::Deserialize;
 
 pub(crate) use self::spec::*;
 use super::controller_kind::ControllerKind;
-use super::keys;
 use super::kind::Kind;
 use super::object::{Labels, Meta, nullable};
 use super::params::Params;
 use super::status::{FinalisingStep, FrozenSpec, Phase, Status};
+use super::{convert, keys};
 use crate::problem::ObjectName;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -102,6 +102,15 @@ impl Rollout {
 
     pub(crate) fn traffic_routing(&self) -> Option<&TrafficRouting> {
         self.strategy()?.traffic_routings.first()
+    }
+
+    /// The TrafficRouting object that routes for this Rollout and others, if it has no routing of its own.
+    pub(crate) fn shared_routing(&self) -> Option<&str> {
+        if self.traffic_routing().is_some() {
+            return None;
+        }
+        let field = self.strategy().map(|strategy| &strategy.traffic_routing_ref).filter(|name| !name.is_empty());
+        self.metadata.annotations.get(convert::TRAFFIC_ROUTING).or(field).map(String::as_str)
     }
 
     /// Whether the two sides are subsets of one Service, and not two Services.

@@ -215,8 +215,9 @@ impl Step {
 
     /// New pods at this step, of `total`. A percentage under 100 always leaves a stable pod, if there are two.
     pub(crate) fn canary_pods(&self, total: u32) -> u32 {
-        let partial = total > 1 && !self.is_all_pods() && matches!(self.replicas, Some(IntOrPercent::Text(_)));
-        self.replicas.as_ref().map_or(0, |replicas| replicas.of(total)).min(total - u32::from(partial))
+        let Some(replicas) = &self.replicas else { return 0 };
+        let spares_a_pod = total > 1 && !self.is_all_pods() && matches!(replicas, IntOrPercent::Text(_));
+        replicas.of(total).min(if spares_a_pod { total - 1 } else { total })
     }
 
     /// Whether the step says where requests go. If not, they follow the pods.
@@ -224,9 +225,34 @@ impl Step {
         self.traffic.is_some() || !self.matches.is_empty()
     }
 
-    /// The `traffic` percentage, unless `matches` outrank it.
+    /// Its `matches` in words: `x-tester=anna and path=/api*`.
+    pub(crate) fn matches_text(&self) -> String {
+        let text =
+            |subject: &str, condition: &MatchCondition| condition_text(subject, &condition.r#type, &condition.value);
+        let entry = |entry: &Match| {
+            let path = entry.path.iter().map(|path| text("path", path));
+            let headers = entry.headers.iter().map(|header| text(&header.name, header));
+            let query = entry.query_params.iter().map(|param| text(&format!("?{}", param.name), param));
+            path.chain(headers).chain(query).collect::<Vec<_>>().join(" and ")
+        };
+        self.matches.iter().map(entry).collect::<Vec<_>>().join(" or ")
+    }
+
+    /// The `traffic` percentage, unless the step has `matches`, which come first.
     pub(crate) fn weight(&self) -> Option<u32> {
-        self.traffic.as_ref().and_then(IntOrPercent::percent).filter(|_| self.matches.is_empty()).map(|w| w.min(100))
+        if !self.matches.is_empty() {
+            return None;
+        }
+        Some(self.traffic.as_ref()?.percent()?.min(100))
+    }
+}
+
+/// One condition of a match in words. Kruise has its types from the Gateway API.
+pub(crate) fn condition_text(subject: &str, r#type: &str, value: &str) -> String {
+    match r#type {
+        "RegularExpression" => format!("{subject}~{value}"),
+        "PathPrefix" => format!("{subject}={value}*"),
+        _ => format!("{subject}={value}"),
     }
 }
 

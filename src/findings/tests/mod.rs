@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Findings;
-use super::files::Files;
+use super::{Files, Findings};
 use crate::analysis::traffic::Traffic;
 use crate::api::controller_kind::ControllerKind::{self, Rollscope, Stock};
 use crate::api::kind::Kind;
@@ -15,7 +14,7 @@ use crate::release::tests::fixture;
 
 /// Edits to the example: `Kind/pointer = value`, or a whole object to add.
 fn example(edits: &[&str]) -> Vec<Value> {
-    let mut objects = ManifestReader::default().objects(include_str!("../../examples/web.yaml").as_bytes()).unwrap();
+    let mut objects = ManifestReader::default().objects(include_str!("../../../examples/web.yaml").as_bytes()).unwrap();
     for edit in edits {
         let edit = edit.replace("CANARY", "Rollout/spec/strategy/canary").replace("RULE", "VirtualService/spec/http/0");
         let Some((path, value)) = edit.split_once(" = ") else {
@@ -75,7 +74,7 @@ const OURS: &[(ProblemId, &[&str])] = &[
         ],
     ),
     (
-        ProblemId::RivalRoutes,
+        ProblemId::RivalVirtualService,
         &["kind: VirtualService\nmetadata: {name: old}\nspec: {hosts: [web], http: [{redirect: {uri: /}}]}"],
     ),
     (
@@ -141,7 +140,7 @@ const STOCK: &[(ProblemId, &[&str])] = &[
     (ProblemId::StockBareMatchRule, &["RULE/rewrite = {uri: /v2}"]),
     (ProblemId::StockDropsRouting, &["CANARY/steps = [{replicas: 20%, traffic: 5%}, {replicas: 60%}]"]),
     (ProblemId::StockIgnoresCount, &["CANARY/steps/2/replicas = 3"]),
-    (ProblemId::StockRolloutTrigger, &["Deployment/metadata/annotations = {rollouts.kruise.io/rollout-id: '1'}"]),
+    (ProblemId::StockRolloutId, &["Deployment/metadata/annotations = {rollouts.kruise.io/rollout-id: '1'}"]),
 ];
 
 #[test]
@@ -178,7 +177,10 @@ fn a_fault_in_many_rules_is_one_finding() {
     let files = Files::new(example(&[&format!("VirtualService/spec/http = {rules}")]), "shop");
     let findings = files.check(files.rollouts().next().unwrap(), Rollscope).findings;
     let messages: Vec<_> = findings.iter().map(|finding| finding.message()).collect();
-    assert_eq!(messages, ["http[1] is never reached: http[0] takes its requests first (and 1998 more like it)"]);
+    assert_eq!(
+        messages,
+        ["http[1]: it is never reached, because http[0] takes its requests first (and 1998 more like it)"]
+    );
 }
 
 /// Waiting for approval with 20% routed.
@@ -214,8 +216,11 @@ fn stock_kruise_is_silent_about_what_holds_it_up() {
     let mut crashing = running(json!({"canaryStatus": {"currentStepState": "StepUpgrade"}}));
     let waiting = json!([{"state": {"waiting": {"reason": "CrashLoopBackOff"}}}]);
     crashing.pods[9].status.container_statuses = serde_json::from_value(waiting).unwrap();
-    let stuck =
-        Findings::of(&crashing).standing.into_iter().find(|finding| finding.id == ProblemId::StuckStep).unwrap();
+    let stuck = Findings::of(&crashing)
+        .with(&Traffic::default())
+        .into_iter()
+        .find(|finding| finding.id == ProblemId::StuckStep)
+        .unwrap();
     assert_eq!(stuck.cause, "canary pod web-new-9 is not Ready: CrashLoopBackOff");
 
     let mut paused = running(json!({"conditions": [{"type": "Progressing", "status": "True", "reason": "Paused"}]}));
@@ -265,7 +270,7 @@ fn a_measured_share_is_a_finding_only_beyond_chance() {
 
 #[test]
 fn the_manual_lists_every_finding() {
-    let page = include_str!("../../docs/reference/findings.md");
+    let page = include_str!("../../../docs/reference/findings.md");
     let row =
         |(id, meaning): &(ProblemId, &str)| format!("| `{}` | {} | {meaning} |", id.name(), id.severity().label());
     let listed: Vec<_> = page.lines().filter(|line| line.starts_with("| `")).collect();

@@ -1,0 +1,153 @@
+//! An action as the operator is shown it, and whether it is still valid when they say yes.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::action::{Action, Refusal, refuse};
+use super::describe::{Description, describe};
+use crate::api::rollout::{Rollout, Step};
+use crate::api::workload;
+use crate::kruise;
+use crate::release::snapshot::Snapshot;
+use crate::release::state;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Proposal {
+    pub(crate) action: Action,
+    pub(crate) namespace: String,
+    pub(crate) name: String,
+    /// `Approve step 2 of 4`.
+    pub(crate) title: String,
+    /// What will change, a line each.
+    pub(crate) changes: Vec<String>,
+    pub(crate) warnings: Vec<String>,
+    /// The change to the Istio objects as lines of a diff: of YAML for parameters, and otherwise rule by rule.
+    pub(crate) diff: Vec<String>,
+    /// What `diff` compares: `now, at step 2`, or `at step 1 of the next release`.
+    pub(crate) diff_basis: String,
+    pub(super) position: ReleasePosition,
+    /// For a rollback, the workload's template that it replaces.
+    replaces: Option<Value>,
+    /// A rollback that takes effect only with a resume after it.
+    pub(crate) resumes: bool,
+    /// When the step entered the state that the operator saw.
+    pub(super) entered: Option<Timestamp>,
+}
+
+/// Where the operator saw the release.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct ReleasePosition {
+    pub(super) uid: String,
+    pub(super) revision: Option<String>,
+    pub(super) step: Option<usize>,
+    steps: Vec<Step>,
+    pub(super) awaits_start: bool,
+}
+
+impl ReleasePosition {
+    pub(super) fn of(rollout: &Rollout) -> ReleasePosition {
+        ReleasePosition {
+            uid: rollout.metadata.uid.clone(),
+            revision: state::current(rollout).map(|sub| sub.canary_revision.clone()),
+            step: state::step_index(rollout),
+            steps: rollout.steps().to_vec(),
+            awaits_start: state::awaits_start(rollout),
+        }
+    }
+
+    /// Refuses with what has changed since, if anything has.
+    fn check_unchanged(&self, now: &ReleasePosition) -> Result<(), Refusal> {
+        if now.revision.is_none() && self.revision.is_some() {
+            return refuse("the release has ended meanwhile");
+        }
+        if now.revision != self.revision {
+            return refuse("a new revision has arrived meanwhile");
+        }
+        if let Some(step) = now.step
+            && now.step != self.step
+        {
+            return refuse(format!("the release has moved to step {step}"));
+        }
+        if now.steps != self.steps {
+            return refuse("the steps were edited meanwhile");
+        }
+        if now != self { refuse("the release has moved on meanwhile") } else { Ok(()) }
+    }
+}
+
+impl Action {
+    pub(crate) fn propose(self, snapshot: &Snapshot) -> Result<Proposal, Refusal> {
+        self.check(snapshot)?;
+        let Description { title, changes, warnings, diff, diff_basis } = describe(&self, snapshot)?;
+        let rollout = &snapshot.rollout;
+        let is_rollback = self == Action::Rollback;
+        Ok(Proposal {
+            action: self,
+            namespace: rollout.metadata.namespace.clone(),
+            name: rollout.metadata.name.clone(),
+            title,
+            changes,
+            warnings,
+            diff,
+            diff_basis,
+            position: ReleasePosition::of(rollout),
+            replaces: if is_rollback { snapshot.workload.as_ref().map(workload::template) } else { None },
+            resumes: is_rollback && kruise::rollback::needs_resume(snapshot),
+            entered: state::current(rollout).and_then(|sub| sub.last_update_time),
+        })
+    }
+}
+
+impl Proposal {
+    /// Whether it takes the release to a later step, so that the verdict on this one matters.
+    pub(crate) fn goes_on(&self) -> bool {
+        match self.action {
+            Action::Approve => !self.position.awaits_start,
+            Action::Jump(step) => Some(step) > self.position.step,
+            _ => false,
+        }
+    }
+
+    /// The reason and the message of the Event that the write leaves.
+    pub(crate) fn event(&self, operator: &str) -> (&'static str, String) {
+        let at = self.position.step.map(|step| format!(" at step {step}")).unwrap_or_default();
+        let (reason, did) = match &self.action {
+            Action::Approve => ("OperatorApproved", "approved the release".into()),
+            Action::Pause => ("OperatorPaused", "paused the Rollout".into()),
+            Action::Resume => ("OperatorResumed", "resumed the Rollout".into()),
+            Action::Rollback => ("OperatorRolledBack", "put the stable template back".into()),
+            Action::Cut { .. } => ("OperatorCut", "cut the canary off".into()),
+            Action::Uncut => ("OperatorUncut", "lifted the cut".into()),
+            Action::Jump(step) => ("OperatorJumped", format!("asked for a jump to step {step}")),
+            Action::SetParams { .. } => ("OperatorSetParams", format!("set {}", self.changes.join(", "))),
+        };
+        (reason, format!("{operator} {did}{at}"))
+    }
+
+    /// Whether the release is still where the operator saw it. If not, the prompt is withdrawn.
+    pub(crate) fn still_holds(&self, snapshot: &Snapshot) -> Result<(), Refusal> {
+        let now = ReleasePosition::of(&snapshot.rollout);
+        if now.uid != self.position.uid {
+            return refuse("the Rollout was deleted and made again meanwhile");
+        }
+        if let Action::SetParams { .. } = self.action {
+            // Refused only here, so that the editor and a dry run still preview.
+            if snapshot.rollout.controller().kruise_writes_routes() {
+                return refuse(kruise::steering::NO_PARAMS);
+            }
+            return self.action.check(snapshot);
+        }
+        self.position.check_unchanged(&now)?;
+        self.action.check(snapshot)?;
+        if self.action != Action::Rollback {
+            return Ok(());
+        }
+        if snapshot.workload.as_ref().map(workload::template) != self.replaces {
+            return refuse("the workload's template was changed meanwhile");
+        }
+        if kruise::rollback::needs_resume(snapshot) != self.resumes {
+            return refuse("the release was paused or resumed meanwhile");
+        }
+        Ok(())
+    }
+}

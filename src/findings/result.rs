@@ -1,0 +1,70 @@
+//! The findings of one release.
+
+use serde_json::Value;
+
+use super::checks;
+use super::checks::measured::{self, ExpectedShare};
+use super::context::CheckContext;
+use crate::analysis::traffic::Traffic;
+use crate::api::kind::Kind;
+use crate::api::object::Object;
+use crate::problem::{ObjectName, Problem};
+use crate::release::snapshot::Snapshot;
+
+/// What the objects of a release in a cluster show, and what they lead one to expect of its traffic.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Findings {
+    in_objects: Vec<Problem>,
+    /// What findings about the traffic name: the Service, or the workload if there is none.
+    service: ObjectName,
+    expected: Option<ExpectedShare>,
+}
+
+impl Findings {
+    pub(crate) fn of(snapshot: &Snapshot) -> Findings {
+        let context = CheckContext::new(snapshot, None);
+        let service = match snapshot.rollout.traffic_routing() {
+            Some(routing) => ObjectName::new(Kind::Service, &routing.service),
+            None => context.workload_name(),
+        };
+        Findings { in_objects: checks::run(&context), service, expected: ExpectedShare::of(&context) }
+    }
+
+    /// Those of the objects and those of the traffic, the worst first.
+    pub(crate) fn with(&self, traffic: &Traffic) -> Vec<Problem> {
+        let mut all = self.in_objects.clone();
+        if let Some(expected) = &self.expected {
+            all.extend(expected.check(&self.service, traffic));
+        }
+        all.extend(measured::unanswered(&self.service, traffic));
+        all.sort_by_key(|finding| finding.id.rank());
+        all
+    }
+}
+
+/// What `check` says of one Rollout.
+pub(crate) struct CheckResult {
+    pub(crate) namespace: String,
+    pub(crate) name: String,
+    pub(crate) findings: Vec<Problem>,
+    /// What could not be looked at, and why.
+    pub(crate) unchecked: Vec<String>,
+}
+
+impl CheckResult {
+    pub(super) fn new(rollout: &Value, findings: Vec<Problem>, unchecked: Vec<String>) -> CheckResult {
+        CheckResult { namespace: rollout.namespace().to_owned(), name: rollout.name().to_owned(), findings, unchecked }
+    }
+
+    pub(crate) fn in_cluster(snapshot: &Snapshot, traffic: &Traffic) -> CheckResult {
+        let mut unchecked: Vec<_> = snapshot.unread.iter().map(|(kind, why)| format!("{kind}s: {why}")).collect();
+        if snapshot.neighbours.is_none() {
+            unchecked.push("other VirtualServices and DestinationRules: they could not be listed".to_owned());
+        }
+        CheckResult::new(&snapshot.stored, Findings::of(snapshot).with(traffic), unchecked)
+    }
+
+    pub(crate) fn unreadable(rollout: &Value, problem: Problem) -> CheckResult {
+        CheckResult::new(rollout, vec![problem], Vec::new())
+    }
+}

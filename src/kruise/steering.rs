@@ -1,0 +1,49 @@
+//! What stock Kruise makes of an approval, a pause, a jump and a cut. `rollback` has the rest.
+
+use crate::api::rollout::Rollout;
+use crate::api::status::StepState;
+use crate::release::pod_counts::PodCounts;
+use crate::release::snapshot::Snapshot;
+use crate::release::state;
+
+pub(crate) const NO_CUT: &str = "the stock Kruise controller cannot cut; roll back, or jump to an earlier step";
+pub(crate) const NO_PARAMS: &str = "stock Kruise runs this Rollout, and has no additionalParams; \
+    saving them needs rollscope's CRD and controller (see `rollscope install`)";
+pub(crate) const PAUSE_WARNING: &str =
+    "Stock Kruise still finishes the pods of this step, and a timed pause keeps counting.";
+pub(crate) const TRAFFIC_OF_UNROUTED_STEP: &str =
+    "stock Kruise removes its routing, so it follows the pods that your own routes select";
+/// Kruise writes its status whole, from a copy that may be older than an approval or a jump.
+pub(crate) const OVERWRITTEN: &str =
+    "the change was stored, but stock Kruise wrote its own status over it; look, then send it again";
+
+pub(crate) fn why_no_approval(rollout: &Rollout) -> Option<&'static str> {
+    state::requested_jump(rollout)?;
+    Some("a jump is waiting for the controller, which would ignore the approval; wait for the jump")
+}
+
+pub(crate) fn why_no_jump(snapshot: &Snapshot, step: usize) -> Option<&'static str> {
+    let rollout = &snapshot.rollout;
+    let Some(sub) = state::current(rollout) else { return Some("the release is not at a step") };
+    // From v0.6 every sub-status has this field. An older CRD drops it, and still answers that all is well.
+    let status = &snapshot.stored["status"];
+    if ["canaryStatus", "blueGreenStatus"].iter().all(|sub| status[sub].get("nextStepIndex").is_none()) {
+        return Some("Kruise Rollouts before v0.6 cannot jump; approve step by step, or roll back");
+    }
+    if sub.current_step_state == StepState::Completed {
+        return Some("the release is past its last step");
+    }
+    let routes_back = Some(step) < state::step_index(rollout) && rollout.traffic_routing().is_some();
+    if routes_back && PodCounts::now(snapshot).is_some_and(|pods| pods.stable == 0) {
+        return Some("no stable pod is left, and stock Kruise would send traffic to none; roll back instead");
+    }
+    None
+}
+
+pub(crate) fn backward_jump_warnings(snapshot: &Snapshot) -> Vec<String> {
+    let mut warnings = vec!["The stock Kruise controller moves the traffic back, but keeps the new pods.".into()];
+    if PodCounts::now(snapshot).is_none() {
+        warnings.push("The pods cannot be read. If no stable pod is left, requests will fail.".into());
+    }
+    warnings
+}
