@@ -7,8 +7,6 @@ mod route_diff;
 mod tests;
 mod transition;
 
-use serde_json::Value;
-
 pub(crate) use self::pods::counts_after;
 pub(crate) use self::route_diff::diff;
 pub(crate) use self::transition::Transition;
@@ -84,7 +82,7 @@ fn restore(after: &mut Snapshot, target: &RouteTarget, promoted: Option<(&str, &
         *object = virtual_service::restore(object);
     }
     if let Ok(picked) = subsets::pick(&after.destination_rules, target) {
-        let rule: &mut Value = &mut after.destination_rules[picked];
+        let rule = &mut after.destination_rules[picked];
         *rule = subsets::write(rule, target, &[], promoted)?;
     }
     after.service = after.service.as_ref().map(service::restore);

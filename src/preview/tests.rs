@@ -1,6 +1,6 @@
-//! The stock controller's previews. Ours are held against the controller itself, in the demo's simulation.
+//! The stock controller's previews. Ours are compared with the controller itself, in its simulation.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::actions::action::{Action, Proposal};
@@ -63,4 +63,22 @@ fn parameters_are_previewed_as_our_controller_would_apply_them() {
     let proposal = propose(Action::SetParams { from: [].into(), to }, &plain());
     assert!(proposal.diff.iter().any(|line| line.contains("attempts: 0")), "{:?}", proposal.diff);
     assert_eq!(proposal.diff_basis, "only under rollscope's controller");
+}
+
+#[test]
+fn a_subset_that_another_workload_serves_has_that_workloads_pods() {
+    let mut release = fixture::snapshot(json!({"status": {"rollscope": {}}}));
+    release.virtual_services[0]["spec"]["http"] =
+        json!([{"route": [{"destination": {"host": "web", "subset": "v0"}}]}]);
+    release.destination_rules = vec![fixture::destination_rule(json!([{"name": "v0", "labels": {"version": "v0"}}]))];
+    let destination = |release: &Snapshot| {
+        let trace = Trace::of(release, &TraceRequest::parse("GET", "/", &[]).unwrap()).unwrap().json();
+        let to = &trace["virtualServices"][0]["rules"][0]["destinations"][0];
+        (to["status"].clone(), to["pods"].clone())
+    };
+    assert_eq!(destination(&release), (json!(503), json!([])));
+    let metadata = json!({"name": "legacy-1", "labels": {"app": "web", "version": "v0"}});
+    let pod = json!({"metadata": metadata, "status": {"conditions": [{"type": "Ready", "status": "True"}]}});
+    release.other_pods.push(serde_json::from_value(pod).unwrap());
+    assert_eq!(destination(&release), (json!(null), json!([{"name": "legacy-1", "side": null, "percent": 100.0}])));
 }

@@ -14,4 +14,4 @@ pub(crate) mod rules;
 pub(crate) mod sides;
 pub(crate) mod steps;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;

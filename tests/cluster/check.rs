@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::app::{App, Mode, Style, for_each};
 use crate::harness::{Cluster, example, items, text};
 
 #[test]
@@ -31,4 +32,31 @@ fn a_correct_release_is_clean_until_a_gateway_bypasses_it() {
         assert_eq!(outcome.code, Some(1));
         assert!(outcome.stdout.contains("error bypassed-split: VirtualService edge"), "{}", outcome.stdout);
     }
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_step_at_which_the_controller_sticks_is_foreseen_with_the_same_remedy() {
+    let cases = [(Style::StatefulSet, 1, "\"20%\""), (Style::Partition, 3, "3")];
+    for_each(&cases, |namespace, (style, replicas, step)| {
+        let step = json!({"replicas": serde_json::from_str::<Value>(step).unwrap(), "traffic": "50%"});
+        let app = App::deploy_edited(namespace, (style, Mode::Subsets), |manifests| {
+            let workload = manifests.values_mut().find(|it| it["spec"]["template"].is_object()).unwrap();
+            workload["spec"]["replicas"] = json!(replicas);
+            manifests.get_mut("Rollout").unwrap()["spec"]["strategy"]["canary"]["steps"] = json!([step]);
+        });
+        let remedy_of = |id: &str| {
+            let outcome = namespace.rollscope(&["check", "web", "-o", "json"]);
+            let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+            let finding = items(&report["findings"]).iter().find(|finding| finding["id"] == id);
+            assert!(outcome.code == Some(1) && finding.is_some(), "{report}");
+            finding.unwrap()["fix"].clone()
+        };
+        let foreseen = remedy_of("step-will-stick");
+        namespace.set_image_of(app.kind, "web", "web:2");
+        namespace.wait("Rollout", "web", "the problem", |it| {
+            it["status"]["rollscope"]["problem"]["id"] == "step-will-stick"
+        });
+        assert_eq!(remedy_of("stuck-step"), foreseen);
+    });
 }

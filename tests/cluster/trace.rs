@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::app::Mode::Subsets;
 use crate::app::Style::Partition;
 use crate::app::{App, for_each};
-use crate::harness::{items, text};
+use crate::harness::{Cluster, example, items, text};
 
 /// Each subset's share and number of pods.
 fn shares(moment: &Value) -> Value {
@@ -41,4 +41,41 @@ fn the_next_step_goes_as_traced_and_previewed() {
         app.expect(2, "web:2", 2, 50);
         assert_eq!(shares(&trace()["now"]), shares(&before["next"]));
     });
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_subset_that_another_workload_serves_is_traced_to_its_pods() {
+    let namespace = Cluster::shared().namespace();
+    let mut manifests = example();
+    let mut legacy = manifests["Deployment"].clone();
+    // The Service selects both workloads, and each of those only its own pods.
+    for (workload, version) in [(manifests.get_mut("Deployment").unwrap(), "v1"), (&mut legacy, "v0")] {
+        workload["spec"]["selector"]["matchLabels"]["version"] = json!(version);
+        workload["spec"]["template"]["metadata"]["labels"]["version"] = json!(version);
+    }
+    let subset = json!({"name": "legacy", "labels": {"version": "v0"}});
+    manifests.get_mut("DestinationRule").unwrap()["spec"]["subsets"].as_array_mut().unwrap().push(subset);
+    let rule = json!({"match": [{"uri": {"prefix": "/old"}}], "route": [{"destination": {"host": "web", "subset": "legacy"}}]});
+    manifests.get_mut("VirtualService").unwrap()["spec"]["http"].as_array_mut().unwrap().insert(0, rule);
+    for object in manifests.values() {
+        namespace.create(object);
+    }
+    namespace.wait_until_idle("Deployment");
+    let destination = || {
+        let trace: Value =
+            serde_json::from_str(&namespace.rollscope(&["trace", "web", "--path", "/old", "-o", "json"]).ok()).unwrap();
+        trace["now"]["virtualServices"][0]["rules"][0]["destinations"][0].clone()
+    };
+    assert_eq!(destination()["status"], 503);
+
+    legacy["metadata"]["name"] = json!("legacy");
+    legacy["spec"]["replicas"] = json!(2);
+    namespace.create(&legacy);
+    namespace.wait("Deployment", "legacy", "two Ready pods", |it| it["status"]["readyReplicas"] == 2);
+    let served = destination();
+    assert_eq!((&served["status"], items(&served["pods"]).len()), (&Value::Null, 2), "{served}");
+    assert!(
+        items(&served["pods"]).iter().all(|pod| text(&pod["name"]).starts_with("legacy-") && pod["side"].is_null())
+    );
 }

@@ -1,1 +1,2 @@
+mod approval_and_params;
 mod steering;

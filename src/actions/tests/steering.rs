@@ -7,9 +7,8 @@ use crate::actions::pending_write::PendingWrite;
 use crate::api::keys;
 use crate::api::object::Object;
 use crate::release::snapshot::Snapshot;
-use crate::release::tests::fixture::{snapshot, virtual_service};
+use crate::release::tests::fixture::{at, progressing, snapshot, virtual_service};
 use crate::view::release::ReleaseView;
-use crate::view::tests::{at, progressing};
 
 /// The fixture under our controller.
 fn ours(patch: Value) -> Snapshot {

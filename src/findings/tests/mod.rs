@@ -26,9 +26,10 @@ fn example(edits: &[&str]) -> Vec<Value> {
             continue;
         };
         let ((kind, path), value) = (path.split_once('/').unwrap(), serde_saphyr::from_str::<Value>(value).unwrap());
+        let path = format!("/{path}");
         let (parent, key) = path.rsplit_once('/').unwrap();
         let object = objects.iter_mut().find(|object| object["kind"] == kind).unwrap();
-        object.pointer_mut(&format!("/{parent}")).unwrap().set(&[key], value);
+        object.pointer_mut(parent).unwrap().set(&[key], value);
     }
     objects
 }
@@ -99,7 +100,14 @@ const OURS: &[(ProblemId, &[&str])] = &[
     (ProblemId::RetriesHideErrors, &["RULE/retries = {attempts: 2, retryOn: 'reset,5xx'}"]),
     (ProblemId::TrafficWithoutRouting, &["CANARY/trafficRoutings = []"]),
     (ProblemId::EmptyMatch, &["CANARY/steps/0/matches = [{}]"]),
-    (ProblemId::NoStablePod, &["CANARY/steps/0/replicas = 5"]),
+    (
+        ProblemId::StepWillStick,
+        &[
+            "Deployment/spec/replicas = 1",
+            "Deployment/spec/strategy = {type: Recreate}",
+            "CANARY/steps/0/replicas = 10%",
+        ],
+    ),
     (
         ProblemId::MatchWithoutHttp,
         &["VirtualService/spec/http = []", "VirtualService/spec/tcp = [{route: [{destination: {host: web}}]}]"],
@@ -113,7 +121,7 @@ const OURS: &[(ProblemId, &[&str])] = &[
 ];
 
 /// The example as stock Kruise can run it.
-const TWO_SERVICES: &str = "CANARY/disableGenerateCanaryService = false";
+const FOR_STOCK: &[&str] = &["CANARY/disableGenerateCanaryService = false", "CANARY/steps/2/replicas = 50%"];
 const STOCK: &[(ProblemId, &[&str])] = &[
     (ProblemId::StockEmptyRetries, &["RULE/retries = {}"]),
     (
@@ -152,14 +160,101 @@ fn one_fault_gives_its_one_finding() {
 
 #[test]
 fn the_faults_of_stock_kruise_are_found_only_under_it() {
-    assert_eq!(on_files(example(&[TWO_SERVICES]), Stock), []);
+    assert_eq!(on_files(example(FOR_STOCK), Stock), []);
     for (id, edits) in STOCK {
-        let objects = example(&[&[TWO_SERVICES], *edits].concat());
+        let objects = example(&[FOR_STOCK, *edits].concat());
         assert_eq!((on_files(objects.clone(), Stock), on_files(objects, Rollscope)), (vec![*id], vec![]), "{edits:?}");
     }
-    let mut alpha = example(&[]).pop().unwrap();
+    let mut alpha = example(&FOR_STOCK[1..]).pop().unwrap();
     alpha = crate::api::convert::to(&alpha, crate::api::convert::V1ALPHA1).unwrap();
     assert_eq!(on_files(vec![alpha], Stock), [ProblemId::StockDropsFlag]);
+}
+
+#[test]
+fn under_stock_kruise_its_own_admission_rules_apply() {
+    let blue_green = "Rollout/spec/strategy = {blueGreen: {steps: [{replicas: 100%, traffic: 0%}]}}";
+    let clone_set = "Rollout/spec/workloadRef = {apiVersion: apps.kruise.io/v1alpha1, kind: CloneSet, name: web}";
+    let ingress = "CANARY/trafficRoutings = [{service: web, ingress: {name: web}}]";
+    let invalid = |edits: &[&str]| {
+        let ids = on_files(example(&[FOR_STOCK, edits].concat()), Stock);
+        ids.into_iter().filter(|id| *id == ProblemId::InvalidRollout).count()
+    };
+    for refused in [
+        &["Rollout/spec/workloadRef/kind = Deploymnet"][..],
+        &["Rollout/spec/workloadRef/apiVersion = v1"],
+        &["CANARY/steps/2/replicas = 51%"],
+        &["CANARY/trafficRoutings = [{service: web}]"],
+        &["CANARY/trafficRoutings = [{service: web, ingress: {}}]"],
+        &["CANARY/trafficRoutings = [{service: web, gateway: {}}]"],
+        &["Rollout/spec/strategy/blueGreen = {steps: [{replicas: 1}]}"],
+        &["Rollout/spec/strategy = {blueGreen: {steps: []}}"],
+        &[blue_green, "Rollout/spec/workloadRef/kind = StatefulSet"],
+    ] {
+        assert_eq!(invalid(refused), 1, "{refused:?}");
+    }
+    for admitted in [
+        &[blue_green][..],
+        &[clone_set],
+        &[ingress],
+        &["CANARY/steps/2/replicas = 80%", "CANARY/enableExtraWorkloadForCanary = true"],
+        // In a cluster, whose Kruise may have been given a higher limit.
+        &["CANARY/steps/2/replicas = 80%", "Rollout/metadata/uid = r1"],
+    ] {
+        assert_eq!(invalid(admitted), 0, "{admitted:?}");
+    }
+}
+
+#[test]
+fn under_stock_kruise_the_routes_are_checked_though_our_own_rules_are_broken() {
+    let found = |edits: &[&str]| on_files(example(&[FOR_STOCK, &["RULE/retries = {}"], edits].concat()), Stock);
+    let subsets = "CANARY/disableGenerateCanaryService = true";
+    let no_rule = "CANARY/trafficRoutings/0/customNetworkRefs = [{apiVersion: networking.istio.io/v1, kind: VirtualService, name: web}]";
+    let own_subsets = "DestinationRule/spec/subsets = [{name: stable, labels: {app: web}}, {name: canary}]";
+    let bad_param = "CANARY/trafficRoutings/0/additionalParams = {analysis.window: soon}";
+    let (retries, leaking) = (ProblemId::StockEmptyRetries, ProblemId::LeakingSubset);
+    assert_eq!(found(&[subsets, no_rule]), [ProblemId::UndefinedSubset, retries, leaking]);
+    assert_eq!(found(&[subsets, no_rule, own_subsets]), [retries, leaking]);
+    assert_eq!(found(&[bad_param]), [retries, ProblemId::StockIgnoresParams]);
+}
+
+#[test]
+fn a_step_that_the_workload_is_too_small_for_is_foreseen() {
+    let every_pod = "CANARY/steps/0/replicas = 5";
+    assert_eq!(on_files(example(&[every_pod]), Rollscope), [ProblemId::StepWillStick, ProblemId::NoStablePod]);
+    assert_eq!(on_files(example(&[FOR_STOCK, &[every_pod]].concat()), Stock), [ProblemId::NoStablePod]);
+
+    let one_pod = |edits: &[&str]| {
+        on_files(
+            example(&[&["Deployment/spec/replicas = 1", "CANARY/steps/0/replicas = 10%"], edits].concat()),
+            Rollscope,
+        )
+    };
+    let no_surge = "Deployment/spec/strategy = {rollingUpdate: {maxSurge: 0}}";
+    assert_eq!(one_pod(&[]), []);
+    assert_eq!(one_pod(&[no_surge]), [ProblemId::StepWillStick]);
+    assert_eq!(one_pod(&[no_surge, "CANARY/enableExtraWorkloadForCanary = true"]), []);
+    let stateful = ["Rollout/spec/workloadRef/kind = StatefulSet", "Deployment/kind = StatefulSet"];
+    assert_eq!(one_pod(&stateful), [ProblemId::StepWillStick]);
+}
+
+#[test]
+fn a_stuck_release_keeps_its_cause_whole_and_its_remedy_apart() {
+    let stuck = |status: Value| {
+        let findings = Findings::of(&running(status)).with(&Traffic::default());
+        findings.iter().map(|it| (it.id, it.message(), it.remedy.clone())).collect::<Vec<_>>()
+    };
+    let cause = "exceeded quota: pods; requested: 1";
+    let mut problem = json!({"id": "stuck-step", "object": {"kind": "ReplicaSet", "name": "web-1"}, "cause": cause, "remedy": "raise it"});
+    assert_eq!(
+        stuck(json!({"message": "any", "rollscope": {"stuck": true, "problem": problem}})),
+        [(ProblemId::StuckStep, format!("ReplicaSet web-1: {cause}"), "raise it".into())]
+    );
+    // The first release stored only the sentence, and a later one may store an id that is not known here.
+    problem["id"] = "from-the-future".into();
+    for ours in [json!({"stuck": true}), json!({"stuck": true, "problem": problem})] {
+        let whole = (ProblemId::StuckStep, cause.into(), "fix that, or roll back".into());
+        assert_eq!(stuck(json!({"message": cause, "rollscope": ours})), [whole]);
+    }
 }
 
 #[test]
@@ -212,7 +307,7 @@ fn a_release_under_way_shows_its_faults() {
 }
 
 #[test]
-fn stock_kruise_is_silent_about_what_holds_it_up() {
+fn stock_kruise_is_silent_about_why_it_is_stuck() {
     let mut crashing = running(json!({"canaryStatus": {"currentStepState": "StepUpgrade"}}));
     let waiting = json!([{"state": {"waiting": {"reason": "CrashLoopBackOff"}}}]);
     crashing.pods[9].status.container_statuses = serde_json::from_value(waiting).unwrap();

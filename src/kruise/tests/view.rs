@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::api::object::Object;
+use crate::api::params;
 use crate::release::share::Share;
 use crate::release::snapshot::Snapshot;
 use crate::release::state::ReleaseState;
-use crate::release::tests::fixture::{snapshot, virtual_service};
+use crate::release::tests::fixture::{at, progressing, snapshot, virtual_service};
 use crate::view::release::ReleaseView;
-use crate::view::tests::{at, progressing};
+use crate::view::row::RolloutSummary;
 
 fn merged(mut patch: Value, more: &Value) -> Value {
     json_patch::merge(&mut patch, more);
@@ -117,4 +118,14 @@ fn each_step_has_its_batch_until_the_release_ends() {
     assert_eq!(batches(json!({}), json!({"batchState": "Upgrading"}))[0], "0/1 pod, upgrading");
     assert_eq!(batches(json!({}), Value::Null)[0], "1 pod, pending");
     assert_eq!(batches(progressing("Cancelling"), verifying), [""; 0]);
+}
+
+#[test]
+fn subset_names_in_the_parameters_are_ignored_as_kruise_ignores_them() {
+    let mut release = snapshot(json!({}));
+    let names = [(params::STABLE_SUBSET, "base"), (params::CANARY_SUBSET, "gray"), (params::RETRIES, "not valid")];
+    release.rollout = release.rollout.with_params(&names.map(|(key, name)| (key.into(), name.into())).into());
+    let view = ReleaseView::of(&release);
+    assert_eq!((view.routed.percent, view.canary.unwrap().subset.as_deref()), (Some(20.0), Some("canary")));
+    assert_eq!(RolloutSummary::of(&release.rollout).row(Ok(&release.virtual_services)).routed.percent, Some(20.0));
 }

@@ -97,3 +97,13 @@ pub(crate) fn snapshot(patch: Value) -> Snapshot {
         ..unrouted(rollout(patch), ["old", "new"], 9, Timestamp::UNIX_EPOCH)
     }
 }
+
+/// A patch that puts the release at a step.
+pub(crate) fn at(step: u32, state: &str) -> Value {
+    json!({"status": {"canaryStatus": {"currentStepIndex": step, "currentStepState": state}}})
+}
+
+/// A patch that gives the `Progressing` condition a reason.
+pub(crate) fn progressing(reason: &str) -> Value {
+    json!({"status": {"conditions": [{"type": "Progressing", "status": "True", "reason": reason}]}})
+}

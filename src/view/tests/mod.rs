@@ -1,28 +1,14 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::json;
 use super::release::{ReleaseView, Side};
 use super::row::RolloutSummary;
 use crate::actions::action::Action;
-use crate::actions::pending_write::PendingWrite;
 use crate::api::kind::Kind;
-use crate::api::object::{Labels, Object};
-use crate::api::params;
+use crate::api::object::Object;
 use crate::release::share::percent_text;
 use crate::release::state::ReleaseState;
-use crate::release::tests::fixture::snapshot;
-
-pub(crate) fn at(step: u32, state: &str) -> Value {
-    json!({"status": {"canaryStatus": {"currentStepIndex": step, "currentStepState": state}}})
-}
-
-pub(crate) fn progressing(reason: &str) -> Value {
-    json!({"status": {"conditions": [{"type": "Progressing", "status": "True", "reason": reason}]}})
-}
-
-fn set(key: &str, value: &str) -> Action {
-    Action::SetParams { from: Labels::new(), to: Labels::from([(key.into(), value.into())]) }
-}
+use crate::release::tests::fixture::{at, progressing, snapshot};
 
 #[test]
 fn the_view_joins_steps_routes_and_pods() {
@@ -106,79 +92,14 @@ fn only_none_and_all_read_as_0_and_100() {
 }
 
 #[test]
-fn an_approval_says_what_follows_and_what_is_amiss() {
-    let proposal = Action::Approve.propose(&snapshot(json!({"status": {"rollscope": {}}}))).unwrap();
-    assert_eq!(proposal.changes[1..], ["Canary traffic: 20% -> 50%", "Canary pods: 2 -> 5; stable pods: 8 -> 5"]);
-    let last = "This is the last approval: the release then runs to its end.";
-    assert_eq!(proposal.warnings, [last, "Ready: only 1 of 2 canary pods."]);
-}
-
-#[test]
-fn an_approval_is_sent_only_where_it_was_seen() {
-    let proposal = Action::Approve.propose(&snapshot(json!({}))).unwrap();
-    for moved in [
-        at(2, "StepReady"),
-        at(2, "StepUpgrade"),
-        at(3, "StepPaused"),
-        json!({"metadata": {"uid": "r2"}}),
-        json!({"metadata": {"annotations": {"rollscope.io/cut": "someone"}}}),
-        json!({"spec": {"strategy": {"paused": true}}}),
-        json!({"spec": {"strategy": {"canary": {"steps": [{"replicas": 1}, {"replicas": 2}]}}}}),
-        json!({"status": {"canaryStatus": {"canaryRevision": "v3"}}}),
-        progressing("Cancelling"),
-    ] {
-        assert!(proposal.patch(&snapshot(moved.clone())).is_err(), "{moved}");
-    }
-    let patch = proposal.patch(&snapshot(json!({"metadata": {"resourceVersion": "8"}}))).unwrap();
-    let status = json!({"canaryStatus": {"currentStepState": "StepReady"}});
-    assert_eq!(patch.body, json!({"metadata": {"resourceVersion": "8"}, "status": status}));
-}
-
-#[test]
-fn a_write_has_shown_only_once_the_controller_acts() {
-    let shown = |action: Action, patch| {
-        let sent = PendingWrite {
-            proposal: action.propose(&snapshot(json!({}))).unwrap(),
-            generation: 2,
-            version: "7".into(),
-        };
-        sent.outcome(&snapshot(patch).rollout).is_some()
-    };
-    assert!(!shown(Action::Approve, at(2, "StepReady")));
-    assert!(!shown(Action::Approve, progressing("Cancelling")));
-    assert!(shown(Action::Approve, at(3, "StepUpgrade")));
-
-    let mut paused = progressing("Paused");
-    paused.set(&["spec", "strategy", "paused"], true);
-    assert!(!shown(Action::Pause, paused.clone()));
-    paused.set(&["status", "observedGeneration"], 2);
-    assert!(shown(Action::Pause, paused));
-}
-
-#[test]
-fn params_conflict_only_with_another_change_to_them() {
-    let proposal = set("analysis.window", "1m").propose(&snapshot(json!({"status": {"rollscope": {}}}))).unwrap();
-    let routed = |routing| json!({"spec": {"strategy": {"canary": {"trafficRoutings": [routing]}}}});
-    let snapshot = |mut patch: Value| {
-        patch.set(&["status", "rollscope"], json!({}));
-        snapshot(patch)
-    };
-    assert!(proposal.patch(&snapshot(at(3, "StepUpgrade"))).is_ok());
-    assert!(proposal.patch(&snapshot(routed(json!({"additionalParams": {"a": "b"}})))).is_err());
-    let patch = proposal.patch(&snapshot(routed(json!({"later": 1})))).unwrap();
-    assert_eq!(patch.body["spec"], routed(json!({"later": 1, "additionalParams": {"analysis.window": "1m"}}))["spec"]);
-}
-
-#[test]
-fn params_are_judged_and_previewed() {
-    let mut idle = snapshot(json!({"status": {"phase": "Healthy", "rollscope": {}}}));
-    idle.virtual_services[0]["spec"]["http"][0]["route"] = json!([{"destination": {"host": "web"}}]);
-    idle.destination_rules[0]["spec"]["subsets"] = json!([]);
-    assert!(set(params::RETRIES, "off").propose(&idle).unwrap_err().0.starts_with(params::RETRIES));
-    assert!(set("retrys", "x").propose(&idle).unwrap().warnings[0].ends_with(params::RETRIES));
-    assert_eq!(set("analysis.window", "1m").propose(&idle).unwrap().diff, [""; 0]);
-    let diff = set(params::CANARY_SUBSET, "gray").propose(&idle).unwrap().diff;
-    let changed: Vec<_> = diff.iter().filter(|line| line.starts_with(['+', '-'])).collect();
-    assert_eq!(changed.len(), 4, "{diff:#?}");
-    assert!(changed.iter().all(|line| line.ends_with(if line.starts_with('+') { "gray" } else { "canary" })));
+fn one_replica_at_half_the_pods_has_a_pod_and_half_the_traffic_on_each_side() {
+    let steps = json!([{"replicas": "50%"}, {"replicas": "100%"}]);
+    let mut patch = at(1, "StepPaused");
+    patch.set(&["spec", "strategy", "canary", "steps"], steps);
+    patch.set(&["status", "rollscope"], json!({}));
+    let mut release = snapshot(patch);
+    release.workload.as_mut().unwrap()["spec"]["replicas"] = 1.into();
+    let view = ReleaseView::of(&release);
+    assert_eq!((view.planned.percent, view.steps[0].planned.percent), (Some(50.0), Some(50.0)));
+    assert_eq!((view.stable.wanted, view.canary.unwrap().wanted), (Some(1), Some(1)));
 }
