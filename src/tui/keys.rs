@@ -114,8 +114,15 @@ pub(crate) struct KeyBinding {
 
 pub(crate) struct KeyGroup {
     pub(crate) title: &'static str,
+    /// Where the keys work. An empty list is everywhere.
     pub(crate) focus: &'static [Focus],
     pub(crate) bindings: &'static [KeyBinding],
+}
+
+impl KeyGroup {
+    pub(crate) fn works_in(&self, focus: Focus) -> bool {
+        self.focus.is_empty() || self.focus.contains(&focus)
+    }
 }
 
 const fn bind(
@@ -262,17 +269,7 @@ pub(crate) const KEY_TABLE: &[KeyGroup] = {
         },
         KeyGroup {
             title: "Anywhere",
-            focus: &[
-                List,
-                Focus::Filter,
-                Release,
-                Editor,
-                Focus::Trace,
-                StepPicker,
-                Focus::ContextPicker,
-                Question,
-                Focus::Help,
-            ],
+            focus: &[],
             bindings: &[
                 bind(&["Ctrl-C"], Quit, "", "Quit at once"),
                 bind(&["Ctrl-Z"], Suspend, "", "Suspend; fg resumes"),
@@ -282,7 +279,7 @@ pub(crate) const KEY_TABLE: &[KeyGroup] = {
 };
 
 pub(crate) fn bindings(focus: Focus) -> impl Iterator<Item = &'static KeyBinding> {
-    KEY_TABLE.iter().filter(move |group| group.focus.contains(&focus)).flat_map(|group| group.bindings)
+    KEY_TABLE.iter().filter(move |group| group.works_in(focus)).flat_map(|group| group.bindings)
 }
 
 pub(crate) fn command(focus: Focus, key: KeyEvent) -> Option<KeyCommand> {

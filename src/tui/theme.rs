@@ -67,13 +67,13 @@ impl ThemeEntry {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Theme(HashMap<Role, Style>);
 
 impl Theme {
     /// A built-in theme by name, or else a file by path; without either, the default.
     pub(crate) fn load(choice: Option<&str>) -> Result<Theme> {
-        let default = Theme(HashMap::new()).with(BUILT_IN[0].1)?;
+        let default = Theme::default().with(BUILT_IN[0].1)?;
         let Some(choice) = choice else { return Ok(default) };
         let source = match BUILT_IN.iter().find(|(name, _)| *name == choice) {
             Some((_, source)) => (*source).to_owned(),

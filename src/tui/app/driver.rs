@@ -86,11 +86,10 @@ impl Driver {
 
     /// Waits for news from the cluster or the clock, and applies it. Safe to cancel.
     pub(super) async fn advance(&mut self) {
-        let tab_data = OptionFuture::from(self.console.tabs.text_tab().map(|tab| tab.next_data()));
         let event = tokio::select! {
             list = self.list.next() => ConsoleEvent::Listed(list),
             Some(event) = self.events.recv() => event,
-            Some(data) = tab_data => ConsoleEvent::TabData(data),
+            Some(data) = self.console.tabs.feed.next() => ConsoleEvent::TabData(data),
             Some(connected) = OptionFuture::from(self.connecting.as_mut()) => {
                 self.connecting = None;
                 match connected {
@@ -114,9 +113,8 @@ impl Driver {
         }
         if let Some(key) = &self.console.open
             && let Some(snapshot) = self.console.releases.get(key).and_then(OpenRelease::snapshot)
-            && let Some(tab) = self.console.tabs.text_tab()
         {
-            tab.sync_feed(&self.cluster, snapshot);
+            self.console.tabs.sync_feed(&self.cluster, snapshot);
         }
         // Closing the dialog cancels a switch.
         if self.console.focus() != Focus::ContextPicker {

@@ -7,7 +7,7 @@ use crate::cluster::feed::{ReleaseList, WatchedRelease};
 use crate::cluster::{ClusterError, Rights};
 use crate::tui::dialogs::dialog::SwitchTarget;
 use crate::tui::release::key::ReleaseKey;
-use crate::tui::release::tabs::tab::FeedData;
+use crate::tui::release::tabs::feed::FeedData;
 use crate::tui::theme::Role;
 
 pub(crate) enum ConsoleEvent {

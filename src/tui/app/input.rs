@@ -14,7 +14,6 @@ use crate::tui::dialogs::context_picker::ContextPicker;
 use crate::tui::dialogs::dialog::SwitchTarget;
 use crate::tui::dialogs::help::HelpDialog;
 use crate::tui::keys::{self, Focus, KeyCommand, Motion, TextInput};
-use crate::tui::release::tabs::text_page::PageKind;
 use crate::tui::theme::Role;
 use crate::tui::widgets::ClickTarget;
 
@@ -139,7 +138,7 @@ pub(super) fn run_deferred_command(console: &mut Console) {
 /// Copies the text of a tab of text, and otherwise the screen.
 fn copy(console: &mut Console) {
     let (lines, is_stream) = match console.release_context().and_then(|context| console.tabs.page(&context)) {
-        Some(page) => (page.entries.iter().map(Line::to_string).collect(), page.kind != PageKind::Document),
+        Some(page) => (page.entries.iter().map(Line::to_string).collect(), page.is_stream),
         None => (draw::text_rows(&draw::frame(console)), false),
     };
     match clipboard::copy(&mut console.extra_output, &lines, is_stream) {

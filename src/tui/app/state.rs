@@ -36,6 +36,7 @@ pub(crate) struct OpenDialog {
     pub(super) viewport: Viewport,
 }
 
+#[derive(Default)]
 pub(crate) struct Console {
     pub(crate) cluster: ClusterInfo,
     pub(crate) theme: Theme,
@@ -66,26 +67,7 @@ pub(crate) struct Console {
 
 impl Console {
     pub(crate) fn new(cluster: ClusterInfo, theme: Theme, size: Size, now: Timestamp) -> Console {
-        Console {
-            cluster,
-            theme,
-            size,
-            now,
-            list: ListScreen::default(),
-            releases: BTreeMap::new(),
-            open: None,
-            tabs: TabPanel::new(),
-            dialogs: Vec::new(),
-            notice: None,
-            bell: None,
-            extra_output: ExtraOutput::default(),
-            click_targets: Vec::new(),
-            deferred_command: None,
-            effects: Vec::new(),
-            needs_redraw: true,
-            wants_suspend: false,
-            wants_quit: false,
-        }
+        Console { cluster, theme, size, now, needs_redraw: true, ..Console::default() }
     }
 
     /// The release on screen.
@@ -150,7 +132,7 @@ impl Console {
 
     pub(super) fn close_release(&mut self) {
         self.open = None;
-        self.tabs = TabPanel::new();
+        self.tabs = TabPanel::default();
     }
 
     pub(super) fn open_dialog(&mut self, dialog: Box<dyn Dialog>) {

@@ -39,11 +39,7 @@ pub(crate) fn update(console: &mut Console, event: ConsoleEvent, now: Timestamp)
                 release.view.traffic = *traffic;
             }
         }
-        ConsoleEvent::TabData(data) => {
-            if let Some(tab) = console.tabs.text_tab() {
-                tab.receive(data);
-            }
-        }
+        ConsoleEvent::TabData(data) => console.tabs.feed.latest = Some(data),
         ConsoleEvent::Written(key, result) => write_answered(console, &key, result),
         ConsoleEvent::RightsReviewed { namespace, rights } => _ = console.cluster.rights.insert(namespace, rights),
         ConsoleEvent::NamespacesListed(names) => console.cluster.namespaces = Some(names),

@@ -45,8 +45,7 @@ impl Dialog for HelpDialog {
         let is_tall = area.height >= 28;
         let mut columns = vec![Vec::new(); (usize::from(width) / COLUMN_WIDTH).max(1)];
         // Dialogs are left out, since each shows all its keys in the footer.
-        for group in KEY_TABLE.iter().filter(|it| it.focus.contains(&Focus::List) || it.focus.contains(&Focus::Release))
-        {
+        for group in KEY_TABLE.iter().filter(|it| it.works_in(Focus::List) || it.works_in(Focus::Release)) {
             let Some(shortest) = columns.iter_mut().min_by_key(|column| column.len()) else { break };
             if is_tall && !shortest.is_empty() {
                 shortest.push(Line::default());

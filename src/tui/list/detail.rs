@@ -46,7 +46,7 @@ fn explanation(state: ReleaseState) -> &'static str {
         ReleaseState::NotReady => "The controller has not accepted it. Check that its workload exists.",
         ReleaseState::Idle => "A release starts when the workload's pod template changes.",
         ReleaseState::Released => "The last release succeeded. Change the pod template to start another.",
-        ReleaseState::RolledBack => "The last release was rolled back. Change the pod template to start another.",
+        ReleaseState::RolledBack => "The last release was rolled back. Change the pod template to try again.",
         ReleaseState::Disabled => "The Rollout is disabled, so a new pod template goes out without steps.",
         ReleaseState::Deleting => "The Rollout is being deleted.",
         ReleaseState::Starting => "The controller is preparing the first step.",

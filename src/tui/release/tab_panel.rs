@@ -5,8 +5,11 @@ use ratatui::text::Line;
 
 use super::context::ReleaseContext;
 use super::tabs::TABS;
-use super::tabs::tab::{TabContent, TextTab};
+use super::tabs::feed::TabFeed;
+use super::tabs::tab::TabContent;
 use super::tabs::text_page::TextPage;
+use crate::cluster::Cluster;
+use crate::release::snapshot::Snapshot;
 use crate::tui::keys::{KeyCommand, Motion};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, ClickTarget, SearchBox, Viewport, cells, icon};
@@ -15,36 +18,38 @@ pub(crate) struct TabPanel {
     /// Into [`TABS`].
     pub(crate) index: usize,
     content: TabContent,
+    pub(crate) feed: TabFeed,
     pub(crate) viewport: Viewport,
     pub(crate) search: SearchBox,
     /// The tab has the whole screen.
     pub(crate) is_zoomed: bool,
 }
 
-impl TabPanel {
-    pub(crate) fn new() -> TabPanel {
-        let content = (TABS[0].open)();
-        TabPanel { index: 0, content, viewport: Viewport::default(), search: SearchBox::default(), is_zoomed: false }
+impl Default for TabPanel {
+    fn default() -> TabPanel {
+        let (feed, viewport, search) = Default::default();
+        TabPanel { index: 0, content: (TABS[0].open)(), feed, viewport, search, is_zoomed: false }
     }
+}
 
-    /// Opens a tab afresh. The one before is dropped, which stops its feed.
+impl TabPanel {
+    /// Opens a tab afresh, and stops the feed of the one before.
     pub(crate) fn open(&mut self, index: usize) {
         if let Some(tab) = TABS.get(index) {
-            *self = TabPanel { index, content: (tab.open)(), is_zoomed: self.is_zoomed, ..TabPanel::new() };
+            *self = TabPanel { index, content: (tab.open)(), is_zoomed: self.is_zoomed, ..TabPanel::default() };
         }
     }
 
-    pub(crate) fn text_tab(&mut self) -> Option<&mut dyn TextTab> {
-        match &mut self.content {
-            TabContent::Text(tab) => Some(tab.as_mut()),
-            TabContent::Drawn(_) => None,
+    pub(crate) fn sync_feed(&mut self, cluster: &Cluster, snapshot: &Snapshot) {
+        if let TabContent::Text(tab) = &mut self.content {
+            tab.sync_feed(&mut self.feed, cluster, snapshot);
         }
     }
 
     /// The open tab's text as the search leaves it, if it is a tab of text.
     pub(crate) fn page(&self, context: &ReleaseContext) -> Option<TextPage> {
         let TabContent::Text(tab) = &self.content else { return None };
-        Some(tab.page(context).search(context.theme, &self.search.text))
+        Some(tab.page(context, &self.feed).search(context.theme, &self.search.text))
     }
 
     /// Returns false if the command is not for the tabs.
@@ -54,11 +59,11 @@ impl TabPanel {
             KeyCommand::PreviousTab => self.open((self.index + TABS.len() - 1) % TABS.len()),
             KeyCommand::Zoom => self.is_zoomed = !self.is_zoomed,
             KeyCommand::Switch => {
-                let Some(tab) = self.text_tab() else { return false };
+                let TabContent::Text(tab) = &mut self.content else { return false };
                 tab.switch();
                 self.viewport = Viewport::default();
             }
-            KeyCommand::Filter => self.search.is_typing = self.text_tab().is_some(),
+            KeyCommand::Filter => self.search.is_typing = matches!(self.content, TabContent::Text(_)),
             KeyCommand::Accept => self.search.is_typing = false,
             KeyCommand::Back if self.search.is_active() => self.search = SearchBox::default(),
             KeyCommand::Back if self.is_zoomed => self.is_zoomed = false,
@@ -69,9 +74,10 @@ impl TabPanel {
 
     pub(crate) fn scroll(&mut self, motion: Motion) {
         self.viewport.scroll(motion);
-        let is_at_end = self.viewport.top + self.viewport.page >= self.viewport.total;
-        if let Some(tab) = self.text_tab() {
-            tab.set_following(is_at_end);
+        if self.viewport.top + self.viewport.page >= self.viewport.total {
+            self.feed.frozen = None;
+        } else if self.feed.frozen.is_none() {
+            self.feed.frozen = self.feed.latest.clone();
         }
     }
 
@@ -81,9 +87,9 @@ impl TabPanel {
         let viewport = match &self.content {
             TabContent::Drawn(draw) => draw(canvas, inside, context, self.viewport.top),
             TabContent::Text(tab) => {
-                let page = tab.page(context).search(context.theme, &self.search.text);
+                let page = tab.page(context, &self.feed).search(context.theme, &self.search.text);
                 canvas.bottom_left(area, page.hints(context.theme));
-                page.draw(canvas, inside, &self.search, self.viewport.top)
+                page.draw(canvas, inside, &self.search, self.feed.frozen.is_some(), self.viewport.top)
             }
         };
         canvas.scroll_position(area, viewport);

@@ -202,6 +202,12 @@ impl TestConsole {
         self.watched(WatchHealth::Live)
     }
 
+    /// The watch shows the Rollout with this merge patch applied.
+    pub(super) fn merged(&mut self, patch: Value) -> &mut TestConsole {
+        json_patch::merge(&mut self.rollout, &patch);
+        self.watched(WatchHealth::Live)
+    }
+
     /// The API server stores the last write.
     pub(super) fn stored(&mut self) -> &mut TestConsole {
         let Some(Effect::Send(proposal)) = self.effects.pop() else { panic!("nothing was sent") };

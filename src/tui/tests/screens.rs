@@ -197,3 +197,15 @@ fn a_promotion_by_disabling_is_pointed_out_and_counts_stable_down() {
     let mut ui = TestConsole::release(80, 24);
     ui.changed("/status/phase", json!("Disabling")).shows("disabling the Rollout promotes").shows("8 left");
 }
+
+#[test]
+fn the_summary_gives_the_reason_of_a_stuck_release_once() {
+    let stuck = json!({"message": "a quota is used up", "rollscope": {"stuck": true}});
+    let mut ui = TestConsole::release(80, 24);
+    assert_eq!(ui.merged(json!({"status": stuck})).screen().matches("a quota is used up").count(), 1);
+}
+
+#[test]
+fn a_number_with_no_tab_does_nothing() {
+    TestConsole::release(80, 24).press("39").shows("restarts");
+}

@@ -12,7 +12,7 @@ use crate::cluster::feed::WatchHealth;
 use crate::cluster::logs::Logs;
 use crate::release::state::ReleaseState;
 use crate::tui::app::event::ConsoleEvent;
-use crate::tui::release::tabs::tab::FeedData;
+use crate::tui::release::tabs::feed::FeedData;
 use crate::view::events;
 use crate::view::logs::LogLine;
 

@@ -5,7 +5,7 @@ use ratatui::layout::Constraint::Length;
 use ratatui::layout::Rect;
 use ratatui::style::{Modifier, Style};
 use ratatui::text::Line;
-use ratatui::widgets::{Block, Clear, Padding, Paragraph, Widget, Wrap};
+use ratatui::widgets::{Block, Clear, Padding, Paragraph, Widget};
 
 use super::text::{cells, clip, gap, wrap};
 use super::viewport::Viewport;
@@ -122,7 +122,7 @@ impl Canvas<'_> {
         let mut lines = wrap(self.theme, role, headline, area.width.min(72));
         lines.extend(wrap(self.theme, Role::Muted, advice, area.width.min(72)));
         let area = area.centered_vertically(Length(cells(lines.len())));
-        self.draw(area, Paragraph::new(lines).centered().wrap(Wrap { trim: true }));
+        self.draw(area, Paragraph::new(lines).centered());
         Viewport::default()
     }
 }

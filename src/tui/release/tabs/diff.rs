@@ -1,5 +1,6 @@
 //! The Diff tab: what the release changes in the pod template.
 
+use super::feed::TabFeed;
 use super::tab::TextTab;
 use super::text_page::TextPage;
 use crate::routing::diff;
@@ -13,7 +14,7 @@ use crate::view::release::Side;
 pub(super) struct DiffTab;
 
 impl TextTab for DiffTab {
-    fn page(&self, context: &ReleaseContext) -> TextPage {
+    fn page(&self, context: &ReleaseContext, _: &TabFeed) -> TextPage {
         let ReleaseContext { theme, snapshot, view, .. } = *context;
         let heading = vec![
             theme.span(Role::Muted, "pod template  "),

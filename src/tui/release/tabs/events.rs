@@ -1,15 +1,12 @@
 //! The Events tab: the Events of the Rollout, its workload and its pods on one timeline.
 
-use std::future;
-
-use futures::future::BoxFuture;
 use ratatui::text::Line;
 
-use super::tab::{FeedData, Scrollback, TextTab};
+use super::feed::{FeedData, TabFeed};
+use super::tab::TextTab;
 use super::text_page::TextPage;
 use crate::cluster::Cluster;
-use crate::cluster::events::Timeline;
-use crate::cluster::feed::{Feed, WatchHealth};
+use crate::cluster::feed::WatchHealth;
 use crate::release::snapshot::Snapshot;
 use crate::tui::glyph;
 use crate::tui::release::context::ReleaseContext;
@@ -19,25 +16,25 @@ use crate::view::events::{EventFilter, TimelineEvent};
 
 #[derive(Default)]
 pub(super) struct EventsTab {
-    feed: Option<(EventFilter, Feed<Timeline>)>,
-    timeline: Scrollback<Timeline>,
+    /// What the running feed asks for.
+    filter: Option<EventFilter>,
 }
 
 impl TextTab for EventsTab {
-    fn page(&self, context: &ReleaseContext) -> TextPage {
+    fn page(&self, context: &ReleaseContext, feed: &TabFeed) -> TextPage {
         let [object_width, reason_width] = column_widths(context);
         let heading = match object_width {
             0 => "age   object, reason and message".to_owned(),
             _ => format!("age   {:object_width$}  {:reason_width$}  message", "object", "reason"),
         };
-        let page = TextPage {
-            kind: self.timeline.page_kind(),
-            heading: context.theme.line(Role::Muted, heading),
-            entries: self.timeline.shown().events.iter().map(|event| entry(context, event)).collect(),
-            indent: 10 + object_width + reason_width,
-            ..TextPage::default()
+        let heading = context.theme.line(Role::Muted, heading);
+        let mut page =
+            TextPage { heading, indent: 10 + object_width + reason_width, is_stream: true, ..TextPage::default() };
+        let (Some(FeedData::Events(shown)), Some(FeedData::Events(latest))) = (feed.shown(), &feed.latest) else {
+            return page.if_empty(Role::Muted, "Reading the Events", "");
         };
-        match &self.timeline.latest.health {
+        page.entries = shown.events.iter().map(|event| entry(context, event)).collect();
+        match &latest.health {
             WatchHealth::Loading => page.if_empty(Role::Muted, "Reading the Events", ""),
             WatchHealth::Live => {
                 page.if_empty(Role::Text, "No Events", "Kubernetes keeps them for an hour by default.")
@@ -51,29 +48,12 @@ impl TextTab for EventsTab {
         }
     }
 
-    fn sync_feed(&mut self, cluster: &Cluster, snapshot: &Snapshot) {
+    fn sync_feed(&mut self, feed: &mut TabFeed, cluster: &Cluster, snapshot: &Snapshot) {
         let filter = EventFilter::of(snapshot);
-        if self.feed.as_ref().is_none_or(|(running, _)| *running != filter) {
-            let feed = cluster.watch_events(&snapshot.rollout.metadata.namespace, filter.clone());
-            *self = EventsTab { feed: Some((filter, feed)), timeline: Scrollback::default() };
+        if self.filter.as_ref() != Some(&filter) {
+            self.filter = Some(filter.clone());
+            *feed = TabFeed::new(cluster.watch_events(&snapshot.rollout.metadata.namespace, filter), FeedData::Events);
         }
-    }
-
-    fn next_data(&mut self) -> BoxFuture<'_, FeedData> {
-        match &mut self.feed {
-            Some((_, feed)) => Box::pin(async { FeedData::Events(feed.next().await) }),
-            None => Box::pin(future::pending()),
-        }
-    }
-
-    fn receive(&mut self, data: FeedData) {
-        if let FeedData::Events(timeline) = data {
-            self.timeline.latest = timeline;
-        }
-    }
-
-    fn set_following(&mut self, is_following: bool) {
-        self.timeline.set_following(is_following);
     }
 }
 

@@ -1,16 +1,14 @@
 //! The Logs tab: the logs of one side's pods, merged by time.
 
-use std::{future, mem};
+use std::mem;
 
-use futures::future::BoxFuture;
 use ratatui::text::Line;
 use tokio::sync::watch;
 
-use super::tab::{FeedData, Scrollback, TextTab};
+use super::feed::{FeedData, TabFeed};
+use super::tab::TextTab;
 use super::text_page::TextPage;
 use crate::api::kind::Kind;
-use crate::cluster::feed::Feed;
-use crate::cluster::logs::Logs;
 use crate::cluster::{Cluster, ClusterError};
 use crate::release::snapshot::Snapshot;
 use crate::text;
@@ -25,15 +23,8 @@ use crate::view::release::Side;
 pub(super) struct LogsTab {
     /// The user has switched from the canary to stable.
     wants_stable: bool,
-    feed: Option<LogFeed>,
-    logs: Scrollback<Logs>,
-}
-
-struct LogFeed {
-    side: Side,
-    /// Tells the feed which pods to follow.
-    sources: watch::Sender<Vec<LogSource>>,
-    logs: Feed<Logs>,
+    /// The side that the running feed is of, and the way to tell it which pods to follow.
+    followed: Option<(Side, watch::Sender<Vec<LogSource>>)>,
 }
 
 impl LogsTab {
@@ -44,29 +35,26 @@ impl LogsTab {
 }
 
 impl TextTab for LogsTab {
-    fn page(&self, context: &ReleaseContext) -> TextPage {
+    fn page(&self, context: &ReleaseContext, feed: &TabFeed) -> TextPage {
         let ReleaseContext { theme, snapshot, .. } = *context;
         let side = self.side(snapshot);
         let (sources, pod_count) = logs::sources(snapshot, side);
-        let mut page = TextPage {
-            kind: self.logs.page_kind(),
-            heading: vec![labels::side(theme, side), gap(2), theme.span(Role::Muted, describe(&sources, pod_count))]
-                .into(),
-            indent: 15,
-            ..TextPage::default()
-        };
+        let heading = vec![labels::side(theme, side), gap(2), theme.span(Role::Muted, describe(&sources, pod_count))];
+        let mut page = TextPage { heading: heading.into(), indent: 15, is_stream: true, ..TextPage::default() };
         if snapshot.rollout.is_releasing() {
             page.switch_hint = Some(if side == Side::Canary { "stable" } else { "canary" });
         }
-        let problems = &self.logs.latest.problems;
-        if let Some(why) = problems.values().find(|problem| matches!(problem, ClusterError::Forbidden(_))) {
-            return page.if_empty(Role::Bad, "This needs get on pods/log", why);
+        if let (Some(FeedData::Logs(shown)), Some(FeedData::Logs(latest))) = (feed.shown(), &feed.latest) {
+            let problems = &latest.problems;
+            if let Some(why) = problems.values().find(|problem| matches!(problem, ClusterError::Forbidden(_))) {
+                return page.if_empty(Role::Bad, "This needs get on pods/log", why);
+            }
+            page.warning = problems.first_key_value().map(|(pod, why)| match problems.len() {
+                1 => format!("{pod}: {why}"),
+                count => format!("{pod} and {} more: {why}", count - 1),
+            });
+            page.entries = shown.lines.iter().map(|line| entry(theme, side, line)).collect();
         }
-        page.warning = problems.first_key_value().map(|(pod, why)| match problems.len() {
-            1 => format!("{pod}: {why}"),
-            count => format!("{pod} and {} more: {why}", count - 1),
-        });
-        page.entries = self.logs.shown().lines.iter().map(|line| entry(theme, side, line)).collect();
         match snapshot.unread.get(&Kind::Pod) {
             Some(why) => page.if_empty(Role::Bad, "Cannot list the pods", why),
             None if pod_count == 0 => {
@@ -80,36 +68,18 @@ impl TextTab for LogsTab {
         self.wants_stable = !self.wants_stable;
     }
 
-    fn sync_feed(&mut self, cluster: &Cluster, snapshot: &Snapshot) {
+    fn sync_feed(&mut self, feed: &mut TabFeed, cluster: &Cluster, snapshot: &Snapshot) {
         let side = self.side(snapshot);
         let (wanted, _) = logs::sources(snapshot, side);
-        if let Some(feed) = &self.feed
-            && feed.side == side
+        if let Some((followed_side, sender)) = &self.followed
+            && *followed_side == side
         {
-            feed.sources.send_if_modified(|sources| mem::replace(sources, wanted) != *sources);
+            sender.send_if_modified(|sources| mem::replace(sources, wanted) != *sources);
             return;
         }
-        let (sources, receiver) = watch::channel(wanted);
-        let logs = cluster.follow_logs(&snapshot.rollout.metadata.namespace, receiver);
-        self.feed = Some(LogFeed { side, sources, logs });
-        self.logs = Scrollback::default();
-    }
-
-    fn next_data(&mut self) -> BoxFuture<'_, FeedData> {
-        match &mut self.feed {
-            Some(feed) => Box::pin(async { FeedData::Logs(feed.logs.next().await) }),
-            None => Box::pin(future::pending()),
-        }
-    }
-
-    fn receive(&mut self, data: FeedData) {
-        if let FeedData::Logs(logs) = data {
-            self.logs.latest = logs;
-        }
-    }
-
-    fn set_following(&mut self, is_following: bool) {
-        self.logs.set_following(is_following);
+        let (sender, sources) = watch::channel(wanted);
+        self.followed = Some((side, sender));
+        *feed = TabFeed::new(cluster.follow_logs(&snapshot.rollout.metadata.namespace, sources), FeedData::Logs);
     }
 }
 

@@ -1,9 +1,10 @@
 //! The tabs of a release. To add one, write a file like `pods.rs` (drawn) or `yaml.rs` (text), and list it in [`TABS`].
 //!
-//! `tab` says what a tab is, and `text_page` wraps, searches and scrolls the tabs of text.
+//! `tab` says what a tab is. For the tabs of text, `text_page` wraps and searches, and `feed` brings live data.
 
 mod diff;
 mod events;
+pub(crate) mod feed;
 mod findings;
 mod logs;
 mod pods;

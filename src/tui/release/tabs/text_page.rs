@@ -10,19 +10,10 @@ use crate::tui::keys::{self, Focus, KeyBinding, KeyCommand};
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Canvas, SearchBox, Viewport, cells, gap, hints, note};
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum PageKind {
-    #[default]
-    Document,
-    /// A stream, such as a log, whose end is kept in sight.
-    Following,
-    /// A stream in which the user has scrolled back.
-    ScrolledBack,
-}
-
 #[derive(Default)]
 pub(crate) struct TextPage {
-    pub(crate) kind: PageKind,
+    /// It grows at the end, which is kept in sight unless the user scrolls back.
+    pub(crate) is_stream: bool,
     pub(super) heading: Line<'static>,
     /// Something that is wrong with what is shown.
     pub(super) warning: Option<String>,
@@ -66,15 +57,22 @@ impl TextPage {
     }
 
     /// `top` and the viewport count entries, not rows.
-    pub(crate) fn draw(&self, canvas: &mut Canvas, area: Rect, search: &SearchBox, top: usize) -> Viewport {
+    pub(crate) fn draw(
+        &self,
+        canvas: &mut Canvas,
+        area: Rect,
+        search: &SearchBox,
+        is_scrolled_back: bool,
+        top: usize,
+    ) -> Viewport {
         let theme = canvas.theme;
         let warning = note(theme, Role::Warning, self.warning.as_deref().unwrap_or_default(), area.width);
         let rows = Layout::vertical([Length(1), Length(cells(warning.len().min(2))), Fill(1)]);
         let [heading_area, warning_area, area] = area.layout(&rows);
         let mut status = search.line(theme);
-        if self.kind == PageKind::ScrolledBack {
+        if is_scrolled_back {
             status.extend([gap(2), theme.span(Role::Warning, "scrolled back; G follows")]);
-        } else if self.kind == PageKind::Following && self.warning.is_none() && !self.entries.is_empty() {
+        } else if self.is_stream && self.warning.is_none() && !self.entries.is_empty() {
             status.extend([gap(2), theme.span(Role::Muted, "following")]);
         }
         canvas.left_and_right(heading_area, self.heading.clone(), status);
@@ -86,7 +84,7 @@ impl TextPage {
         }
         let total = self.entries.len();
         let last_top = total.saturating_sub(self.count_fitting(self.entries.iter().rev(), area));
-        let top = if self.kind == PageKind::Following { last_top } else { top.min(last_top) };
+        let top = if self.is_stream && !is_scrolled_back { last_top } else { top.min(last_top) };
         let shown = &self.entries[top..];
         canvas.lines(area, shown.iter().flat_map(|entry| wrap_entry(entry, area.width.into(), self.indent)));
         Viewport { top, page: self.count_fitting(shown.iter(), area), total }

@@ -3,6 +3,7 @@
 use ratatui::text::Line;
 use serde_json::Value;
 
+use super::feed::TabFeed;
 use super::tab::TextTab;
 use super::text_page::TextPage;
 use crate::api::object::Object;
@@ -18,7 +19,7 @@ pub(super) struct YamlTab {
 }
 
 impl TextTab for YamlTab {
-    fn page(&self, context: &ReleaseContext) -> TextPage {
+    fn page(&self, context: &ReleaseContext, _: &TabFeed) -> TextPage {
         let (theme, objects) = (context.theme, objects(context.snapshot));
         let index = self.switches % objects.len();
         let object = objects[index];
