@@ -57,7 +57,7 @@ pub(super) async fn read<T>(
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum ListPosition {
+enum ListPart {
     #[default]
     Start,
     Fields,
@@ -67,7 +67,7 @@ enum ListPosition {
 
 #[derive(Default)]
 struct ListParser {
-    position: ListPosition,
+    reading: ListPart,
     version: Option<String>,
     has_items: bool,
     /// The start of a value whose end has not come yet.
@@ -90,18 +90,18 @@ impl ListParser {
     /// Takes one bracket, comma, field or item, and gives what follows it. `None` while it has not come whole.
     fn advance<'a>(&mut self, bytes: &'a [u8], on_item: &mut impl FnMut(NamespacedName, &str)) -> Option<&'a [u8]> {
         let (first, rest) = bytes.split_first()?;
-        self.position = match (self.position, first) {
-            (ListPosition::Start, b'{') | (ListPosition::Items, b']') => ListPosition::Fields,
-            (ListPosition::Fields, b'}') => ListPosition::End,
-            (ListPosition::Fields | ListPosition::Items, b',') => self.position,
-            (ListPosition::Fields, _) => return self.field(bytes),
-            (ListPosition::Items, _) => {
+        self.reading = match (self.reading, first) {
+            (ListPart::Start, b'{') | (ListPart::Items, b']') => ListPart::Fields,
+            (ListPart::Fields, b'}') => ListPart::End,
+            (ListPart::Fields | ListPart::Items, b',') => self.reading,
+            (ListPart::Fields, _) => return self.field(bytes),
+            (ListPart::Items, _) => {
                 let (ItemHead { metadata }, rest) = split_value(bytes)?;
                 let json = str::from_utf8(&bytes[..bytes.len() - rest.len()]).ok()?;
                 on_item(NamespacedName { namespace: metadata.namespace, name: metadata.name }, json);
                 return Some(rest);
             }
-            (ListPosition::Start | ListPosition::End, _) => return None,
+            (ListPart::Start | ListPart::End, _) => return None,
         };
         Some(rest)
     }
@@ -112,7 +112,7 @@ impl ListParser {
         self.has_items |= name == "items";
         match (name, rest) {
             ("items", [b'[', rest @ ..]) => {
-                self.position = ListPosition::Items;
+                self.reading = ListPart::Items;
                 Some(rest)
             }
             // An empty list may be `null`.
@@ -128,12 +128,12 @@ impl ListParser {
 
     /// The list's `resourceVersion`, if all of it was read. Part of a list must never pass for the whole.
     fn finish(self) -> Result<String, ClusterError> {
-        if self.position == ListPosition::Items && !self.unparsed.is_empty() {
+        if self.reading == ListPart::Items && !self.unparsed.is_empty() {
             // This gives the reason why the item did not parse.
             serde_json::from_slice::<ItemHead>(&self.unparsed)?;
         }
         match self.version {
-            Some(version) if self.position == ListPosition::End && self.has_items => Ok(version),
+            Some(version) if self.reading == ListPart::End && self.has_items => Ok(version),
             _ => Err(ClusterError::Unreadable("the API server's reply is not a whole list".into())),
         }
     }

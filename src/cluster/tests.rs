@@ -21,11 +21,11 @@ use crate::api::object::Object;
 use crate::release::state::ReleaseState;
 use crate::release::tests::fixture::{rollout, snapshot, virtual_service};
 
-type Log = Arc<Mutex<Vec<String>>>;
+type RequestLog = Arc<Mutex<Vec<String>>>;
 
 /// `answer` gets `METHOD uri` and how often that came before. A watch stays open after its lines.
-fn serve(answer: impl Fn(&str, usize) -> (u16, Vec<Value>) + Send + 'static) -> (Cluster, Log) {
-    let log = Log::default();
+fn serve(answer: impl Fn(&str, usize) -> (u16, Vec<Value>) + Send + 'static) -> (Cluster, RequestLog) {
+    let log = RequestLog::default();
     let seen = log.clone();
     let service = tower::service_fn(move |request: http::Request<kube::client::Body>| {
         let line = format!("{} {}", request.method(), request.uri());
@@ -162,6 +162,16 @@ async fn a_conflict_is_resent_only_while_the_release_has_not_moved() {
         assert_eq!(sent.is_ok(), state == "StepPaused");
         assert_eq!(log.lock().unwrap().iter().filter(|line| line.contains("/web/status?")).count(), patches);
     }
+}
+
+#[tokio::test]
+async fn a_missing_object_is_told_from_a_missing_api() {
+    let (cluster, _) = serve(|line, _| {
+        let details = if line.contains("/v1alpha3/") { json!({"name": "web"}) } else { json!({}) };
+        (404, vec![json!({"code": 404, "message": "not found", "details": details})])
+    });
+    assert_eq!(cluster.get(Kind::VirtualService, "shop", "web").await, Err(ClusterError::NotFound("not found".into())));
+    assert_eq!(cluster.get(Kind::HttpRoute, "shop", "web").await, Err(ClusterError::NotServed(Kind::HttpRoute)));
 }
 
 #[tokio::test]

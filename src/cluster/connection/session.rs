@@ -67,9 +67,7 @@ impl Session {
             plugin = None;
         }
         let login = Login::new(config, plugin.as_ref(), context).await;
-        if let Err(why) = login.client {
-            return Err(why);
-        }
+        login.client.clone()?;
         Ok(Arc::new(Session { context: context.to_owned(), plugin, login: login.into(), must_reconnect: false.into() }))
     }
 
