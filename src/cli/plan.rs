@@ -6,18 +6,18 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use color_eyre::Result;
-use color_eyre::eyre::{WrapErr, bail, eyre};
+use color_eyre::eyre::{WrapErr, bail};
 use crossterm::style::Stylize;
 use serde_json::{Value, json};
 
 use super::output::json_lines;
 use super::{Global, files};
 use crate::api::controller_kind::ControllerKind;
-use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::rollout::{IntOrPercent, Rollout, Step};
 use crate::api::validate::{self, SubmittedRollout, ValidationContext};
+use crate::api::{keys, workload};
 use crate::release::pod_counts::PodCounts;
 use crate::release::too_few_pods;
 use crate::routing::diff::{self, DiffLineKind};
@@ -27,7 +27,7 @@ use crate::text;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The Rollout to plan, if the files hold several
+    /// The Rollout to plan, if the files have several
     name: Option<String>,
     /// Manifests with the Rollout and its Istio objects; - is standard input
     #[arg(short, long = "filename", value_name = "FILE", required = true, num_args = 1..)]
@@ -41,12 +41,12 @@ pub(super) struct Args {
     /// The revision label of canary pods
     #[arg(long, value_name = "HASH", default_value = Revisions::UNKNOWN.canary)]
     canary_hash: String,
-    #[arg(short, long, value_enum, default_value_t = Output::Diff)]
-    output: Output,
+    #[arg(short, long, value_enum, default_value_t = PlanFormat::Diff)]
+    output: PlanFormat,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Output {
+enum PlanFormat {
     Diff,
     Yaml,
     Json,
@@ -55,68 +55,75 @@ enum Output {
 pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
     let objects = files::read(&args.files)?;
     let rollout = choose(&objects, global.namespace.as_deref(), args.name.as_deref())?;
-    let (name, steps) = (&rollout.metadata.name, rollout.steps().len());
-    let step = rollout.step(args.step.into());
-    let step = step.ok_or_else(|| eyre!("Rollout {name} has no step {}; it has {steps}, counted from 1", args.step))?;
+    let (name, index, steps) = (&rollout.metadata.name, args.step, rollout.steps().len());
+    let Some(step) = rollout.step(index.into()) else {
+        bail!("Rollout {name} has no step {index}; it has {steps}, counted from 1");
+    };
     let target = RouteTarget::of(&rollout)?;
-    if [&args.canary_hash, ""].contains(&args.stable_hash.as_str()) || args.canary_hash.is_empty() {
+    if args.stable_hash.is_empty() || args.canary_hash.is_empty() || args.stable_hash == args.canary_hash {
         bail!("--stable-hash and --canary-hash must name two different revisions");
     }
-    let here = objects.iter().filter(|object| ["", &target.namespace].contains(&object.namespace()));
-    // Of an object that is given twice, the last counts, as with kubectl apply.
-    let here: HashMap<_, _> = here.filter_map(|object| Some(((object.kind()?, object.name()), object))).collect();
-    let routing = rollout.traffic_routing().cloned().unwrap_or_default();
-    let named = |kind| -> Result<Vec<Value>> {
-        let missing = |it| {
-            eyre!(
-                "Rollout {name} names {kind} {it}, but no file has it in namespace {}; add it with -f",
-                target.namespace
-            )
-        };
-        routing.names(kind).map(|it| here.get(&(kind, it)).copied().cloned().ok_or_else(|| missing(it))).collect()
-    };
-    let workload = &rollout.spec.workload_ref;
-    let workload = workload.known_kind().and_then(|kind| here.get(&(kind, workload.name.as_str())));
-    let replicas = workload.and_then(|workload| u32::try_from(workload["spec"]["replicas"].as_u64()?).ok());
-    // Without `replicas`, an autoscaler decides.
-    if replicas.is_some()
-        && let Some(problem) = workload.and_then(|it| too_few_pods::at_step(&rollout, it, args.step as usize))
-    {
-        bail!("the release would be stuck at step {}. {problem}", args.step);
+    let objects = by_name(&objects, &target.namespace);
+    let workload = sized_workload(&rollout, &objects);
+    if let Some(problem) = workload.and_then(|workload| too_few_pods::at_step(&rollout, workload, index as usize)) {
+        bail!("the release would get stuck at step {index}. {problem}");
     }
-    let split = split(&rollout, step, replicas).wrap_err_with(|| format!("Rollout {name}, step {}", args.step))?;
+    let split = split(&rollout, step, workload).wrap_err_with(|| format!("Rollout {name}, step {index}"))?;
+    let virtual_services = named(&rollout, &objects, Kind::VirtualService)?;
+    let destination_rules = named(&rollout, &objects, Kind::DestinationRule)?;
     let revisions = Revisions { stable: &args.stable_hash, canary: &args.canary_hash };
-    let changes =
-        preview::draft(&named(Kind::VirtualService)?, &named(Kind::DestinationRule)?, &target, &split, revisions)?;
+    let changes = preview::draft(&virtual_services, &destination_rules, &target, &split, revisions)?;
     for ObjectChange { after, .. } in &changes {
         match virtual_service::too_many_rules(after) {
-            Some(refusal) => warn(&format!("the controller would refuse {refusal}")),
+            Some(problem) => warn(&format!("the controller would refuse {problem}")),
             None => virtual_service::fits(after)?,
         }
     }
     let text = match args.output {
-        Output::Diff => format!(
-            "Rollout {}, step {} of {steps}: {}\n{}",
-            text::line(name),
-            args.step,
-            words(&split),
-            draw(&changes)
-        ),
-        Output::Yaml => serde_saphyr::to_string_multiple(&manifests(changes))?,
-        Output::Json => {
+        PlanFormat::Diff => {
+            format!("Rollout {}, step {index} of {steps}: {}\n{}", text::line(name), words(&split), draw(&changes))
+        }
+        PlanFormat::Yaml => {
+            let yaml = serde_saphyr::to_string_multiple(&manifests(changes))?;
+            // YAML does not escape the marks that reorder a line. A program must get them as they are.
+            if io::stdout().is_terminal() { text::lines(&yaml).into_owned() } else { yaml }
+        }
+        PlanFormat::Json => {
             json_lines(&json!({"apiVersion": "v1", "kind": "List", "items": manifests(changes)})).join("\n") + "\n"
         }
-    };
-    // YAML leaves marks that reorder a line as they are, and a program must get them so.
-    let text = if matches!(args.output, Output::Yaml) && io::stdout().is_terminal() {
-        text::lines(&text)
-    } else {
-        text.into()
     };
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(ExitCode::SUCCESS),
     }
+}
+
+type ObjectsByName<'a> = HashMap<(Kind, &'a str), &'a Value>;
+
+/// Of an object that is given twice, the last counts, as with kubectl apply.
+fn by_name<'a>(objects: &'a [Value], namespace: &str) -> ObjectsByName<'a> {
+    let here = objects.iter().filter(|object| ["", namespace].contains(&object.namespace()));
+    here.filter_map(|object| Some(((object.kind()?, object.name()), object))).collect()
+}
+
+/// The workload, if the files give its size. Without `replicas`, an autoscaler decides.
+fn sized_workload<'a>(rollout: &'a Rollout, objects: &ObjectsByName<'a>) -> Option<&'a Value> {
+    let named = &rollout.spec.workload_ref;
+    let workload = *objects.get(&(named.known_kind()?, named.name.as_str()))?;
+    workload["spec"]["replicas"].is_u64().then_some(workload)
+}
+
+/// The objects of one kind that `customNetworkRefs` names.
+fn named(rollout: &Rollout, objects: &ObjectsByName, kind: Kind) -> Result<Vec<Value>> {
+    let mut found = Vec::new();
+    for name in rollout.traffic_routing().iter().flat_map(|routing| routing.names(kind)) {
+        let Some(object) = objects.get(&(kind, name)) else {
+            let (rollout, namespace) = (rollout.object_name(), &rollout.metadata.namespace);
+            bail!("{rollout} names {kind} {name}, but no file has it in namespace {namespace}; add it with -f");
+        };
+        found.push(Value::clone(object));
+    }
+    Ok(found)
 }
 
 fn warn(warning: &str) {
@@ -133,16 +140,17 @@ fn choose(objects: &[Value], namespace: Option<&str>, name: Option<&str>) -> Res
     let Some(last) = found.last() else { bail!(files::no_rollout(namespace, name)) };
     let id = |object: &Value| format!("{}/{}", object.namespace(), object.name()).trim_start_matches('/').to_owned();
     if let Some(other) = found.iter().find(|other| id(other) != id(last)) {
-        bail!("the files hold several Rollouts, such as {} and {}; choose with `plan NAME` or -n", id(other), id(last));
+        bail!("the files have several Rollouts, such as {} and {}; choose with `plan NAME` or -n", id(other), id(last));
     }
-    let context = || format!("Rollout {}", last.name());
-    let written = SubmittedRollout::read(last)?;
-    let faults = validate::create(&written, &ValidationContext::default());
-    faults.warnings.iter().for_each(|warning| warn(&warning.without_object()));
-    if let Some(refusal) = faults.refusal() {
-        bail!("{}: {refusal}", context());
+    let submitted = SubmittedRollout::read(last)?;
+    let validation = validate::create(&submitted, &ValidationContext::default());
+    for warning in &validation.warnings {
+        warn(&warning.without_object());
     }
-    let mut rollout = written.rollout;
+    if let Some(refusal) = validation.refusal() {
+        bail!("Rollout {}: {refusal}", last.name());
+    }
+    let mut rollout = submitted.rollout;
     rollout.assumed_controller = Some(ControllerKind::Rollscope);
     if rollout.metadata.namespace.is_empty() {
         rollout.metadata.namespace = namespace.unwrap_or("default").to_owned();
@@ -151,12 +159,11 @@ fn choose(objects: &[Value], namespace: Option<&str>, name: Option<&str>) -> Res
 }
 
 /// A step that follows the pods is planned with all of them Ready.
-fn split(rollout: &Rollout, step: &Step, replicas: Option<u32>) -> Result<Split> {
-    let follows_pods = step.traffic.is_none() && step.matches.is_empty();
-    if follows_pods && replicas.is_none() && step.replicas.as_ref().and_then(IntOrPercent::percent).is_none() {
+fn split(rollout: &Rollout, step: &Step, workload: Option<&Value>) -> Result<Split> {
+    if !step.routes() && workload.is_none() && step.replicas.as_ref().and_then(IntOrPercent::percent).is_none() {
         bail!("its weights follow the number of pods; add the workload, with its replicas, with -f");
     }
-    let total = replicas.unwrap_or(100);
+    let total = workload.map_or(100, workload::replicas);
     let pods = PodCounts::at_step(rollout, step, total);
     Ok(Split::of_step(step, pods.stable, pods.canary))
 }
@@ -171,7 +178,9 @@ fn words(split: &Split) -> String {
 /// The objects without the controller's records.
 fn manifests(changes: Vec<ObjectChange>) -> Vec<Value> {
     let plain = |ObjectChange { mut after, .. }| {
-        [keys::ROUTES, keys::SUBSETS, keys::WRITTEN_AT].into_iter().for_each(|key| after.annotate(key, None));
+        for key in [keys::ROUTES, keys::SUBSETS, keys::WRITTEN_AT] {
+            after.annotate(key, None);
+        }
         after
     };
     changes.into_iter().map(plain).collect()

@@ -31,7 +31,7 @@ fn may_cover_services(spec: &Value) -> bool {
 }
 
 /// The namespaces and names under which an object is filed.
-fn subjects(object: &Value) -> BTreeSet<(Kind, &str, &str)> {
+fn index_keys(object: &Value) -> BTreeSet<(Kind, &str, &str)> {
     let (namespace, spec) = (object.namespace(), &object["spec"]);
     match object.kind() {
         Some(Kind::Rollout) => {
@@ -52,7 +52,7 @@ impl Neighbours {
     pub(crate) fn new(objects: impl IntoIterator<Item = Arc<Value>>) -> Neighbours {
         let mut index = Neighbours::default();
         for object in objects {
-            for (kind, namespace, name) in subjects(&object) {
+            for (kind, namespace, name) in index_keys(&object) {
                 index.0.entry((kind, namespace.to_owned(), name.to_owned())).or_default().push(object.clone());
             }
         }
@@ -67,7 +67,7 @@ impl Neighbours {
         let is_named = |it: &Value| it.namespace() == namespace && named.contains(&(it.kind(), it.name()));
         let services = routing.into_iter().flat_map(|routing| [routing.service.as_str(), WILDCARD]);
         let istio = services.flat_map(|service| filed(Kind::Service, service)).filter(|object| !is_named(object));
-        let rivals = filed(Kind::Rollout, &rollout.spec.workload_ref.name);
-        istio.chain(rivals.filter(|other| other.name() != rollout.metadata.name).take(1)).cloned().collect()
+        let same_workload = filed(Kind::Rollout, &rollout.spec.workload_ref.name);
+        istio.chain(same_workload.filter(|other| other.name() != rollout.metadata.name).take(1)).cloned().collect()
     }
 }

@@ -29,18 +29,25 @@ pub(crate) fn has_pending_request(rollout: &Rollout) -> bool {
 
 /// For how long the status has stood still since the controller was asked for something.
 #[derive(Default)]
-pub(crate) struct ResponseTimer(Option<(Status, Timestamp)>);
+pub(crate) struct ResponseTimer {
+    /// The status as it was at that time.
+    waiting: Option<(Status, Timestamp)>,
+}
 
 impl ResponseTimer {
     /// `writing` is a write of ours that has yet to show: a rollback leaves no mark on the Rollout.
     pub(crate) fn follow(&mut self, rollout: Option<&Rollout>, writing: bool, now: Timestamp) {
-        self.0.take_if(|(status, _)| rollout.is_none_or(|rollout| rollout.status != *status));
-        if let Some(rollout) = rollout.filter(|rollout| writing || has_pending_request(rollout)) {
-            self.0.get_or_insert_with(|| (rollout.status.clone(), now));
+        let Some(rollout) = rollout else {
+            self.waiting = None;
+            return;
+        };
+        if self.waiting.as_ref().is_some_and(|(status, _)| *status == rollout.status) {
+            return;
         }
+        self.waiting = (writing || has_pending_request(rollout)).then(|| (rollout.status.clone(), now));
     }
 
     pub(crate) fn is_long(&self, now: Timestamp) -> bool {
-        self.0.as_ref().is_some_and(|(_, since)| now.duration_since(*since).unsigned_abs() >= RESPONSE_TIMEOUT)
+        self.waiting.as_ref().is_some_and(|(_, since)| now.duration_since(*since).unsigned_abs() >= RESPONSE_TIMEOUT)
     }
 }

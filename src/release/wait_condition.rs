@@ -22,11 +22,11 @@ impl WaitCondition {
         }
         let Some(sub) = state::current(rollout) else {
             // The webhook holds a new template before the controller has heard of it.
-            let is_over =
-                matches!(rollout.status.phase, Phase::Healthy | Phase::Disabled) && !workload.is_some_and(is_held);
-            let ending =
-                if rollout.status.succeeded() == Some(false) { WaitCondition::RolledBack } else { WaitCondition::Done };
-            return is_over.then_some(ending);
+            if !matches!(rollout.status.phase, Phase::Healthy | Phase::Disabled) || workload.is_some_and(is_held) {
+                return None;
+            }
+            let is_rolled_back = rollout.status.succeeded() == Some(false);
+            return Some(if is_rolled_back { WaitCondition::RolledBack } else { WaitCondition::Done });
         };
         let generation = workload.and_then(|workload| workload["metadata"]["generation"].as_i64());
         let is_paused = match ReleaseState::of(rollout) {

@@ -1,4 +1,7 @@
-//! Where one request goes: through which rule, to which subsets, and on to which pods.
+//! Where one request goes: through which rule, to which subsets, and on to which pods. Pure.
+//!
+//! `request` is what the operator typed, and `rules` walks it through a VirtualService. This file adds the pods, and
+//! `report` makes text and JSON of it.
 
 mod report;
 pub(crate) mod request;
@@ -18,7 +21,7 @@ use crate::release::endpoints::{Endpoints, NoEndpoints};
 use crate::release::routes::Routes;
 use crate::release::snapshot::Snapshot;
 use crate::release::state;
-use crate::routing::read::Destination;
+use crate::routing::read::{self, Destination};
 use crate::routing::{RouteTarget, Side};
 
 /// A request's way through the objects of one moment.
@@ -42,26 +45,26 @@ enum Backend<'a> {
 /// The moment after the next step, in words, and the release as it will be then or why that is not known.
 pub(crate) fn next(snapshot: &Snapshot) -> (String, Result<Snapshot, String>) {
     match Transition::next(snapshot) {
-        Some(goal) => (format!("Next, {}", goal.moment()), preview::after(snapshot, goal).map_err(|e| e.to_string())),
+        Some(next) => (format!("Next, {}", next.moment()), preview::after(snapshot, next).map_err(|e| e.to_string())),
         None => ("Next".into(), Err("the release is not at a step".into())),
     }
 }
 
 /// Every VirtualService that was read, the release's own first.
-fn known(snapshot: &Snapshot) -> Vec<&Value> {
+fn virtual_services(snapshot: &Snapshot) -> Vec<&Value> {
     snapshot.virtual_services.iter().chain(snapshot.neighbours_of_kind(Kind::VirtualService)).collect()
 }
 
 /// The release's own VirtualServices and those that lead to it. A delegate is seen through its parent, if that is known.
 fn roots<'a>(snapshot: &'a Snapshot, target: &RouteTarget) -> Vec<&'a Value> {
-    let all = known(snapshot);
+    let all = virtual_services(snapshot);
     let delegates = |parent: &Value, child: &Value| {
         parent["spec"]["http"].items().iter().any(|rule| rule["delegate"]["name"] == child.name())
     };
     let leads_here = |vs: &Value| {
         snapshot.virtual_services.iter().any(|own| own.name() == vs.name())
             || vs["spec"]["hosts"].items().iter().any(|host| target.service_of(host.text()).is_some())
-            || !crate::routing::read::destinations(vs, target).is_empty()
+            || !read::destinations(vs, target).is_empty()
     };
     let is_root = |vs: &&Value| {
         let is_delegate = vs["spec"]["hosts"].items().is_empty() && all.iter().any(|parent| delegates(parent, vs));
@@ -72,7 +75,8 @@ fn roots<'a>(snapshot: &'a Snapshot, target: &RouteTarget) -> Vec<&'a Value> {
 
 /// The ways in that a request can be traced from.
 pub(crate) fn gateways(snapshot: &Snapshot) -> Vec<String> {
-    let Ok(target) = Routes::of(&snapshot.rollout).target(&[]).map_err(drop) else { return Vec::new() };
+    let routes = Routes::of(&snapshot.rollout);
+    let Ok(target) = routes.target(&[]) else { return Vec::new() };
     let mut all: Vec<_> = roots(snapshot, &target).into_iter().flat_map(rules::gateways).collect();
     all.sort();
     all.dedup();
@@ -86,7 +90,7 @@ impl<'a> Trace<'a> {
             return Err(why.clone());
         }
         let target = Routes::of(&snapshot.rollout).target(&snapshot.virtual_services)?;
-        let all = known(snapshot);
+        let all = virtual_services(snapshot);
         let walks: Vec<_> = roots(snapshot, &target).iter().map(|vs| rules::walk(vs, &all, &target, request)).collect();
         if walks.is_empty() {
             return Err(
