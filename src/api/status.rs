@@ -172,7 +172,8 @@ pub(crate) struct ControllerStatus {
     /// `status.message` says why the release cannot go on by itself.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) stuck: bool,
-    /// The same as data. The first release wrote none, and a later one may write an id that this one does not know.
+    /// What `status.message` is made from while `stuck`. The first version wrote none, and a later version may write an
+    /// id that this one does not know.
     #[serde(deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
     pub(crate) problem: Option<Problem>,
     /// When the routes reached the current step's share.
@@ -210,7 +211,7 @@ pub(crate) struct PodLoads {
 }
 
 /// Someone else, often a GitOps sync, has undone the release's routes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct RouteResets {
     pub(crate) count: u32,
@@ -221,7 +222,8 @@ pub(crate) struct RouteResets {
 
 impl RouteResets {
     /// This many in a row are no accident.
-    pub(crate) const FIGHT: u32 = 4;
+    pub(crate) const TOO_MANY: u32 = 4;
+    pub(crate) const FIGHT: u32 = RouteResets::TOO_MANY; // SHIM
 }
 
 impl Status {

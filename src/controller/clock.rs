@@ -25,7 +25,9 @@ impl Clock {
     }
 
     pub(crate) fn wake_in(&self, delay: Duration) {
-        self.alarm.set(Some(self.alarm.get().map_or(delay, |alarm| alarm.min(delay))));
+        if self.alarm.get().is_none_or(|alarm| delay < alarm) {
+            self.alarm.set(Some(delay));
+        }
     }
 
     pub(crate) fn alarm(&self) -> Option<Duration> {

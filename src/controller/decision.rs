@@ -19,3 +19,31 @@ pub(crate) struct RolloutEvent {
     pub(crate) reason: &'static str,
     pub(crate) message: String,
 }
+
+impl RolloutEvent {
+    pub(super) fn normal(reason: &'static str, message: impl Into<String>) -> RolloutEvent {
+        RolloutEvent { warning: false, reason, message: message.into() }
+    }
+
+    pub(super) fn warning(reason: &'static str, message: impl Into<String>) -> RolloutEvent {
+        RolloutEvent { warning: true, reason, message: message.into() }
+    }
+}
+
+/// A write, and the Event to record once it is accepted.
+pub(super) struct PlannedWrite {
+    pub(super) write: Write,
+    pub(super) event: Option<RolloutEvent>,
+}
+
+impl PlannedWrite {
+    pub(super) fn with_event(write: Write, event: RolloutEvent) -> PlannedWrite {
+        PlannedWrite { write, event: Some(event) }
+    }
+}
+
+impl From<Write> for PlannedWrite {
+    fn from(write: Write) -> PlannedWrite {
+        PlannedWrite { write, event: None }
+    }
+}

@@ -1,10 +1,18 @@
-//! The controller: observe, decide in a pure function, write.
+//! The controller: observe a release, decide on one write in a pure function, make that write.
 //!
-//! `decide` picks the part of a release's life (`idle`, `steps`, `ending`). That sets an `aim`, and `converge` makes
-//! the next write towards it, in the order that `turns` gives, through `workload` and `network`.
+//! | Module | Job |
+//! |---|---|
+//! | `runtime` | Watches the cluster, calls `reconcile::decide` and makes its writes |
+//! | `reconcile` | Takes a release through Kruise's steps, and keeps the Rollout's status |
+//! | `planner` | The order in which weights and pods move, in numbers only |
+//! | `router` | Writes the Istio objects and Services. It does not know who moves the pods |
+//! | `workload` | Holds a Deployment or StatefulSet, and moves its pods |
+//! | `webhook` | Serves the admission and conversion webhooks |
 
 mod clock;
 pub(crate) mod decision;
+mod digest;
+mod owner;
 mod planner;
 pub(crate) mod reconcile;
 mod router;

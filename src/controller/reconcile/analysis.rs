@@ -1,53 +1,47 @@
 //! What `analysis.onFailure` makes of the verdict.
 
-use super::context::Situation;
-use super::converge::annotate_cut;
-use super::status::{Act, warning};
+use super::context::ReconcileContext;
 use crate::analysis::verdict::{Grade, Verdict};
 use crate::api::object::Object;
-use crate::api::params::{OnFailure, Params};
+use crate::api::params::OnFailure;
 use crate::api::write::Write;
+use crate::controller::decision::{PlannedWrite, RolloutEvent};
+use crate::controller::router::cut;
 use crate::release::snapshot::Snapshot;
 
 /// Whether the controller acts on this release's verdict now, and so has to measure it.
 pub(crate) fn is_analysed(snapshot: &Snapshot) -> bool {
-    let is_routed = snapshot.rollout.status.rollscope.as_ref().is_some_and(|memory| memory.routed_at.is_some());
-    is_routed && snapshot.rollout.is_releasing() && on_failure(snapshot) != OnFailure::Ignore
+    let rollout = &snapshot.rollout;
+    let is_routed = rollout.status.rollscope.as_ref().is_some_and(|stored| stored.routed_at.is_some());
+    is_routed && rollout.is_releasing() && rollout.params().analysis.on_failure != OnFailure::Ignore
 }
 
-fn on_failure(snapshot: &Snapshot) -> OnFailure {
-    let given = snapshot.rollout.traffic_routing().map(|routing| &routing.additional_params);
-    given.map(|given| Params::read(given).analysis.on_failure).unwrap_or_default()
-}
-
-impl Situation<'_> {
-    fn verdict(&self) -> Option<Verdict> {
-        let unmeasured = || Verdict::no_data("nothing has been measured yet");
-        is_analysed(self.snapshot).then(|| self.snapshot.verdict.clone().unwrap_or_else(unmeasured))
+/// The verdict, if the controller acts on it.
+pub(super) fn verdict(snapshot: &Snapshot) -> Option<Verdict> {
+    if !is_analysed(snapshot) {
+        return None;
     }
+    Some(snapshot.verdict.clone().unwrap_or_else(|| Verdict::no_data("nothing has been measured yet")))
+}
 
-    /// The cut or rollback that a failing canary has earned.
-    pub(crate) fn answer_failure(&self, stable_revision: &str) -> Option<Act> {
-        let verdict = self.verdict().filter(|verdict| verdict.grade == Grade::Failing)?;
-        let event = |what: &str| warning("AnalysisFailed", format!("{what}, since {}", verdict.reason));
-        let cut = || {
-            let is_possible = self.stable.ready > 0 && !self.snapshot.rollout.is_cut();
-            let by = format!("analysis: {}", verdict.reason);
-            is_possible.then(|| (annotate_cut(self, Some(&by)), event("Cutting the canary's traffic")))
-        };
-        match (on_failure(self.snapshot), self.snapshot.template_of(stable_revision)) {
-            (OnFailure::Rollback, Some(template)) => {
-                let mut workload = self.snapshot.workload.clone()?;
-                workload.set(&["spec", "template"], template);
-                Some((Write::Replace(workload), event("Rolling back")))
-            }
-            (OnFailure::Cut | OnFailure::Rollback, _) => cut(),
-            (OnFailure::Hold | OnFailure::Ignore, _) => None,
+/// The cut or rollback that a failing verdict calls for.
+pub(super) fn act_on_failure(context: &ReconcileContext, stable_revision: &str) -> Option<PlannedWrite> {
+    let snapshot = context.snapshot;
+    let verdict = verdict(snapshot).filter(|verdict| verdict.grade == Grade::Failing)?;
+    let (write, action) = match (snapshot.rollout.params().analysis.on_failure, snapshot.template_of(stable_revision)) {
+        (OnFailure::Hold | OnFailure::Ignore, _) => return None,
+        (OnFailure::Rollback, Some(template)) => {
+            let mut workload = snapshot.workload.clone()?;
+            workload.set(&["spec", "template"], template);
+            (Write::Replace(workload), "Rolling back")
         }
-    }
-
-    /// The verdict, if it is one on which a step may not go on by itself.
-    pub(crate) fn objection(&self) -> Option<Verdict> {
-        self.verdict().filter(|verdict| verdict.grade != Grade::Healthy)
-    }
+        (OnFailure::Cut | OnFailure::Rollback, _) => {
+            if context.stable.ready == 0 || snapshot.rollout.is_cut() {
+                return None;
+            }
+            (cut::annotate(snapshot, Some(&format!("analysis: {}", verdict.reason))), "Cutting the canary's traffic")
+        }
+    };
+    let event = RolloutEvent::warning("AnalysisFailed", format!("{action}, since {}", verdict.reason));
+    Some(PlannedWrite::with_event(write, event))
 }

@@ -3,117 +3,133 @@
 //! A decision is one write. Nothing is remembered between two, so a crash after any write loses nothing.
 //! It relies on one thing only: the snapshot shows every earlier write of ours.
 
-use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::context::Situation;
-use super::converge::{Outcome, annotate_cut};
-use super::status::{Act, Report, normal, warning};
-use super::{finalize, idle};
+use super::context::ReconcileContext;
+use super::status::StatusBuilder;
+use super::{finalize, idle, initialize, steps, transitions};
 use crate::api::keys;
 use crate::api::object::Object;
+use crate::api::status::{FrozenSpec, Phase, Progress, TERMINATING};
+use crate::api::workload::is_held;
 use crate::api::write::Write;
 use crate::controller::clock::Clock;
-use crate::controller::decision::Decision;
-use crate::controller::router::{self, Network};
-use crate::controller::workload::{self, Template, hold};
-
-use crate::api::status::{FinalisingStep, FrozenSpec, Phase, Progress, StepState, TERMINATING};
-use crate::api::workload::is_held;
+use crate::controller::decision::{Decision, PlannedWrite, RolloutEvent};
+use crate::controller::router::cut::{self, CutChange};
+use crate::controller::router::objects::RoutingObjects;
+use crate::controller::router::{read, virtual_services};
+use crate::controller::workload::interface::{TemplateMatch, Workload};
+use crate::controller::workload::{self, hold};
+use crate::problem::Problem;
 use crate::release::snapshot::Snapshot;
-use crate::routing::{Side, Split};
+use crate::routing::Split;
+
+/// What keeps a release from routing, such as another release, can end without a change to anything that is watched.
+const ROUTING_POLL: Duration = Duration::from_secs(30);
 
 pub(crate) fn decide(snapshot: &Snapshot, now: Timestamp) -> Decision {
     let clock = Clock::new(now);
-    let act = if is_stock_release(snapshot) {
+    let planned = if is_stock_release(snapshot) {
         leave_to_stock(snapshot)
     } else {
-        let mut report = Report::new(snapshot, now);
-        step(snapshot, &clock, &mut report).or_else(|| report.finish(snapshot))
+        let mut status = StatusBuilder::new(snapshot, now);
+        reconcile(snapshot, &clock, &mut status).or_else(|| status.into_write(snapshot))
     };
-    act.map_or_else(|| Decision::Wait(clock.alarm()), |(write, event)| Decision::Write(write, event))
+    match planned {
+        Some(PlannedWrite { write, event }) => Decision::Write(write, event),
+        None => Decision::Wait(clock.alarm()),
+    }
 }
 
 /// Stock Kruise keeps a release's state in other places, so taking one over could lose the user's routes.
 fn is_stock_release(snapshot: &Snapshot) -> bool {
-    let is_its_hold = |workload| is_held(workload) && !hold::is_held_by(workload, &snapshot.rollout);
-    snapshot.rollout.is_releasing()
-        && snapshot.rollout.status.rollscope.is_none()
-        && snapshot.workload.as_ref().is_some_and(is_its_hold)
+    let rollout = &snapshot.rollout;
+    rollout.is_releasing()
+        && rollout.controller().kruise_moves_pods()
+        && snapshot.workload.as_ref().is_some_and(|workload| is_held(workload) && !hold::is_held_by(workload, rollout))
 }
 
-fn leave_to_stock(snapshot: &Snapshot) -> Option<Act> {
+/// Writes the message alone, since a `status.rollscope` would mark the release as ours.
+fn leave_to_stock(snapshot: &Snapshot) -> Option<PlannedWrite> {
     let message = "The stock Kruise controller began this release; run that one again to finish it";
     let mut stored = snapshot.stored.clone();
     stored.set(&["status", "message"], message);
-    (stored != snapshot.stored).then(|| (Write::Status(stored), warning("Stuck", message.to_owned())))
+    if stored == snapshot.stored {
+        return None;
+    }
+    Some(PlannedWrite::with_event(Write::Status(stored), RolloutEvent::warning("Stuck", message)))
 }
 
-fn step(snapshot: &Snapshot, clock: &Clock, report: &mut Report) -> Option<Act> {
+/// The next write to anything but the status.
+fn reconcile(snapshot: &Snapshot, clock: &Clock, status: &mut StatusBuilder) -> Option<PlannedWrite> {
     let rollout = &snapshot.rollout;
     let is_deleted = rollout.metadata.deletion_timestamp.is_some();
     if !is_deleted && !rollout.metadata.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER) {
         let mut stored = snapshot.stored.clone();
         stored.set(&["metadata", "finalizers"], [&rollout.metadata.finalizers[..], &[keys::FINALIZER.into()]].concat());
-        return Some((Write::Replace(stored), None));
+        return Some(Write::Replace(stored).into());
     }
-    let progress = rollout.status.progress().filter(|_| rollout.is_releasing() && rollout.status.rollscope.is_some());
-    let Some(progress) = progress else {
-        report.status.conditions.retain(|condition| condition.status != "True" || condition.reason.is_empty());
-        return idle::idle(snapshot, report);
-    };
-    report.status.phase = match (is_deleted, rollout.spec.disabled) {
-        (true, _) => Phase::Terminating,
-        (false, true) => Phase::Disabling,
-        (false, false) => Phase::Progressing,
+    let progress = match rollout.status.progress() {
+        Some(progress) if rollout.is_releasing() && !rollout.controller().kruise_moves_pods() => progress,
+        _ => return idle::reconcile(snapshot, status),
     };
     if is_deleted {
-        report.condition(TERMINATING, true, "InTerminating");
+        status.common.phase = Phase::Terminating;
+        status.set_condition(TERMINATING, true, "InTerminating");
+    } else if rollout.spec.disabled {
+        status.common.phase = Phase::Disabling;
+    } else {
+        status.common.phase = Phase::Progressing;
     }
-    release(snapshot, clock, progress, report)
+
+    let promoting = progress == Progress::Finalising && !status.sub.pod_template_hash.is_empty();
+    let workload = workload::read(snapshot, &status.sub, promoting);
+    if finalize::is_restoring(status) {
+        return finalize::restore(snapshot, clock, workload.as_deref(), status).map(PlannedWrite::from);
+    }
+    match (&snapshot.workload, workload.as_deref()) {
+        (Some(object), Some(workload)) if hold::is_held_by(object, rollout) => {
+            if workload.template_match() != TemplateMatch::Unobserved {
+                status.sub.observed_workload_generation = object["metadata"]["generation"].as_i64().unwrap_or_default();
+            }
+            reconcile_release(snapshot, clock, workload, progress, status)
+        }
+        _ => {
+            transitions::abandon("The workload is gone, or its hold was lifted", status);
+            None
+        }
+    }
 }
 
-fn release(snapshot: &Snapshot, clock: &Clock, progress: Progress, report: &mut Report) -> Option<Act> {
+fn reconcile_release(
+    snapshot: &Snapshot,
+    clock: &Clock,
+    workload: &dyn Workload,
+    progress: Progress,
+    status: &mut StatusBuilder,
+) -> Option<PlannedWrite> {
     let rollout = &snapshot.rollout;
-    let promoting = progress == Progress::Finalising && !report.sub.pod_template_hash.is_empty();
-    let workload = workload::read(snapshot, &report.sub, promoting);
-    if finalize::is_giving_back(report) {
-        return finalize::give_back(snapshot, clock, workload.as_deref(), report);
-    }
-    let held = snapshot.workload.as_ref().filter(|object| hold::is_held_by(object, rollout));
-    let (Some(object), Some(workload)) = (held, workload.as_deref()) else {
-        finalize::hand_over("the workload is gone, or its hold was lifted", report);
-        return None;
-    };
-    if workload.template() != Template::Unknown {
-        report.sub.observed_workload_generation = object["metadata"]["generation"].as_i64().unwrap_or_default();
-    }
-    let network = (report.memory.began.is_none().then(|| idle::invalidity(snapshot)).flatten())
-        .map_or_else(|| Network::read(snapshot, &report.sub, clock), Err);
-    let network = network.and_then(|network| vet(network, report));
-    let is_reverted = workload.template() == Template::Stable;
-    let situation = match network {
-        Ok(network) => Situation::new(snapshot, clock, workload, network),
-        Err(reason) if is_reverted && progress != Progress::Cancelling => {
-            Situation::new(snapshot, clock, workload, None).begin_ending(Progress::Cancelling, report);
-            report.say(reason);
-            return None;
-        }
-        Err(reason) => {
-            if progress == Progress::Cancelling || !hold::is_active(rollout) {
-                finalize::hand_over(&reason, report);
+    let context = match read_routing(snapshot, clock, status) {
+        Ok(routing) => ReconcileContext::new(snapshot, clock, workload, routing),
+        Err(problem) => {
+            if progress != Progress::Cancelling && workload.template_match() == TemplateMatch::Stable {
+                transitions::begin_rollback(&ReconcileContext::new(snapshot, clock, workload, None), status);
+                status.set_message(problem.to_string());
+            } else if progress == Progress::Cancelling || !hold::is_active(rollout) {
+                transitions::abandon(problem, status);
             } else {
-                // Another release's end, for one, changes nothing that names this Rollout.
-                clock.wake_in(std::time::Duration::from_secs(30));
-                report.stuck(reason);
+                clock.wake_in(ROUTING_POLL);
+                status.set_stuck(problem);
             }
             return None;
         }
     };
-    (report.sub.canary_replicas, report.sub.canary_ready_replicas) = (situation.canary.wanted, situation.canary.ready);
-    if report.memory.began.is_none() {
-        report.memory.began = Some(FrozenSpec {
+    status.sub.canary_replicas = context.canary.wanted;
+    status.sub.canary_ready_replicas = context.canary.ready;
+    if rollout.frozen_spec().is_none() {
+        status.rollscope.began = Some(FrozenSpec {
             workload_ref: rollout.spec.workload_ref.clone(),
             enable_extra_workload_for_canary: rollout.uses_extra_workload(),
             disable_generate_canary_service: rollout.uses_subsets(),
@@ -121,118 +137,79 @@ fn release(snapshot: &Snapshot, clock: &Clock, progress: Progress, report: &mut 
         });
         return None;
     }
-    if situation.change_course(progress, report) {
+    if follow_template(&context, progress, status) {
         return None;
     }
-    if let Break(act) = situation.follow_cut(progress, report) {
-        return act;
+    let is_at_step = matches!(progress, Progress::InRolling | Progress::Paused);
+    if is_at_step && !hold::is_active(rollout) && workload.template_match() == TemplateMatch::Canary {
+        transitions::begin_promotion(&context, status);
+        return None;
+    }
+    if let Some(change) = cut::change(snapshot, context.routing.as_ref(), &context.router_input()) {
+        return follow_cut(change, is_at_step, status);
     }
     match progress {
-        Progress::Initializing => situation.initialize(report),
-        Progress::InRolling | Progress::Paused => situation.roll(report),
-        Progress::Finalising => situation.promote(report),
-        Progress::Cancelling => situation.roll_back(report),
+        Progress::Initializing => initialize::reconcile(&context, status),
+        Progress::InRolling | Progress::Paused => steps::reconcile(&context, status),
+        Progress::Finalising => finalize::promote(&context, status),
+        Progress::Cancelling => finalize::roll_back(&context, status),
     }
 }
 
 /// Before a release first routes, everything that it needs must be there, so that it never stops half way in.
-fn vet<'a>(network: Option<Network<'a>>, report: &Report) -> Result<Option<Network<'a>>, String> {
-    if let Some(network) = network.as_ref().filter(|_| report.memory.began.is_none()) {
-        network.missing.clone().map_or(Ok(()), Err)?;
-        network.check(&Split::Weight(0))?;
+fn read_routing<'a>(
+    snapshot: &'a Snapshot,
+    clock: &'a Clock,
+    status: &StatusBuilder,
+) -> Result<Option<RoutingObjects<'a>>, Problem> {
+    if snapshot.rollout.frozen_spec().is_some() {
+        return read::routing_objects(snapshot, clock, status.revisions());
     }
-    Ok(network)
+    idle::validate_rollout(snapshot)?;
+    let routing = read::routing_objects(snapshot, clock, status.revisions())?;
+    if let Some(objects) = &routing {
+        virtual_services::check_all(objects, &Split::Weight(0))?;
+    }
+    Ok(routing)
 }
 
-impl Situation<'_> {
-    /// Follows a revert, another template, or the Rollout's disabling or deletion. True if the course has changed.
-    fn change_course(&self, progress: Progress, report: &mut Report) -> bool {
-        let is_rolling = matches!(progress, Progress::InRolling | Progress::Paused);
-        // With no stable pod left, the canary is what the next release has to start from.
-        let has_taken_over = self.stable.wanted == 0 && self.canary.wanted > 0;
-        match (self.workload.template(), progress) {
-            (Template::Unknown, _) | (_, Progress::Cancelling) => return false,
-            (Template::Stable, _) => self.begin_ending(Progress::Cancelling, report),
-            (_, Progress::Initializing) => return false,
-            (Template::Another, Progress::Finalising) if has_taken_over => return false,
-            (Template::Another, _) if has_taken_over => self.begin_ending(Progress::Finalising, report),
-            (Template::Another, _) => {
-                self.begin_move(report);
-                report.progress(Progress::Initializing);
-                report.finalise(FinalisingStep::None);
-                report.enter(StepState::BeforeStepUpgrade);
-                report.announce("Superseded", "A newer revision arrived; removing the present canary first".to_owned());
+/// Follows a revert or a third template, and learns the canary's revision label. True if it changed the status.
+fn follow_template(context: &ReconcileContext, progress: Progress, status: &mut StatusBuilder) -> bool {
+    // With no stable pod left, the canary is what the next release has to start from.
+    let has_taken_over = context.stable.wanted == 0 && context.canary.wanted > 0;
+    match (context.workload.template_match(), progress) {
+        (TemplateMatch::Unobserved, _) | (_, Progress::Cancelling) => return false,
+        (TemplateMatch::Stable, _) => transitions::begin_rollback(context, status),
+        (_, Progress::Initializing) => return false,
+        (TemplateMatch::Neither, Progress::Finalising) if has_taken_over => return false,
+        (TemplateMatch::Neither, _) if has_taken_over => transitions::begin_promotion(context, status),
+        (TemplateMatch::Neither, _) => transitions::restart_for_newer_revision(context, status),
+        (TemplateMatch::Canary, _) => {
+            if !status.sub.pod_template_hash.is_empty() {
+                return false;
             }
-            _ if report.sub.pod_template_hash.is_empty() && !self.workload.template_hash().is_empty() => {
-                report.sub.pod_template_hash = self.workload.template_hash();
-            }
-            _ if is_rolling && !hold::is_active(&self.snapshot.rollout) => {
-                self.begin_ending(Progress::Finalising, report);
-            }
-            _ => return false,
+            status.sub.pod_template_hash = context.workload.template_hash();
+            return !status.sub.pod_template_hash.is_empty();
         }
-        true
     }
+    true
+}
 
-    /// Refuses a cut that stable cannot take, and reports one once it is in effect. Break ends the decision.
-    fn follow_cut(&self, progress: Progress, report: &mut Report) -> ControlFlow<Option<Act>> {
-        let traffic = self.traffic(&Split::Weight(0));
-        let reaches_canary = traffic.is_some_and(|traffic| traffic.reaches(Side::Canary));
-        let is_routed = (self.network.as_ref())
-            .is_some_and(|network| network.missing.is_none() && network.unrouted().is_none() && network.is_pinned());
-        let refuse = |reason: &str| {
-            Break(Some((annotate_cut(self, None), warning("CutRefused", format!("The cut was refused: {reason}")))))
-        };
-        match (self.snapshot.rollout.is_cut(), report.memory.cut) {
-            (true, false) if self.network.is_none() => refuse("the Rollout has no trafficRoutings; roll back instead"),
-            (true, false) if reaches_canary && self.stable.ready == 0 => {
-                refuse("no stable pod is Ready; roll back instead")
+fn follow_cut(change: CutChange, is_at_step: bool, status: &mut StatusBuilder) -> Option<PlannedWrite> {
+    match change {
+        CutChange::Refused(write) => return Some(write),
+        CutChange::TookEffect(event) => {
+            status.rollscope.cut = true;
+            status.rollscope.routed_at = None;
+            status.event = Some(event);
+        }
+        CutChange::Lifted(event) => {
+            status.rollscope.cut = false;
+            if is_at_step && !status.rollscope.awaiting_start {
+                transitions::rerun_step(status);
             }
-            (true, false) if !reaches_canary && is_routed => {
-                (report.memory.cut, report.memory.routed_at) = (true, None);
-                report.event = warning("Cut", "All traffic was cut to stable; the pods and the step are kept".into());
-                Break(None)
-            }
-            (false, true) => {
-                report.memory.cut = false;
-                if matches!(progress, Progress::InRolling | Progress::Paused) && !report.memory.awaiting_start {
-                    self.rerun_step(report);
-                }
-                report.event = normal("Uncut", "The cut was lifted".to_owned());
-                Break(None)
-            }
-            _ => Continue(()),
+            status.event = Some(event);
         }
     }
-
-    /// Pins the routes to stable and clears out any earlier canary, then starts step 1.
-    fn initialize(&self, report: &mut Report) -> Option<Act> {
-        // One `kubectl apply` can change the template and then the subsets. Forgetting the names that the release
-        // began with lets the parameters mend that.
-        let is_outdated = |network: &Network<'_>| network.is_unrouted() && network.check(&Split::Weight(0)).is_err();
-        if self.canary.wanted == 0 && self.network.as_ref().is_some_and(is_outdated) {
-            report.memory.began = None;
-            let write = router::restore_routes(self.snapshot).or_else(|| router::restore_selectors(self.snapshot));
-            return write.map(|write| (write, None));
-        }
-        match self.converge(&self.all_stable(), report) {
-            Outcome::Arrived => {}
-            outcome => return self.unless_leaving(outcome, report),
-        }
-        let is_superseding = report.sub.canary_revision != self.workload.template_revision();
-        if is_superseding && self.snapshot.rollout.is_cut() {
-            let message = "The revision that was cut is gone, so the cut is lifted for the next".to_owned();
-            return Some((annotate_cut(self, None), normal("Uncut", message)));
-        }
-        report.sub.canary_revision = self.workload.template_revision();
-        report.sub.pod_template_hash.clear();
-        report.progress(Progress::InRolling);
-        self.begin_step(1, report);
-        if report.sub.canary_revision == report.memory.rolled_back {
-            report.memory.awaiting_start = true;
-            report.enter(StepState::StepPaused);
-            report.announce("RolledBackBefore", "This revision was rolled back before, and waits for approval".into());
-        }
-        None
-    }
+    None
 }

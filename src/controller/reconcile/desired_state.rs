@@ -1,88 +1,99 @@
 //! Where a release should stand: the pods of each side, and the routes.
 
-use super::context::Situation;
+use super::context::ReconcileContext;
 use crate::api::rollout::Step;
-use crate::controller::planner::Goal;
-use crate::controller::router::weight;
+use crate::controller::planner::state::{DesiredState, canary_weight};
+use crate::controller::router::virtual_services;
+use crate::problem::{Problem, ProblemId};
 use crate::release::pod_counts::PodCounts;
 use crate::release::too_few_pods;
-use crate::routing::Split;
+use crate::routing::{Side, Split};
 
-pub(crate) struct Aim {
-    pub(crate) goal: Goal,
-    pub(crate) split: Split,
-    /// Why this is less than was asked for.
-    pub(crate) obstacle: Option<String>,
+fn with_pods(context: &ReconcileContext, stable: u32, canary: u32, split: Split) -> DesiredState {
+    let split = if canary == 0 { Split::Weight(0) } else { split };
+    let threshold = context.snapshot.rollout.strategy().and_then(|strategy| strategy.failure_threshold.as_ref());
+    let tolerance = threshold.map_or(0, |threshold| threshold.of(canary));
+    DesiredState { stable, canary, split, tolerance, limited_by: None }
 }
 
-impl Situation<'_> {
-    fn aim(&self, stable: u32, canary: u32, split: Split) -> Aim {
-        let split = if canary == 0 { Split::Weight(0) } else { split };
-        let threshold = self.snapshot.rollout.strategy().and_then(|strategy| strategy.failure_threshold.as_ref());
-        let tolerance = threshold.map_or(0, |threshold| threshold.of(canary));
-        let goal =
-            Goal { stable, canary, weight: weight(&split), lane: matches!(split, Split::Matches { .. }), tolerance };
-        Aim { goal, split, obstacle: None }
-    }
+fn stay_on_stable(context: &ReconcileContext, limited_by: Option<Problem>) -> DesiredState {
+    DesiredState { limited_by, ..with_pods(context, context.replicas, 0, Split::Weight(0)) }
+}
 
-    /// Why the workload's only pod cannot be replaced by one of the other side.
-    fn lone_pod(&self) -> Option<String> {
-        if self.network.is_none() || self.workload.budget().most > 1 {
-            return None;
-        }
-        Some(too_few_pods::no_second_pod(&self.snapshot.rollout, self.snapshot.workload.as_ref()?)?.to_string())
+/// Why the workload's only pod cannot be replaced by one of the other side.
+fn no_second_pod(context: &ReconcileContext) -> Option<Problem> {
+    if context.routing.is_none() || context.workload.budget().max_pods > 1 {
+        return None;
     }
+    too_few_pods::no_second_pod(&context.snapshot.rollout, context.snapshot.workload.as_ref()?)
+}
 
-    pub(crate) fn all_stable(&self) -> Aim {
-        let cornered = !self.workload.budget().grows_first && self.stable.wanted == 0 && self.canary.ready > 0;
-        Aim { obstacle: self.lone_pod().filter(|_| cornered), ..self.aim(self.replicas, 0, Split::Weight(0)) }
+pub(super) fn all_stable(context: &ReconcileContext) -> DesiredState {
+    let must_replace_serving_pod =
+        !context.workload.budget().grows_first && context.stable.wanted == 0 && context.canary.ready > 0;
+    stay_on_stable(context, if must_replace_serving_pod { no_second_pod(context) } else { None })
+}
+
+pub(super) fn all_canary(context: &ReconcileContext, knows_revision: bool) -> DesiredState {
+    if context.stable.wanted > 0
+        && let Some(problem) = no_second_pod(context)
+    {
+        return stay_on_stable(context, Some(problem));
     }
-
-    pub(crate) fn all_canary(&self, promoting: bool) -> Aim {
-        match self.lone_pod().filter(|_| self.stable.wanted > 0) {
-            Some(obstacle) => Aim { obstacle: Some(obstacle), ..self.all_stable() },
-            None if self.replicas == 0 => self.all_stable(),
-            // An extra Deployment has to run first, to tell its revision label.
-            None if !promoting => self.aim(self.replicas, 1, Split::Weight(0)),
-            None => self.aim(0, self.replicas.saturating_add(self.workload.extra()), Split::Weight(100)),
-        }
+    if context.replicas == 0 {
+        return all_stable(context);
     }
-
-    pub(crate) fn at_step(&self, index: i64, step: &Step) -> Aim {
-        let (total, wanted) = (self.replicas, step.canary_pods(self.replicas));
-        let PodCounts { stable, canary } = PodCounts::at_step(&self.snapshot.rollout, step, total);
-        let aim = self.aim(stable, canary, Split::of_step(step, stable, canary));
-        let blocked = |aim, obstacle| Aim { obstacle: Some(obstacle), ..aim };
-        if total == 0 {
-            return blocked(self.all_stable(), "the workload is scaled to zero; scale it up to go on".to_owned());
-        }
-        let rollout = &self.snapshot.rollout;
-        if wanted == total && stable == 0 && self.network.is_some() {
-            return self.all_canary(true);
-        }
-        let workload = self.snapshot.workload.as_ref();
-        match workload.and_then(|workload| too_few_pods::at_step(rollout, workload, usize::try_from(index).ok()?)) {
-            None => aim,
-            Some(problem) if total > 1 => blocked(aim, problem.to_string()),
-            Some(problem) => blocked(self.all_stable(), problem.to_string()),
-        }
+    if !knows_revision {
+        // An extra Deployment has to run first, to tell its revision label.
+        return with_pods(context, context.replicas, 1, Split::Weight(0));
     }
+    with_pods(context, 0, context.replicas.saturating_add(context.workload.extra_replicas()), Split::Weight(100))
+}
 
-    /// `aim` with the canary given nothing more than it has, while the workload's size is still followed.
-    pub(crate) fn frozen(&self, aim: Aim, cut: bool) -> Aim {
-        let split = match self.presumed_split() {
-            _ if cut => Split::Weight(0),
-            Split::Weight(now) => Split::Weight(now.min(aim.goal.weight)),
-            lane => lane,
-        };
-        let needs_stable = self.network.is_some() && weight(&split) < 100;
-        if self.stable.wanted == 0 && aim.goal.stable == 0 && !needs_stable || self.replicas == 0 {
-            return aim;
-        }
-        let most = self.workload.budget().most;
-        let canary = self.canary.wanted.min(aim.goal.canary).min(most.saturating_sub(u32::from(needs_stable)));
-        let least = self.replicas.saturating_sub(canary.saturating_sub(self.workload.extra()));
-        let stable = self.stable.wanted.min(most.saturating_sub(canary)).max(least).max(u32::from(needs_stable));
-        Aim { obstacle: aim.obstacle, ..self.aim(stable, canary, split) }
+pub(super) fn at_step(context: &ReconcileContext, index: i64, step: &Step) -> DesiredState {
+    let (rollout, total) = (&context.snapshot.rollout, context.replicas);
+    if total == 0 {
+        let workload = rollout.spec.workload_ref.object_name();
+        let problem = Problem::new(ProblemId::StuckStep, workload, "it is scaled to zero", "scale it up to go on");
+        return stay_on_stable(context, Some(problem));
+    }
+    let PodCounts { stable, canary } = PodCounts::at_step(rollout, step, total);
+    if step.canary_pods(total) == total && stable == 0 && context.routing.is_some() {
+        return all_canary(context, true);
+    }
+    let limited_by = match (&context.snapshot.workload, usize::try_from(index)) {
+        (Some(workload), Ok(index)) => too_few_pods::at_step(rollout, workload, index),
+        _ => None,
+    };
+    if total == 1 && limited_by.is_some() {
+        return stay_on_stable(context, limited_by);
+    }
+    DesiredState { limited_by, ..with_pods(context, stable, canary, Split::of_step(step, stable, canary)) }
+}
+
+/// `desired`, but the canary gets no more pods or traffic than it has. The workload's size is still followed.
+pub(super) fn capped(context: &ReconcileContext, desired: DesiredState) -> DesiredState {
+    let split = capped_split(context, &desired);
+    let needs_stable = context.routing.is_some() && canary_weight(&split) < 100;
+    let stable_is_gone = context.stable.wanted == 0 && desired.stable == 0 && !needs_stable;
+    if stable_is_gone || context.replicas == 0 {
+        return desired;
+    }
+    let max_pods = context.workload.budget().max_pods;
+    let for_traffic = u32::from(needs_stable);
+    let canary = context.canary.wanted.min(desired.canary).min(max_pods.saturating_sub(for_traffic));
+    let for_replicas = context.replicas.saturating_sub(canary.saturating_sub(context.workload.extra_replicas()));
+    let stable = context.stable.wanted.min(max_pods.saturating_sub(canary)).max(for_replicas).max(for_traffic);
+    DesiredState { limited_by: desired.limited_by, ..with_pods(context, stable, canary, split) }
+}
+
+fn capped_split(context: &ReconcileContext, desired: &DesiredState) -> Split {
+    let Some(objects) = &context.routing else { return Split::Weight(0) };
+    if context.snapshot.rollout.is_cut() {
+        return Split::Weight(0);
+    }
+    match virtual_services::last_split(objects, &context.router_input()) {
+        Split::Weight(weight) => Split::Weight(weight.min(desired.weight(Side::Canary))),
+        matches => matches,
     }
 }

@@ -1,112 +1,151 @@
 //! A Rollout with no release under way.
 
-use super::status::{Act, Report, normal};
+use serde_json::Value;
+
+use super::status::StatusBuilder;
+use super::transitions;
 use crate::api::keys;
 use crate::api::object::Object;
+use crate::api::rollout::Rollout;
 use crate::api::status::{Phase, Progress, SUCCEEDED, StepState, SubStatus};
 use crate::api::validate::{self, SubmittedRollout, ValidationContext};
-use crate::api::workload::is_held;
+use crate::api::workload::{is_held, is_supported};
 use crate::api::write::Write;
-use crate::controller::router;
-use crate::controller::workload::{self, Template, hold};
+use crate::controller::decision::{PlannedWrite, RolloutEvent};
+use crate::controller::router::{cut, restore};
+use crate::controller::workload::interface::TemplateMatch;
+use crate::controller::workload::{self, hold};
+use crate::problem::{Problem, ProblemId};
 use crate::release::snapshot::Snapshot;
 
-/// Why no release can begin. Admission refuses the same, but fails open.
-pub(crate) fn invalidity(snapshot: &Snapshot) -> Option<String> {
-    match SubmittedRollout::read(&snapshot.stored) {
-        Ok(written) => validate::create(&written, &ValidationContext::default()).refusal(),
-        Err(fault) => Some(fault.without_object()),
+/// The first reason why no release can begin. Admission refuses the same, but fails open.
+pub(super) fn validate_rollout(snapshot: &Snapshot) -> Result<(), Problem> {
+    let submitted = SubmittedRollout::read(&snapshot.stored)?;
+    match validate::create(&submitted, &ValidationContext::default()).errors.into_iter().next() {
+        Some(problem) => Err(problem),
+        None => Ok(()),
     }
 }
 
-pub(crate) fn idle(snapshot: &Snapshot, report: &mut Report) -> Option<Act> {
+pub(super) fn reconcile(snapshot: &Snapshot, status: &mut StatusBuilder) -> Option<PlannedWrite> {
     let rollout = &snapshot.rollout;
-    let replace = |object| Some((Write::Replace(object), None));
-    let mut stored = snapshot.stored.clone();
+    // No condition of a release under way stays true. `Succeeded` does, and has no reason.
+    status.common.conditions.retain(|condition| condition.status != "True" || condition.reason.is_empty());
     if rollout.is_cut() {
-        stored.annotate(keys::CUT, None);
-        return replace(stored);
+        return Some(cut::annotate(snapshot, None).into());
     }
-    let runnable = snapshot.workload.as_ref().filter(|_| workload::read(snapshot, &report.sub, false).is_some());
-    if runnable.is_some_and(|object| hold::is_held_by(object, rollout)) {
-        return start(snapshot, report);
-    }
-    if router::has_leftovers(snapshot)
-        && let Some(write) = router::restore_routes(snapshot).or_else(|| router::restore_selectors(snapshot))
+    let runnable =
+        snapshot.workload.as_ref().filter(|object| !object.is_deleting() && object.kind().is_some_and(is_supported));
+    if let Some(object) = runnable
+        && hold::is_held_by(object, rollout)
     {
-        return Some((write, None));
+        return start_release(snapshot, object, status);
     }
-    if let Some(object) = runnable {
-        let mut labelled = object.clone();
-        if hold::is_active(rollout) {
-            hold::label(&mut labelled);
-        } else if report.status.phase != Phase::Disabled && !is_held(object) {
-            labelled.unset(&["metadata", "labels", keys::WORKLOAD_TYPE]);
-        }
-        if labelled != *object {
-            return replace(hold::own_write(&labelled));
-        }
+    if restore::has_leftovers(snapshot)
+        && let Some(write) = restore::at_once(snapshot)
+    {
+        return Some(write.into());
+    }
+    if let Some(object) = runnable
+        && let Some(write) = update_webhook_label(rollout, object)
+    {
+        return Some(write.into());
     }
     if rollout.metadata.deletion_timestamp.is_some() {
-        let others = rollout.metadata.finalizers.iter().filter(|finalizer| *finalizer != keys::FINALIZER);
-        stored.set(&["metadata", "finalizers"], others.cloned().collect::<Vec<_>>());
-        return rollout.metadata.finalizers.iter().any(|f| f == keys::FINALIZER).then(|| replace(stored))?;
+        return remove_finalizer(snapshot).map(PlannedWrite::from);
     }
-    let target = &rollout.spec.workload_ref;
     if rollout.spec.disabled {
-        report.status.phase = Phase::Disabled;
-        report.say("Disabled: changes to the workload roll out unheld");
+        status.common.phase = Phase::Disabled;
+        status.set_message("Disabled: a change to the workload goes to every pod, with no steps");
     } else if let Some(object) = runnable {
-        report.status.phase = Phase::Healthy;
-        // `kubectl kruise describe` crashes on a Rollout with no canaryStatus, which stock Kruise always writes.
-        if report.sub == SubStatus::default() {
-            report.sub.current_step_state = StepState::Completed;
-        }
-        if is_held(object) {
-            report.stuck(format!("{} {} is held for another Rollout or controller", target.kind, target.name));
-        } else if let Some(reason) = invalidity(snapshot) {
-            report.stuck(reason);
-        } else {
-            report.say(match report.status.succeeded() {
-                Some(true) => "The last release succeeded",
-                Some(false) => "The last release was rolled back",
-                None => "Waiting for a change to the workload's pod template",
-            });
-        }
+        report_healthy(snapshot, object, status);
     } else {
-        (report.status.phase, report.sub) = (Phase::Initial, SubStatus::default());
-        report.status.conditions.clear();
-        report.stuck(match target.known_kind().filter(|kind| workload::KINDS.contains(kind)) {
-            Some(kind) => format!("{kind} {} does not exist; create it, or correct workloadRef", target.name),
-            None => {
-                format!("this controller runs Deployments and StatefulSets, not {} {}", target.api_version, target.kind)
-            }
-        });
+        status.common.phase = Phase::Initial;
+        status.common.conditions.clear();
+        status.sub = SubStatus::default();
+        status.set_stuck(no_workload(rollout));
     }
     None
 }
 
-fn start(snapshot: &Snapshot, report: &mut Report) -> Option<Act> {
+/// The webhook sees only workloads with our label. A Rollout that is disabled or deleted takes it off once.
+fn update_webhook_label(rollout: &Rollout, object: &Value) -> Option<Write> {
+    let mut labelled = object.clone();
+    if hold::is_active(rollout) {
+        hold::label(&mut labelled);
+    } else if rollout.status.phase != Phase::Disabled && !is_held(object) {
+        labelled.unset(&["metadata", "labels", keys::WORKLOAD_TYPE]);
+    }
+    (labelled != *object).then(|| Write::Replace(hold::own_write(&labelled)))
+}
+
+fn remove_finalizer(snapshot: &Snapshot) -> Option<Write> {
+    let mut finalizers = snapshot.rollout.metadata.finalizers.clone();
+    finalizers.retain(|finalizer| finalizer != keys::FINALIZER);
+    if finalizers == snapshot.rollout.metadata.finalizers {
+        return None;
+    }
+    let mut stored = snapshot.stored.clone();
+    stored.set(&["metadata", "finalizers"], finalizers);
+    Some(Write::Replace(stored))
+}
+
+fn report_healthy(snapshot: &Snapshot, object: &Value, status: &mut StatusBuilder) {
+    status.common.phase = Phase::Healthy;
+    // `kubectl kruise describe` crashes on a Rollout with no canaryStatus, which stock Kruise always writes.
+    if status.sub == SubStatus::default() {
+        status.sub.current_step_state = StepState::Completed;
+    }
+    if is_held(object) {
+        let (cause, remedy) = ("it is held for another Rollout or controller", "let that one finish its release");
+        status.set_stuck(Problem::new(ProblemId::StuckStep, object, cause, remedy));
+    } else if let Err(problem) = validate_rollout(snapshot) {
+        status.set_stuck(problem);
+    } else {
+        status.set_message(match status.common.succeeded() {
+            Some(true) => "The last release succeeded",
+            Some(false) => "The last release was rolled back",
+            None => "Waiting for a change to the workload's pod template",
+        });
+    }
+}
+
+fn no_workload(rollout: &Rollout) -> Problem {
+    let target = &rollout.spec.workload_ref;
+    if target.known_kind().is_some_and(is_supported) {
+        let (cause, remedy) = (format!("{} does not exist", target.object_name()), "create it, or correct workloadRef");
+        return Problem::new(ProblemId::MissingReference, rollout.object_name(), cause, remedy);
+    }
+    let cause =
+        format!("this controller runs Deployments and StatefulSets, not {} {}", target.api_version, target.kind);
+    let remedy = "correct workloadRef, or use the stock Kruise controller";
+    Problem::new(ProblemId::InvalidRollout, rollout.object_name(), cause, remedy)
+}
+
+fn start_release(snapshot: &Snapshot, object: &Value, status: &mut StatusBuilder) -> Option<PlannedWrite> {
     let running = workload::running_revisions(snapshot);
     let Some(stable) = running.first() else {
-        let event =
-            normal("HandedOver", "No pod runs, so there is nothing to protect: the template rolls out unheld".into());
-        return Some((Write::Replace(hold::lift(snapshot.workload.as_ref()?)), event));
+        let message = "No pod is running, so the new template goes to every pod, with no steps";
+        let event = RolloutEvent::normal("HandedOver", message);
+        return Some(PlannedWrite::with_event(Write::Replace(hold::lift(object)), event));
     };
     let sub = SubStatus {
         stable_revision: (*stable).to_owned(),
-        // Pods of a roll that was still under way leave as a superseded canary's do.
+        // Pods of a rolling update that was still under way leave as a superseded canary's do.
         pod_template_hash: running.get(1).copied().unwrap_or_default().to_owned(),
         current_step_index: 1,
-        next_step_index: if snapshot.rollout.steps().len() > 1 { 2 } else { -1 },
+        next_step_index: transitions::default_next_step(&snapshot.rollout, 1),
         ..SubStatus::default()
     };
-    let workload = workload::read(snapshot, &sub, false).filter(|w| w.template() != Template::Unknown)?;
-    report.sub = SubStatus { canary_revision: workload.template_revision(), ..sub };
-    report.enter(StepState::BeforeStepUpgrade);
-    report.status.phase = Phase::Progressing;
-    report.status.conditions.retain(|condition| condition.r#type != SUCCEEDED);
-    report.progress(Progress::Initializing);
-    report.announce("ReleaseStarted", format!("A release started from stable revision {stable}"));
+    let workload = workload::read(snapshot, &sub, false)?;
+    if workload.template_match() == TemplateMatch::Unobserved {
+        return None;
+    }
+    status.sub = SubStatus { canary_revision: workload.template_revision(), ..sub };
+    status.set_step_state(StepState::BeforeStepUpgrade);
+    status.common.phase = Phase::Progressing;
+    status.common.conditions.retain(|condition| condition.r#type != SUCCEEDED);
+    status.set_progress(Progress::Initializing);
+    status.record("ReleaseStarted", format!("A release started from stable revision {stable}"));
     None
 }

@@ -1,11 +1,18 @@
 //! From a snapshot of a release to the next write. Pure.
+//!
+//! `decide` picks the part of a release's life: `idle`, `initialize`, `steps` (with `analysis`) or `finalize`. That
+//! part chooses a `desired_state`, and `converge` asks the router, the planner and the workload for the next write
+//! towards it. `transitions` moves a release from one part or step to another. All of them read the `context` and
+//! note what they find in the `status`, which is written when no other write is due.
 
 pub(crate) mod analysis;
-pub(crate) mod context;
-pub(crate) mod converge;
+mod context;
+mod converge;
 pub(crate) mod decide;
-pub(crate) mod desired_state;
-pub(crate) mod finalize;
-pub(crate) mod idle;
-pub(crate) mod status;
-pub(crate) mod steps;
+mod desired_state;
+mod finalize;
+mod idle;
+mod initialize;
+mod status;
+mod steps;
+mod transitions;

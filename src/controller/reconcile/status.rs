@@ -7,102 +7,144 @@ use crate::api::status::{
     Condition, ControllerStatus, FinalisingStep, PROGRESSING, Phase, Progress, Status, StepState, SubStatus,
 };
 use crate::api::write::Write;
-use crate::controller::decision::RolloutEvent;
+use crate::controller::decision::{PlannedWrite, RolloutEvent};
+use crate::controller::router::interface::SideRevisions;
+use crate::problem::{ObjectName, Problem};
 use crate::release::snapshot::Snapshot;
 
-/// A write to anything but the status, with its Event. The status then waits for the next decision.
-pub(crate) type Act = (Write, Option<RolloutEvent>);
-
-pub(crate) fn normal(reason: &'static str, message: String) -> Option<RolloutEvent> {
-    Some(RolloutEvent { warning: false, reason, message })
-}
-
-pub(crate) fn warning(reason: &'static str, message: String) -> Option<RolloutEvent> {
-    Some(RolloutEvent { warning: true, reason, message })
-}
-
-pub(crate) struct Report {
-    pub(crate) status: Status,
-    pub(crate) sub: SubStatus,
-    pub(crate) memory: ControllerStatus,
-    pub(crate) event: Option<RolloutEvent>,
+/// Begins as the stored status. If the decision writes another object, it is dropped, Event and all.
+pub(super) struct StatusBuilder {
+    /// The fields at the top of the status.
+    pub(super) common: Status,
+    /// `status.canaryStatus`.
+    pub(super) sub: SubStatus,
+    pub(super) rollscope: ControllerStatus,
+    /// Recorded only if the status has changed.
+    pub(super) event: Option<RolloutEvent>,
+    rollout: ObjectName,
     now: Timestamp,
 }
 
-impl Report {
-    pub(crate) fn new(snapshot: &Snapshot, now: Timestamp) -> Report {
-        let mut status = snapshot.rollout.status.clone();
-        status.observed_generation = snapshot.rollout.metadata.generation;
-        let (sub, memory) = (status.canary_status.take(), status.rollscope.take());
-        Report { status, sub: sub.unwrap_or_default(), memory: memory.unwrap_or_default(), event: None, now }
+impl StatusBuilder {
+    pub(super) fn new(snapshot: &Snapshot, now: Timestamp) -> StatusBuilder {
+        let mut common = snapshot.rollout.status.clone();
+        common.observed_generation = snapshot.rollout.metadata.generation;
+        let sub = common.canary_status.take().unwrap_or_default();
+        let rollscope = common.rollscope.take().unwrap_or_default();
+        StatusBuilder { common, sub, rollscope, event: None, rollout: snapshot.rollout.object_name(), now }
+    }
+
+    pub(super) fn revisions(&self) -> SideRevisions {
+        SideRevisions { stable: self.sub.stable_revision.clone(), canary: self.sub.pod_template_hash.clone() }
     }
 
     /// Says what the release is doing. It must not change while nothing else does, or every decision would write.
-    pub(crate) fn say(&mut self, message: impl Into<String>) {
-        self.status.message = message.into();
-        self.memory.stuck = false;
+    pub(super) fn set_message(&mut self, message: impl Into<String>) {
+        self.common.message = message.into();
+        self.rollscope.stuck = false;
+        self.rollscope.problem = None;
     }
 
-    /// Says why it cannot go on, and once in an Event.
-    pub(crate) fn stuck(&mut self, message: String) {
-        if message != self.status.message || !self.memory.stuck {
-            self.event = self.event.take().or_else(|| warning("Stuck", message.clone()));
+    /// Sets the message, and records it in an Event too.
+    pub(super) fn record(&mut self, reason: &'static str, message: impl Into<String>) {
+        self.set_message(message);
+        self.event = Some(RolloutEvent::normal(reason, &self.common.message));
+    }
+
+    /// Says why the release cannot go on. A new problem gets an Event, unless the decision has one already.
+    pub(super) fn set_stuck(&mut self, problem: Problem) {
+        self.common.message =
+            if problem.object == self.rollout { problem.without_object() } else { problem.to_string() };
+        let is_new = !self.rollscope.stuck || self.rollscope.problem.as_ref() != Some(&problem);
+        if is_new && self.event.is_none() {
+            self.event = Some(RolloutEvent::warning("Stuck", &self.common.message));
         }
-        self.status.message = message;
-        self.memory.stuck = true;
+        self.rollscope.stuck = true;
+        self.rollscope.problem = Some(problem);
     }
 
-    pub(crate) fn announce(&mut self, reason: &'static str, message: String) {
-        self.say(message.clone());
-        self.event = normal(reason, message);
-    }
-
-    pub(crate) fn enter(&mut self, state: StepState) {
+    pub(super) fn set_step_state(&mut self, state: StepState) {
         self.sub.current_step_state = state;
         self.sub.last_update_time = Some(self.now);
     }
 
-    pub(crate) fn finalise(&mut self, step: FinalisingStep) {
+    pub(super) fn set_finalising_step(&mut self, step: FinalisingStep) {
         self.sub.finalising_step = step;
         self.sub.last_update_time = Some(self.now);
     }
 
-    pub(crate) fn progress(&mut self, progress: Progress) {
-        self.condition(PROGRESSING, true, progress.reason());
+    pub(super) fn set_progress(&mut self, progress: Progress) {
+        self.set_condition(PROGRESSING, true, progress.reason());
     }
 
-    pub(crate) fn condition(&mut self, r#type: &str, holds: bool, reason: &str) {
-        let status = if holds { "True" } else { "False" };
-        let old = self.status.condition(r#type);
-        if old.is_some_and(|old| old.status == status && old.reason == reason) {
-            return;
-        }
-        let since = old.filter(|old| old.status == status).and_then(|old| old.last_transition_time);
-        let condition = Condition {
+    pub(super) fn set_condition(&mut self, r#type: &str, is_true: bool, reason: &str) {
+        let mut new = Condition {
             r#type: r#type.to_owned(),
-            status: status.to_owned(),
+            status: if is_true { "True" } else { "False" }.to_owned(),
             reason: reason.to_owned(),
             message: String::new(),
             last_update_time: Some(self.now),
-            last_transition_time: since.or(Some(self.now)),
+            last_transition_time: Some(self.now),
         };
-        match self.status.conditions.iter_mut().find(|old| old.r#type == r#type) {
-            Some(old) => *old = condition,
-            None => self.status.conditions.push(condition),
+        let Some(old) = self.common.conditions.iter_mut().find(|old| old.r#type == r#type) else {
+            self.common.conditions.push(new);
+            return;
+        };
+        if old.status == new.status {
+            if old.reason == new.reason {
+                return;
+            }
+            new.last_transition_time = old.last_transition_time.or(Some(self.now));
         }
+        *old = new;
     }
 
     /// The write to `/status`, unless nothing has changed.
-    pub(crate) fn finish(self, snapshot: &Snapshot) -> Option<Act> {
-        let Report { mut status, sub, memory, event, .. } = self;
-        (status.current_step_index, status.current_step_state) = (sub.current_step_index, sub.current_step_state);
+    pub(super) fn into_write(self, snapshot: &Snapshot) -> Option<PlannedWrite> {
+        let StatusBuilder { common: mut status, sub, rollscope, event, .. } = self;
+        status.current_step_index = sub.current_step_index;
+        status.current_step_state = sub.current_step_state;
         status.canary_status = (status.phase != Phase::Initial && sub != SubStatus::default()).then_some(sub);
-        status.rollscope = Some(memory);
+        status.rollscope = Some(rollscope);
         if status == snapshot.rollout.status {
             return None;
         }
         let mut stored = snapshot.stored.clone();
         stored.set(&["status"], serde_json::to_value(status).ok()?);
-        Some((Write::Status(stored), event))
+        Some(PlannedWrite { write: Write::Status(stored), event })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::problem::{Field, ProblemId};
+
+    /// Stores what `change` makes of the status, and gives the reason of the Event. `None` if nothing is written.
+    fn write(snapshot: &mut Snapshot, change: impl FnOnce(&mut StatusBuilder)) -> Option<&'static str> {
+        let mut status = StatusBuilder::new(snapshot, Timestamp::UNIX_EPOCH);
+        change(&mut status);
+        let PlannedWrite { write: Write::Status(stored), event } = status.into_write(snapshot)? else { panic!() };
+        snapshot.rollout = serde_json::from_value(stored.clone()).unwrap();
+        snapshot.stored = stored;
+        Some(event.map_or("no Event", |event| event.reason))
+    }
+
+    #[test]
+    fn a_problem_is_stored_and_recorded_once_and_goes_with_the_next_message() {
+        let mut snapshot = Snapshot { stored: json!({}), ..Snapshot::default() };
+        let problem = Problem::new(ProblemId::Unroutable, ObjectName::new("VirtualService", "web"), "a; b", "mend it")
+            .at(Field::Rule { protocol: "http".to_owned(), index: 1, name: None });
+        assert_eq!(write(&mut snapshot, |status| status.set_stuck(problem.clone())), Some("Stuck"));
+        assert_eq!(snapshot.rollout.status.message, "VirtualService web: http[1]: a; b; mend it");
+        assert_eq!(snapshot.rollout.status.rollscope.as_ref().unwrap().problem.as_ref(), Some(&problem));
+        assert_eq!(write(&mut snapshot, |status| status.set_stuck(problem.clone())), None);
+
+        let other = Problem { cause: "c".to_owned(), ..problem };
+        assert_eq!(write(&mut snapshot, |status| status.set_stuck(other)), Some("Stuck"));
+        assert_eq!(write(&mut snapshot, |status| status.set_message("Paused")), Some("no Event"));
+        assert_eq!(snapshot.stored["status"]["rollscope"], json!({}));
     }
 }

@@ -2,23 +2,85 @@
 
 use serde_json::Value;
 
-use super::Network;
+use super::objects::RoutingObjects;
+use crate::api::kind::Kind;
 use crate::api::object::{Labels, Object, selects};
 use crate::api::pod::Pod;
+use crate::problem::{ObjectName, Problem, ProblemId};
 use crate::release::endpoints::{Endpoints, NoEndpoints};
 use crate::routing::{Side, read, service, subsets, virtual_service};
 
-/// Why none of `pods` meets `selectors`, each of which comes with the object that it belongs to.
-pub(crate) fn excluding_label(selectors: &[(String, Labels)], pods: &[&Pod]) -> Option<String> {
-    if pods.iter().any(|pod| selectors.iter().all(|(_, selector)| selects(selector, &pod.metadata.labels))) {
+/// The labels that a Service or a subset asks of a pod.
+pub(crate) struct PodSelector {
+    /// The kind of problem that it is to leave pods out.
+    problem_id: ProblemId,
+    /// Such as `Service web`.
+    description: String,
+    labels: Labels,
+}
+
+impl PodSelector {
+    /// The Service's selector as the user wrote it.
+    fn of_service(objects: &RoutingObjects) -> PodSelector {
+        PodSelector {
+            problem_id: ProblemId::ServiceExcludesPods,
+            description: format!("Service {}", objects.target.service),
+            labels: service::restore(objects.service)["spec"]["selector"].to_labels(),
+        }
+    }
+
+    fn of_subset(name: &str, labels: Labels) -> PodSelector {
+        PodSelector { problem_id: ProblemId::SubsetExcludesPods, description: format!("subset {name}"), labels }
+    }
+}
+
+/// What a pod needs, besides its revision label, for a side's requests to reach it.
+pub(crate) fn pod_selectors(objects: &RoutingObjects, side: Side) -> Vec<PodSelector> {
+    let mut service = PodSelector::of_service(objects);
+    match (side, objects.destination_rule) {
+        (Side::Stable, Some(rule)) => {
+            let name = &objects.target.original_names.stable;
+            let mut labels = subsets::labels(std::slice::from_ref(rule), &objects.target, name).unwrap_or_default();
+            labels.remove(objects.target.label);
+            vec![service, PodSelector::of_subset(&format!("{name} of DestinationRule {}", rule.name()), labels)]
+        }
+        (Side::Canary, None) => {
+            let patched = objects.snapshot.rollout.patched_labels();
+            service.labels.retain(|key, _| !patched.contains_key(key));
+            vec![service]
+        }
+        _ => vec![service],
+    }
+}
+
+pub(crate) fn is_selected(selectors: &[PodSelector], pod: &Pod) -> bool {
+    selectors.iter().all(|selector| selects(&selector.labels, &pod.metadata.labels))
+}
+
+/// The label for which none of `pods` is selected. They need not be Ready.
+pub(crate) fn excluding_label(selectors: &[PodSelector], pods: &[&Pod]) -> Option<Problem> {
+    if pods.iter().any(|pod| is_selected(selectors, pod)) {
         return None;
     }
     let pod = pods.first()?;
-    selectors.iter().find_map(|(object, selector)| {
-        let (key, value) = selector.iter().find(|(key, value)| pod.label(key) != Some(value))?;
-        let has = pod.label(key).map_or_else(|| format!("no label {key}"), |own| format!("{key}={own}"));
-        Some(format!("{object} selects {key}={value}, but pod {} has {has}; change that label", pod.metadata.name))
-    })
+    for selector in selectors {
+        for (key, value) in &selector.labels {
+            let found = match pod.label(key) {
+                Some(own) if own == value => continue,
+                Some(own) => format!("{key}={own}"),
+                None => format!("no label {key}"),
+            };
+            let cause = format!("{} selects {key}={value}, but this pod has {found}", selector.description);
+            let remedy = "change that label in the selector or in the pod template";
+            return Some(Problem::new(
+                selector.problem_id,
+                ObjectName::new(Kind::Pod, &pod.metadata.name),
+                cause,
+                remedy,
+            ));
+        }
+    }
+    None
 }
 
 /// Every subset that a destination names.
@@ -28,42 +90,43 @@ pub(super) fn subsets_named(virtual_services: &[Value]) -> Vec<&str> {
     destinations.filter_map(|destination| destination["destination"]["subset"].as_str()).collect()
 }
 
-/// Why the user's own objects, once given back, would send some requests to none of `pods`.
-pub(crate) fn restored_loss(network: &Network<'_>, pods: &[&Pod], promoted: bool) -> Option<String> {
-    let restored: Vec<Value> = network.routes.iter().map(|route| virtual_service::restore(route.object)).collect();
-    let promoted = promoted.then_some((network.sub.stable_revision.as_str(), network.sub.pod_template_hash.as_str()));
-    let restore_rule = |rule: &Value| {
-        let moved = subsets::write(rule, &network.target, &subsets::written(rule), promoted).ok();
-        subsets::restore(moved.as_ref().unwrap_or(rule), &subsets_named(&restored))
-    };
-    let rules: Vec<Value> = network.snapshot.destination_rules.iter().map(restore_rule).collect();
-    let own = (
-        format!("Service {}", network.target.service),
-        service::restore(network.service)["spec"]["selector"].to_labels(),
-    );
-    let mut destinations = restored.iter().flat_map(|object| read::destinations(object, &network.target));
-    destinations.find_map(|(_, subset)| {
-        let mut selectors = vec![own.clone()];
-        // Other subsets are none of the release's business, and one that no named rule defines cannot be judged.
-        let home = &network.target.original_names;
-        if let Some(name) = subset.filter(|name| [&home.stable, &home.canary].contains(&name)) {
-            let labels = subsets::labels(&rules, &network.target, &name);
-            selectors.extend(labels.map(|labels| (format!("subset {name}"), labels)));
+/// Whether the user's own objects, once restored, would send every request to one of `pods`, which are of `side`.
+pub(crate) fn check_restored(objects: &RoutingObjects, pods: &[&Pod], side: Side) -> Result<(), Problem> {
+    let RoutingObjects { target, revisions, .. } = objects;
+    let routes: Vec<Value> =
+        objects.virtual_services.iter().map(|managed| virtual_service::restore(managed.object)).collect();
+    let promotion = (side == Side::Canary).then_some((revisions.stable.as_str(), revisions.canary.as_str()));
+    let mut rules = Vec::new();
+    for rule in &objects.snapshot.destination_rules {
+        let promoted = subsets::write(rule, target, &subsets::written(rule), promotion);
+        rules.push(subsets::restore(promoted.as_ref().unwrap_or(rule), &subsets_named(&routes)));
+    }
+    for (_, subset) in routes.iter().flat_map(|object| read::destinations(object, target)) {
+        let mut selectors = vec![PodSelector::of_service(objects)];
+        // Other subsets are not the release's, and one that no named DestinationRule defines cannot be judged.
+        if let Some(name) = subset
+            && target.original_names.side(&name).is_some()
+            && let Some(labels) = subsets::labels(&rules, target, &name)
+        {
+            selectors.push(PodSelector::of_subset(&name, labels));
         }
-        excluding_label(&selectors, pods)
-    })
+        if let Some(problem) = excluding_label(&selectors, pods) {
+            return Err(Problem { cause: format!("your own routes would reach no pod: {}", problem.cause), ..problem });
+        }
+    }
+    Ok(())
 }
 
-impl Network<'_> {
-    /// Whether the objects, as they are, send some requests to a subset or Service with no Ready pod.
-    pub(crate) fn loses_requests(&self) -> bool {
-        let endpoints = Endpoints::of(self.snapshot, &self.target);
-        let mut destinations = self.routes.iter().flat_map(|route| read::destinations(route.object, &self.target));
-        destinations.any(|(host, subset)| {
-            let service = if host == self.target.service { Side::Stable } else { Side::Canary };
-            // With two Services the Rollout need name no DestinationRule, so subsets cannot be judged.
-            let subset = if self.rule.is_some() { subset.as_deref() } else { None };
-            !matches!(endpoints.ready_pods(service, subset), Ok(_) | Err(NoEndpoints::NoSelector))
-        })
-    }
+/// Whether the objects, as they are, send some requests to a subset or Service with no Ready pod.
+pub(super) fn loses_requests(objects: &RoutingObjects) -> bool {
+    let target = &objects.target;
+    let endpoints = Endpoints::of(objects.snapshot, target);
+    let mut destinations =
+        objects.virtual_services.iter().flat_map(|managed| read::destinations(managed.object, target));
+    destinations.any(|(host, subset)| {
+        let service = if host == target.service { Side::Stable } else { Side::Canary };
+        // With two Services the Rollout need name no DestinationRule, so subsets cannot be judged.
+        let subset = if objects.destination_rule.is_some() { subset.as_deref() } else { None };
+        !matches!(endpoints.ready_pods(service, subset), Ok(_) | Err(NoEndpoints::NoSelector))
+    })
 }

@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Template, Workload, digest, owned_by};
+use super::interface::{TemplateMatch, Workload};
 use crate::api::keys;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
@@ -13,7 +13,10 @@ use crate::api::pod::{Pod, count};
 use crate::api::status::SubStatus;
 use crate::api::workload::{max_surge, replicas, revision, rolling_update_limit, template};
 use crate::api::write::Write;
-use crate::controller::planner::Budget;
+use crate::controller::digest::digest;
+use crate::controller::owner::set_owner;
+use crate::controller::planner::pods::PodBudget;
+use crate::problem::{Problem, ProblemId};
 use crate::release::snapshot::Snapshot;
 use crate::routing::Side;
 
@@ -33,6 +36,17 @@ fn scaled(object: &Value, count: u32) -> Write {
     Write::Replace(object)
 }
 
+fn is_extra(pod: &Pod) -> bool {
+    pod.label(keys::CANARY_DEPLOYMENT).is_some()
+}
+
+/// The pods that a ReplicaSet keeps. It removes its unready ones first.
+fn staying(mut pods: Vec<&Pod>, replicas: u32) -> Vec<&Pod> {
+    pods.sort_by_key(|pod| (!pod.is_ready(), pod.ready_since()));
+    pods.truncate(replicas as usize);
+    pods
+}
+
 impl<'a> Deployment<'a> {
     fn replica_set(&self, side: Side) -> Option<&'a Value> {
         self.snapshot.own_history().find(|set| revision(set) == side.revision(&self.sub) && !set.is_deleting())
@@ -41,6 +55,11 @@ impl<'a> Deployment<'a> {
     fn matching_replica_set(&self) -> Option<&'a Value> {
         let wanted = template(self.object);
         self.snapshot.own_history().find(|set| template(set) == wanted)
+    }
+
+    /// The replicas of the side's ReplicaSet, without those of an extra Deployment.
+    fn own_replicas(&self, side: Side) -> u32 {
+        self.replica_set(side).map_or(0, replicas)
     }
 
     fn extra_name(&self) -> String {
@@ -53,17 +72,19 @@ impl<'a> Deployment<'a> {
 
     fn new_replica_set(&self, count: u32) -> Value {
         let hash = self.sub.pod_template_hash.as_str();
-        let (mut template, mut selector) = (template(self.object), self.object["spec"]["selector"].clone());
+        let mut template = template(self.object);
+        let mut selector = self.object["spec"]["selector"].clone();
         template.set(&["metadata", "labels", keys::POD_TEMPLATE_HASH], hash);
         selector.set(&["matchLabels", keys::POD_TEMPLATE_HASH], hash);
         let name = format!("{}-{hash}", self.object.name());
-        let mut set = self.runner(Kind::ReplicaSet, &name, count, selector, template);
-        set.set(&["metadata", "ownerReferences"], owned_by(self.object));
+        let mut set = self.manifest(Kind::ReplicaSet, &name, count, selector, template);
+        set_owner(&mut set, self.object);
         set
     }
 
     fn new_extra_deployment(&self, count: u32) -> Value {
-        let (mut template, mut selector) = (template(self.object), self.object["spec"]["selector"].clone());
+        let mut template = template(self.object);
+        let mut selector = self.object["spec"]["selector"].clone();
         let strategy = self.snapshot.rollout.strategy();
         let mut patch = strategy.and_then(|s| s.patch_pod_template_metadata.clone()).unwrap_or_default();
         // This label gives its pods a selector and a revision of their own.
@@ -78,12 +99,12 @@ impl<'a> Deployment<'a> {
         if let Some(Value::Array(expressions)) = selector.get_mut("matchExpressions") {
             expressions.retain(|expression| !patch.labels.contains_key(expression["key"].text()));
         }
-        let mut extra = self.runner(Kind::Deployment, &self.extra_name(), count, selector, template);
-        extra.set(&["metadata", "ownerReferences"], owned_by(&self.snapshot.stored));
+        let mut extra = self.manifest(Kind::Deployment, &self.extra_name(), count, selector, template);
+        set_owner(&mut extra, &self.snapshot.stored);
         extra
     }
 
-    fn runner(&self, kind: Kind, name: &str, count: u32, selector: Value, template: Value) -> Value {
+    fn manifest(&self, kind: Kind, name: &str, count: u32, selector: Value, template: Value) -> Value {
         let labels = &template["metadata"]["labels"];
         let min_ready = self.object["spec"]["minReadySeconds"].as_u64().unwrap_or(0);
         json!({
@@ -93,20 +114,21 @@ impl<'a> Deployment<'a> {
         })
     }
 
-    fn scale_own(&self, side: Side, count: u32) -> Result<Write, String> {
+    fn scale_own(&self, side: Side, count: u32) -> Result<Write, Problem> {
         if let Some(set) = self.replica_set(side) {
             return Ok(scaled(set, count));
         }
-        if side == Side::Stable || self.template() != Template::Canary {
+        if side == Side::Stable || self.template_match() != TemplateMatch::Canary {
             let (name, hash) = (self.object.name(), side.revision(&self.sub));
-            return Err(format!(
-                "ReplicaSet {name}-{hash} is gone, so its pods cannot be made; apply a template to release, \
-                 and keep the Deployment's revisionHistoryLimit above 0"
-            ));
+            let cause = format!("its ReplicaSet {name}-{hash} is gone, so the pods of that revision cannot be made");
+            let remedy = "apply a template to release, and keep revisionHistoryLimit above 0";
+            return Err(Problem::new(ProblemId::StuckStep, self.object, cause, remedy));
         }
-        // The native controller would later roll on to an older set of the same template.
-        let twin = self.matching_replica_set().filter(|twin| replicas(twin) == 0);
-        Ok(twin.map_or_else(|| Write::Create(self.new_replica_set(count)), |twin| Write::Delete(twin.clone())))
+        match self.matching_replica_set() {
+            // The native controller would later roll on to an older set of the same template.
+            Some(older) if replicas(older) == 0 => Ok(Write::Delete(older.clone())),
+            _ => Ok(Write::Create(self.new_replica_set(count))),
+        }
     }
 
     fn scale_extra(&self, count: u32) -> Write {
@@ -118,16 +140,16 @@ impl<'a> Deployment<'a> {
     }
 }
 
-impl<'a> Workload for Deployment<'a> {
-    fn template(&self) -> Template {
+impl Workload for Deployment<'_> {
+    fn template_match(&self) -> TemplateMatch {
         let wanted = template(self.object);
         let is_of = |side| self.replica_set(side).is_some_and(|set| template(set) == wanted);
         if is_of(Side::Stable) {
-            Template::Stable
+            TemplateMatch::Stable
         } else if is_of(Side::Canary) || self.template_revision() == self.sub.canary_revision {
-            Template::Canary
+            TemplateMatch::Canary
         } else {
-            Template::Another
+            TemplateMatch::Neither
         }
     }
 
@@ -137,86 +159,92 @@ impl<'a> Workload for Deployment<'a> {
 
     fn template_hash(&self) -> String {
         if self.snapshot.rollout.uses_extra_workload() {
-            let owned = |extra: &Value| self.snapshot.history.iter().find(|set| set.is_owned_by(extra.uid()));
-            return self.extra_deployment().and_then(owned).map(revision).unwrap_or_default().to_owned();
+            let Some(extra) = self.extra_deployment() else { return String::new() };
+            let set = self.snapshot.history.iter().find(|set| set.is_owned_by(extra.uid()));
+            return set.map(revision).unwrap_or_default().to_owned();
         }
-        self.matching_replica_set().map_or_else(|| self.template_revision(), |set| revision(set).to_owned())
+        match self.matching_replica_set() {
+            Some(set) => revision(set).to_owned(),
+            None => self.template_revision(),
+        }
     }
 
     fn wanted(&self, side: Side) -> u32 {
-        let extra = if side == Side::Canary { self.extra() } else { 0 };
-        self.replica_set(side).map_or(0, replicas).saturating_add(extra)
+        let extra = if side == Side::Canary { self.extra_replicas() } else { 0 };
+        self.own_replicas(side).saturating_add(extra)
     }
 
     fn pods(&self, side: Side) -> Vec<&Pod> {
-        let (label, hash) = (keys::POD_TEMPLATE_HASH, side.revision(&self.sub));
-        let running = |pod: &&Pod| pod.label(label) == Some(hash) && !pod.is_leaving();
-        let in_extra = |pod: &&Pod| pod.label(keys::CANARY_DEPLOYMENT).is_some();
-        let (extra, own): (Vec<&Pod>, Vec<&Pod>) = self.snapshot.pods.iter().filter(running).partition(in_extra);
-        // A ReplicaSet removes its unready pods first.
-        let staying = |mut pods: Vec<&'a Pod>, wanted: u32| {
-            pods.sort_by_key(|pod| (!pod.is_ready(), pod.ready_since()));
-            pods.into_iter().take(wanted as usize)
-        };
-        staying(own, self.replica_set(side).map_or(0, replicas)).chain(staying(extra, self.extra())).collect()
+        let hash = side.revision(&self.sub);
+        let running = self
+            .snapshot
+            .pods
+            .iter()
+            .filter(|pod| pod.label(keys::POD_TEMPLATE_HASH) == Some(hash) && !pod.is_leaving());
+        let (extra, own) = running.partition(|pod| is_extra(pod));
+        [staying(own, self.own_replicas(side)), staying(extra, self.extra_replicas())].concat()
     }
 
     fn spare(&self, side: Side) -> u32 {
         // The workload's own set shrinks before the extra Deployment does.
-        let own = self.replica_set(side).map_or(0, replicas);
-        let is_next = |pod: &&Pod| pod.label(keys::CANARY_DEPLOYMENT).is_some() == (own == 0);
-        let ready = count(self.pods(side).into_iter().filter(is_next).filter(|pod| pod.is_ready()));
-        (if own > 0 { own } else { self.wanted(side) }).saturating_sub(ready)
+        let own = self.own_replicas(side);
+        let (wanted, in_extra) = if own > 0 { (own, false) } else { (self.wanted(side), true) };
+        let ready = self.pods(side).into_iter().filter(|pod| pod.is_ready() && is_extra(pod) == in_extra);
+        wanted.saturating_sub(count(ready))
     }
 
-    fn budget(&self) -> Budget {
+    fn budget(&self) -> PodBudget {
         let (total, surge) = (replicas(self.object), max_surge(self.object));
-        let unavailable = rolling_update_limit(self.object, "maxUnavailable");
-        // Unlike every other percentage, this one rounds down.
-        let rounded_down = unavailable.percent().map(|percent| total.saturating_mul(percent) / 100);
-        let unavailable = rounded_down.unwrap_or_else(|| unavailable.of(total)).max(u32::from(surge == 0));
-        let beside = match self.snapshot.rollout.uses_extra_workload() {
-            true if !self.promoting && self.replica_set(Side::Canary).is_none_or(|set| replicas(set) == 0) => total,
-            _ => self.extra(),
+        let limit = rolling_update_limit(self.object, "maxUnavailable");
+        let unavailable = match limit.percent() {
+            // Unlike every other percentage, this one rounds down.
+            Some(percent) => total.saturating_mul(percent) / 100,
+            None => limit.of(total),
         };
-        Budget {
-            most: total.saturating_add(surge).saturating_add(beside),
-            least_ready: total.saturating_sub(unavailable),
+        // With neither surge nor unavailability, no pod could ever move.
+        let unavailable = if surge == 0 { unavailable.max(1) } else { unavailable };
+        let extra_may_grow =
+            self.snapshot.rollout.uses_extra_workload() && !self.promoting && self.own_replicas(Side::Canary) == 0;
+        let beside = if extra_may_grow { total } else { self.extra_replicas() };
+        PodBudget {
+            max_pods: total.saturating_add(surge).saturating_add(beside),
+            min_ready: total.saturating_sub(unavailable),
             grows_first: true,
         }
     }
 
-    fn extra(&self) -> u32 {
+    fn extra_replicas(&self) -> u32 {
         self.extra_deployment().map_or(0, replicas)
     }
 
-    fn scale(&self, side: Side, count: u32) -> Result<Write, String> {
-        let has_own = self.replica_set(side).is_some_and(|set| replicas(set) > 0);
-        let in_extra = self.extra() > 0 || self.snapshot.rollout.uses_extra_workload();
+    fn scale(&self, side: Side, count: u32) -> Result<Write, Problem> {
+        let has_own = self.own_replicas(side) > 0;
+        let in_extra = self.extra_replicas() > 0 || self.snapshot.rollout.uses_extra_workload();
         match side {
             Side::Stable => self.scale_own(side, count),
             Side::Canary if in_extra && !has_own && !self.promoting => Ok(self.scale_extra(count)),
-            Side::Canary => self.scale_own(side, count.saturating_sub(self.extra())),
+            Side::Canary => self.scale_own(side, count.saturating_sub(self.extra_replicas())),
         }
     }
 
-    fn tend(&self) -> Option<Write> {
-        let armed = |set: &&Value| set.annotation(DESIRED_REPLICAS).is_some();
-        let mut set = [Side::Stable, Side::Canary].into_iter().filter_map(|s| self.replica_set(s)).find(armed)?.clone();
+    fn repair(&self) -> Option<Write> {
+        let mut sets = [Side::Stable, Side::Canary].into_iter().filter_map(|side| self.replica_set(side));
+        let mut set = sets.find(|set| set.annotation(DESIRED_REPLICAS).is_some())?.clone();
         set.annotate(DESIRED_REPLICAS, None);
         Some(Write::Replace(set))
     }
 
-    fn remove_stray(&self) -> Option<Write> {
-        let is_stray = |set: &&Value| {
-            replicas(set) > 0
-                && revision(set) != self.sub.stable_revision
-                && revision(set) != self.sub.pod_template_hash
-        };
-        let mut extras = self.snapshot.canary_workloads.iter().filter(|extra| !extra.is_deleting());
+    fn remove_other_revisions(&self) -> Option<Write> {
+        let sides = [self.sub.stable_revision.as_str(), &self.sub.pod_template_hash];
+        let other = self.snapshot.own_history().find(|set| replicas(set) > 0 && !sides.contains(&revision(set)));
         // Were it the only active set, the native controller would scale it up again.
-        let has_sides = self.wanted(Side::Stable) > 0 || self.wanted(Side::Canary) > 0;
-        (self.snapshot.own_history().find(is_stray).filter(|_| has_sides).map(|set| scaled(set, 0)))
-            .or_else(|| extras.find(|extra| extra.name() != self.extra_name()).cloned().map(Write::Delete))
+        if let Some(set) = other
+            && (self.wanted(Side::Stable) > 0 || self.wanted(Side::Canary) > 0)
+        {
+            return Some(scaled(set, 0));
+        }
+        let mut extras = self.snapshot.canary_workloads.iter();
+        let other = extras.find(|extra| !extra.is_deleting() && extra.name() != self.extra_name())?;
+        Some(Write::Delete(other.clone()))
     }
 }

@@ -6,34 +6,36 @@
 use serde_json::{Value, json};
 
 use super::hold::{self, HOLD_PARTITION};
-use super::{Template, Workload};
+use super::interface::{TemplateMatch, Workload};
 use crate::api::keys;
 use crate::api::object::Object;
 use crate::api::pod::{Pod, count};
 use crate::api::status::SubStatus;
 use crate::api::workload::replicas;
 use crate::api::write::Write;
-use crate::controller::planner::Budget;
+use crate::controller::planner::pods::PodBudget;
+use crate::problem::{Problem, ProblemId};
 use crate::release::snapshot::Snapshot;
 use crate::routing::Side;
 
 pub(super) struct StatefulSet<'a> {
     object: &'a Value,
     sub: SubStatus,
-    slots: Vec<Slot<'a>>,
+    ordinals: Vec<Ordinal<'a>>,
 }
 
 /// One ordinal, counted from `spec.ordinals.start` as the partition is.
-struct Slot<'a> {
+struct Ordinal<'a> {
     index: u32,
     pod: Option<&'a Pod>,
     /// The revision that it will run if nothing more is written.
-    fate: &'a str,
+    target_revision: &'a str,
 }
 
-impl<'a> Slot<'a> {
+impl<'a> Ordinal<'a> {
+    /// Its pod, unless that is about to be replaced.
     fn staying(&self) -> Option<&'a Pod> {
-        self.pod.filter(|pod| pod.label(keys::CONTROLLER_REVISION_HASH) == Some(self.fate))
+        self.pod.filter(|pod| pod.label(keys::CONTROLLER_REVISION_HASH) == Some(self.target_revision))
     }
 
     fn is_ready(&self) -> bool {
@@ -45,6 +47,12 @@ impl<'a> Slot<'a> {
 fn partition(object: &Value) -> Option<u64> {
     let strategy = &object["spec"]["updateStrategy"];
     (strategy["type"] != "OnDelete").then(|| strategy["rollingUpdate"]["partition"].as_u64().unwrap_or(0))
+}
+
+/// The pod's ordinal, counted from `start`.
+fn index_of(pod: &Pod, start: u64) -> Option<usize> {
+    let ordinal: u64 = pod.metadata.name.rsplit('-').next()?.parse().ok()?;
+    usize::try_from(ordinal.checked_sub(start)?).ok()
 }
 
 fn delete(pod: &Pod) -> Write {
@@ -60,40 +68,41 @@ fn delete(pod: &Pod) -> Write {
 impl<'a> StatefulSet<'a> {
     pub(super) fn read(snapshot: &'a Snapshot, object: &'a Value, sub: SubStatus) -> StatefulSet<'a> {
         let (current, update) = (object["status"]["currentRevision"].text(), object["status"]["updateRevision"].text());
-        let mut slots: Vec<Slot<'a>> =
-            (0..replicas(object).min(HOLD_PARTITION)).map(|index| Slot { index, pod: None, fate: "" }).collect();
+        let mut ordinals: Vec<Ordinal<'a>> = (0..replicas(object).min(HOLD_PARTITION))
+            .map(|index| Ordinal { index, pod: None, target_revision: "" })
+            .collect();
         let start = object["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
         for pod in snapshot.pods.iter().filter(|pod| !pod.is_leaving()) {
-            let ordinal = pod.metadata.name.rsplit('-').next().and_then(|digits| digits.parse::<u64>().ok());
-            let index = ordinal.and_then(|ordinal| usize::try_from(ordinal.checked_sub(start)?).ok());
-            if let Some(slot) = index.and_then(|index| slots.get_mut(index)) {
-                slot.pod = Some(pod);
+            if let Some(index) = index_of(pod, start)
+                && let Some(ordinal) = ordinals.get_mut(index)
+            {
+                ordinal.pod = Some(pod);
             }
         }
-        for slot in &mut slots {
-            let running = slot.pod.and_then(|pod| pod.label(keys::CONTROLLER_REVISION_HASH));
-            slot.fate = match partition(object) {
+        for ordinal in &mut ordinals {
+            let running = ordinal.pod.and_then(|pod| pod.label(keys::CONTROLLER_REVISION_HASH));
+            ordinal.target_revision = match partition(object) {
                 None => running.unwrap_or(update),
-                Some(partition) if u64::from(slot.index) >= partition => update,
+                Some(partition) if u64::from(ordinal.index) >= partition => update,
                 Some(_) => running.unwrap_or(current),
             };
         }
-        StatefulSet { object, sub, slots }
+        StatefulSet { object, sub, ordinals }
     }
 
     fn revision(&self, field: &str) -> &'a str {
         self.object["status"][field].text()
     }
 
-    fn side(&self, side: Side) -> impl DoubleEndedIterator<Item = &Slot<'a>> {
-        self.slots.iter().filter(move |slot| slot.fate == side.revision(&self.sub))
+    fn side(&self, side: Side) -> impl DoubleEndedIterator<Item = &Ordinal<'a>> {
+        self.ordinals.iter().filter(move |ordinal| ordinal.target_revision == side.revision(&self.sub))
     }
 
     /// The pod that the side gives up next. An unready canary goes first: it can block every pod above it.
-    fn next_to_go(&self, side: Side) -> Option<&Slot<'a>> {
+    fn next_to_go(&self, side: Side) -> Option<&Ordinal<'a>> {
         match side {
             Side::Stable => self.side(side).next_back(),
-            Side::Canary => self.side(side).min_by_key(|slot| slot.is_ready()),
+            Side::Canary => self.side(side).min_by_key(|ordinal| ordinal.is_ready()),
         }
     }
 
@@ -103,35 +112,37 @@ impl<'a> StatefulSet<'a> {
         Write::Replace(object)
     }
 
-    fn to_canary(&self, slot: &Slot<'a>) -> Option<Write> {
-        (self.template() == Template::Canary).then(|| self.with_strategy(hold::partition(slot.index)))
+    fn to_canary(&self, ordinal: &Ordinal<'a>) -> Option<Write> {
+        (self.template_match() == TemplateMatch::Canary).then(|| self.with_strategy(hold::partition(ordinal.index)))
     }
 
-    fn to_stable(&self, slot: &Slot<'a>) -> Option<Write> {
+    fn to_stable(&self, ordinal: &Ordinal<'a>) -> Option<Write> {
         let partition = partition(self.object);
-        if self.template() == Template::Stable {
+        if self.template_match() == TemplateMatch::Stable {
             if partition.is_some() {
                 return Some(self.with_strategy(json!({"type": "OnDelete"})));
             }
         } else if self.revision("currentRevision") != self.sub.stable_revision {
             return None;
-        } else if partition.is_none_or(|partition| partition <= u64::from(slot.index)) {
-            let is_last = self.slots.last().is_some_and(|last| last.index == slot.index);
-            return Some(self.with_strategy(hold::partition(if is_last { HOLD_PARTITION } else { slot.index + 1 })));
+        } else if partition.is_none_or(|partition| partition <= u64::from(ordinal.index)) {
+            let is_last = self.ordinals.last().is_some_and(|last| last.index == ordinal.index);
+            return Some(self.with_strategy(hold::partition(if is_last { HOLD_PARTITION } else { ordinal.index + 1 })));
         }
-        slot.pod.map(delete)
+        ordinal.pod.map(delete)
     }
 }
 
 impl Workload for StatefulSet<'_> {
-    fn template(&self) -> Template {
-        match self.revision("updateRevision") {
-            _ if self.object["status"]["observedGeneration"] != self.object["metadata"]["generation"] => {
-                Template::Unknown
-            }
-            update if update == self.sub.stable_revision => Template::Stable,
-            update if update == self.sub.canary_revision => Template::Canary,
-            _ => Template::Another,
+    fn template_match(&self) -> TemplateMatch {
+        let update = self.revision("updateRevision");
+        if self.object["status"]["observedGeneration"] != self.object["metadata"]["generation"] {
+            TemplateMatch::Unobserved
+        } else if update == self.sub.stable_revision {
+            TemplateMatch::Stable
+        } else if update == self.sub.canary_revision {
+            TemplateMatch::Canary
+        } else {
+            TemplateMatch::Neither
         }
     }
 
@@ -148,47 +159,46 @@ impl Workload for StatefulSet<'_> {
     }
 
     fn pods(&self, side: Side) -> Vec<&Pod> {
-        self.side(side).filter_map(Slot::staying).collect()
+        self.side(side).filter_map(Ordinal::staying).collect()
     }
 
     fn spare(&self, side: Side) -> u32 {
-        u32::from(self.next_to_go(side).is_some_and(|slot| !slot.is_ready()))
+        u32::from(self.next_to_go(side).is_some_and(|ordinal| !ordinal.is_ready()))
     }
 
-    fn budget(&self) -> Budget {
+    fn budget(&self) -> PodBudget {
         let total = replicas(self.object);
-        Budget { most: total, least_ready: total.saturating_sub(1), grows_first: false }
+        PodBudget { max_pods: total, min_ready: total.saturating_sub(1), grows_first: false }
     }
 
-    fn extra(&self) -> u32 {
+    fn extra_replicas(&self) -> u32 {
         0
     }
 
-    fn scale(&self, side: Side, count: u32) -> Result<Write, String> {
-        let slot = self.next_to_go(side).filter(|_| count < self.wanted(side));
-        let write =
-            slot.and_then(|slot| if side == Side::Stable { self.to_canary(slot) } else { self.to_stable(slot) });
+    fn scale(&self, side: Side, count: u32) -> Result<Write, Problem> {
+        let write = match self.next_to_go(side) {
+            Some(_) if count >= self.wanted(side) => None,
+            Some(ordinal) if side == Side::Stable => self.to_canary(ordinal),
+            Some(ordinal) => self.to_stable(ordinal),
+            None => None,
+        };
         write.ok_or_else(|| {
-            format!(
-                "StatefulSet {} can no longer make pods of revision {}, since its currentRevision is {}; \
-                 roll back, or go on to the last step",
-                self.object.name(),
-                self.sub.stable_revision,
-                self.revision("currentRevision"),
-            )
+            let (stable, current) = (&self.sub.stable_revision, self.revision("currentRevision"));
+            let cause =
+                format!("it can no longer make pods of revision {stable}, since its currentRevision is {current}");
+            Problem::new(ProblemId::StuckStep, self.object, cause, "roll back, or go on to the last step")
         })
     }
 
-    fn tend(&self) -> Option<Write> {
+    fn repair(&self) -> Option<Write> {
         // An `OrderedReady` set waits for a broken pod for ever, even one that it is about to replace.
-        let doomed = self.slots.iter().filter(|slot| slot.staying().is_none());
-        doomed.filter_map(|slot| slot.pod).find(|pod| !pod.is_ready()).map(delete)
+        let outdated = self.ordinals.iter().filter(|ordinal| ordinal.staying().is_none());
+        outdated.filter_map(|ordinal| ordinal.pod).find(|pod| !pod.is_ready()).map(delete)
     }
 
-    fn remove_stray(&self) -> Option<Write> {
+    fn remove_other_revisions(&self) -> Option<Write> {
         let sides = [self.sub.stable_revision.as_str(), &self.sub.pod_template_hash];
-        let strays = self.slots.iter().filter(|slot| !sides.contains(&slot.fate));
-        let stray = strays.min_by_key(|slot| slot.is_ready())?;
-        self.to_stable(stray)
+        let others = self.ordinals.iter().filter(|ordinal| !sides.contains(&ordinal.target_revision));
+        self.to_stable(others.min_by_key(|ordinal| ordinal.is_ready())?)
     }
 }

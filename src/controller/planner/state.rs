@@ -1,0 +1,132 @@
+//! A release in numbers: where it should stand, and where it stands.
+
+use crate::api::status::PodLoads;
+use crate::problem::Problem;
+use crate::routing::{Side, Split};
+
+/// The pods that each side should have, and how the routes should divide the traffic.
+pub(crate) struct DesiredState {
+    pub(crate) stable: u32,
+    pub(crate) canary: u32,
+    pub(crate) split: Split,
+    /// How many canary pods may stay unready.
+    pub(crate) tolerance: u32,
+    /// Why this is less than the Rollout asks for.
+    pub(crate) limited_by: Option<Problem>,
+}
+
+/// One side's pods.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct SidePods {
+    /// Those that the side has or is about to have.
+    pub(crate) wanted: u32,
+    /// Ready, reachable by the routes, and not about to be removed.
+    pub(crate) ready: u32,
+    /// Those that have been Ready for the grace period.
+    pub(crate) settled: u32,
+    /// How many can go without losing a Ready one. Weights do not depend on this.
+    pub(crate) spare: u32,
+    /// Some pod is unready, and not merely starting. Weights do not depend on this.
+    pub(crate) unhealthy: bool,
+}
+
+/// What the VirtualServices give the canary. They are written one at a time, so they can differ.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct CurrentRoutes {
+    pub(crate) highest_weight: u32,
+    pub(crate) lowest_weight: u32,
+    /// A match step's rules are in place.
+    pub(crate) has_match_rules: bool,
+    /// Every VirtualService has the desired split.
+    pub(crate) are_desired: bool,
+    /// The subsets or Services have had the grace period to reach the proxies.
+    pub(crate) selectors_settled: bool,
+    /// So have the VirtualServices.
+    pub(crate) routes_settled: bool,
+}
+
+pub(crate) struct ObservedState {
+    pub(crate) stable: SidePods,
+    pub(crate) canary: SidePods,
+    /// `None` when nothing is routed, and traffic follows the pods.
+    pub(crate) routes: Option<CurrentRoutes>,
+    /// What a pod of each side carried before the move under way.
+    pub(crate) load_before: PodLoads,
+}
+
+/// The canary's percentage of the requests that no match rule takes.
+pub(crate) fn canary_weight(split: &Split) -> u32 {
+    match split {
+        Split::Weight(weight) => *weight,
+        Split::Matches { .. } => 0,
+    }
+}
+
+impl DesiredState {
+    pub(crate) fn pods(&self, side: Side) -> u32 {
+        match side {
+            Side::Stable => self.stable,
+            Side::Canary => self.canary,
+        }
+    }
+
+    /// The Ready pods that the side needs for this state to count as reached.
+    pub(crate) fn needed(&self, side: Side) -> u32 {
+        match side {
+            Side::Stable => self.stable,
+            Side::Canary => self.canary.saturating_sub(self.tolerance).max(self.canary.min(1)),
+        }
+    }
+
+    pub(crate) fn weight(&self, side: Side) -> u32 {
+        match side {
+            Side::Stable => 100 - canary_weight(&self.split),
+            Side::Canary => canary_weight(&self.split),
+        }
+    }
+
+    pub(super) fn routes_to_canary(&self) -> bool {
+        self.split != Split::Weight(0)
+    }
+}
+
+impl CurrentRoutes {
+    /// The most that any VirtualService gives the side.
+    pub(crate) fn weight(&self, side: Side) -> u32 {
+        match side {
+            Side::Stable => 100 - self.lowest_weight,
+            Side::Canary => self.highest_weight,
+        }
+    }
+
+    pub(crate) fn reach(&self, side: Side) -> bool {
+        self.weight(side) > 0 || (side == Side::Canary && self.has_match_rules)
+    }
+
+    pub(crate) fn are_settled(&self) -> bool {
+        self.selectors_settled && self.routes_settled
+    }
+}
+
+impl ObservedState {
+    pub(crate) fn pods(&self, side: Side) -> SidePods {
+        match side {
+            Side::Stable => self.stable,
+            Side::Canary => self.canary,
+        }
+    }
+
+    /// Whether the last change to the routes, if any, has had time to reach the proxies.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.routes.is_none_or(|routes| routes.are_settled())
+    }
+
+    pub(crate) fn has_reached(&self, desired: &DesiredState) -> bool {
+        let has_pods = self.stable.wanted == desired.stable
+            && self.canary.wanted == desired.canary
+            && self.canary.ready >= desired.needed(Side::Canary);
+        let Some(routes) = self.routes else { return has_pods };
+        let stable_serves = self.stable.ready > 0 || !routes.reach(Side::Stable) || !desired.routes_to_canary();
+        has_pods && routes.are_desired && routes.are_settled() && stable_serves
+    }
+}

@@ -1,0 +1,98 @@
+//! What the status notes when a release turns to another step, or to its end.
+
+use serde_json::json;
+
+use super::context::ReconcileContext;
+use super::converge::Convergence;
+use super::status::StatusBuilder;
+use crate::api::rollout::{Rollout, Step};
+use crate::api::status::{FinalisingStep, Progress, StepState};
+use crate::controller::decision::PlannedWrite;
+use crate::controller::digest::digest;
+use crate::controller::workload::hold;
+
+/// Changes when the step is edited in a way that moves pods or traffic.
+pub(super) fn step_hash(step: &Step) -> String {
+    digest(json!([step.replicas, step.traffic, step.matches, step.request_header_modifier]))
+}
+
+pub(super) fn last_step(rollout: &Rollout) -> i64 {
+    i64::try_from(rollout.steps().len()).unwrap_or(i64::MAX)
+}
+
+/// `nextStepIndex` when nobody asks for a jump.
+pub(super) fn default_next_step(rollout: &Rollout, index: i64) -> i64 {
+    if index < last_step(rollout) { index + 1 } else { -1 }
+}
+
+/// Notes where a move to another desired state starts from.
+fn begin_move(context: &ReconcileContext, status: &mut StatusBuilder) {
+    status.rollscope.load_before = Some(context.pod_loads());
+    status.rollscope.routed_at = None;
+}
+
+pub(super) fn begin_step(context: &ReconcileContext, index: i64, status: &mut StatusBuilder) {
+    let rollout = &context.snapshot.rollout;
+    begin_move(context, status);
+    status.rollscope.awaiting_start = false;
+    status.sub.current_step_index = index;
+    status.sub.next_step_index = default_next_step(rollout, index);
+    status.sub.rollout_hash = rollout.step(index).map(step_hash).unwrap_or_default();
+    status.set_step_state(StepState::BeforeStepUpgrade);
+    status.record("StepStarted", format!("Step {index} of {} started", last_step(rollout)));
+}
+
+/// The step has to be reached again, and a timed pause starts afresh.
+pub(super) fn rerun_step(status: &mut StatusBuilder) {
+    status.rollscope.routed_at = None;
+    status.set_step_state(StepState::StepUpgrade);
+}
+
+pub(super) fn restart_for_newer_revision(context: &ReconcileContext, status: &mut StatusBuilder) {
+    begin_move(context, status);
+    status.set_progress(Progress::Initializing);
+    status.set_finalising_step(FinalisingStep::None);
+    status.set_step_state(StepState::BeforeStepUpgrade);
+    status.record("Superseded", "A newer revision arrived; removing the present canary first");
+}
+
+pub(super) fn begin_promotion(context: &ReconcileContext, status: &mut StatusBuilder) {
+    begin_move(context, status);
+    status.rollscope.awaiting_start = false;
+    status.set_progress(Progress::Finalising);
+    status.set_finalising_step(FinalisingStep::Promote);
+    status.record("Promoting", "Promoting the new revision to every pod");
+}
+
+pub(super) fn begin_rollback(context: &ReconcileContext, status: &mut StatusBuilder) {
+    begin_move(context, status);
+    status.rollscope.awaiting_start = false;
+    status.rollscope.rolled_back.clone_from(&status.sub.canary_revision);
+    status.set_progress(Progress::Cancelling);
+    status.set_finalising_step(FinalisingStep::None);
+    status.record("RollingBack", format!("Rolling back to revision {}", status.sub.stable_revision));
+}
+
+/// Ends a release whose pods we cannot move, and leaves them to the workload's own controller.
+pub(super) fn abandon(reason: impl std::fmt::Display, status: &mut StatusBuilder) {
+    if status.common.progress() != Some(Progress::Cancelling) {
+        status.set_progress(Progress::Finalising);
+    }
+    status.set_finalising_step(FinalisingStep::Unpin);
+    status.record("HandedOver", format!("Restoring your routes, and leaving the pods as they are. {reason}"));
+}
+
+/// Like `write_or_report`, but a Rollout that is disabled or deleted does not wait for the impossible.
+pub(super) fn continue_or_abandon(
+    rollout: &Rollout,
+    convergence: Convergence,
+    status: &mut StatusBuilder,
+) -> Option<PlannedWrite> {
+    match convergence {
+        Convergence::Impossible(problem) if !hold::is_active(rollout) => {
+            abandon(problem, status);
+            None
+        }
+        convergence => convergence.write_or_report(status),
+    }
+}

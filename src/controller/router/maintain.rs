@@ -1,0 +1,85 @@
+//! All that comes before a move of pods or weights: a cut, repairs, selectors, renames and the user's new rules.
+
+use super::interface::{RouteUpkeep, RouterInput};
+use super::objects::RoutingObjects;
+use super::selectors::{self, WantedSelectors};
+use super::{cut, resets, virtual_services};
+use crate::api::object::Object;
+use crate::api::status::RouteResets;
+use crate::controller::decision::{PlannedWrite, RolloutEvent};
+use crate::controller::planner::state::{DesiredState, canary_weight};
+use crate::problem::Problem;
+use crate::routing::{Side, Split};
+
+/// The most urgent comes first. An error is something that no write of ours can mend.
+pub(crate) fn routes(
+    objects: &RoutingObjects,
+    input: &RouterInput,
+    desired: &DesiredState,
+    resets: &mut Option<RouteResets>,
+) -> Result<RouteUpkeep, Problem> {
+    let routes = virtual_services::current(objects, input, &desired.split).unwrap_or_default();
+    if let Some(write) = cut::next_write(objects, input, &routes)? {
+        return Ok(RouteUpkeep::Write(write));
+    }
+    if let Some(upkeep) = resets::postpone_repair(objects, input, &routes, resets) {
+        return Ok(upkeep);
+    }
+
+    // Callers that go around the routes use the stable side too, so it is unpinned before its last pod goes.
+    let stable_is_leaving = desired.stable == 0 && desired.weight(Side::Stable) == 0 && !routes.reach(Side::Stable);
+    let pin_stable = !stable_is_leaving && (objects.is_pinned() || stable_may_take_traffic(objects, input));
+    let wanted = WantedSelectors { pin_stable, define_canary: desired.canary > 0, promote: false };
+    if let Some(write) = selectors::next_write(objects, wanted)? {
+        return Ok(RouteUpkeep::Write(write.into()));
+    }
+
+    if let Some(unrouted) = objects.unrouted() {
+        let split = if routes.selectors_settled { first_split(objects, input, desired) } else { None };
+        let write = virtual_services::next_write(objects, |now| if now.is_none() { split.clone() } else { None })?;
+        let Some(write) = write else { return Ok(RouteUpkeep::Waiting) };
+        let is_repair = resets.is_some_and(|resets| resets.pending);
+        let message = format!("Repaired VirtualService {}", unrouted.name());
+        let event = is_repair.then(|| RolloutEvent::normal("RoutesRepaired", message));
+        return Ok(RouteUpkeep::Write(PlannedWrite { write, event }));
+    }
+
+    // A weight that was zeroed by hand is never written again.
+    if objects.zeroed().is_some() {
+        return Ok(RouteUpkeep::Done);
+    }
+    // Writing the same split again takes in new names, new retries and the user's new rules.
+    match virtual_services::next_write(objects, |now| now.filter(|split| has_pods_for(input, split)).cloned())? {
+        Some(write) => Ok(RouteUpkeep::Write(write.into())),
+        None => Ok(RouteUpkeep::Done),
+    }
+}
+
+/// Whether each side to which `split` sends requests has a Ready pod.
+fn has_pods_for(input: &RouterInput, split: &Split) -> bool {
+    (input.stable.ready > 0 || *split == Split::Weight(100)) && (input.canary.ready > 0 || *split == Split::Weight(0))
+}
+
+/// With no Ready pod anywhere, routing to stable loses nothing, and lets a fix be released.
+fn stable_may_take_traffic(objects: &RoutingObjects, input: &RouterInput) -> bool {
+    input.stable.ready > 0 || !objects.snapshot.pods.iter().any(|pod| pod.is_ready())
+}
+
+/// The split for a VirtualService that has none of ours. `None` if every split would lose requests.
+fn first_split(objects: &RoutingObjects, input: &RouterInput, desired: &DesiredState) -> Option<Split> {
+    let last_weight = canary_weight(&virtual_services::last_split(objects, input));
+    let canary_serves = input.canary.ready > 0 && objects.defines_canary();
+    if input.stable.ready == 0 {
+        if canary_serves && last_weight == 100 {
+            return Some(Split::Weight(100));
+        }
+        return stable_may_take_traffic(objects, input).then_some(Split::Weight(0));
+    }
+    if !canary_serves || input.is_cut {
+        return Some(Split::Weight(0));
+    }
+    if input.has_reached_split && input.canary.settled >= desired.needed(Side::Canary) {
+        return Some(desired.split.clone());
+    }
+    Some(Split::Weight(last_weight.min(desired.weight(Side::Canary))))
+}

@@ -1,0 +1,99 @@
+//! Finds a release's routing objects in the snapshot, and the parameters to write them with.
+
+use serde_json::Value;
+
+use super::interface::SideRevisions;
+use super::objects::{ManagedVirtualService, RoutingObjects, other_editor};
+use super::selectors;
+use crate::api::kind::Kind;
+use crate::api::object::Object;
+use crate::api::rollout::Rollout;
+use crate::controller::clock::Clock;
+use crate::problem::{Problem, ProblemId};
+use crate::release::snapshot::Snapshot;
+use crate::routing::{self, RouteTarget, subsets, virtual_service};
+
+/// `None` when the Rollout routes nothing.
+pub(crate) fn routing_objects<'a>(
+    snapshot: &'a Snapshot,
+    clock: &'a Clock,
+    revisions: SideRevisions,
+) -> Result<Option<RoutingObjects<'a>>, Problem> {
+    let Some(routing) = snapshot.rollout.traffic_routing() else { return Ok(None) };
+    let (target, bad_params) = match RouteTarget::of(&snapshot.rollout) {
+        Ok(target) => (target, None),
+        Err(problem) => match original_target(&snapshot.rollout) {
+            Some(target) => (target, Some(problem)),
+            None => return Err(problem),
+        },
+    };
+    let Some(service) = &snapshot.service else {
+        return Err(does_not_exist(snapshot, Kind::Service, &routing.service, "trafficRoutings.service"));
+    };
+    let mut destination_rule = None;
+    if target.subsets {
+        if let Some(problem) = missing_reference(snapshot, Kind::DestinationRule, &snapshot.destination_rules) {
+            return Err(problem);
+        }
+        destination_rule = snapshot.destination_rules.get(subsets::pick(&snapshot.destination_rules, &target)?);
+    }
+    for object in snapshot.virtual_services.iter().chain([destination_rule.unwrap_or(service)]) {
+        if let Some(other) = other_editor(snapshot, object) {
+            let cause = format!("it is in use by the release of Rollout {other}");
+            return Err(Problem::new(ProblemId::StuckStep, object, cause, "wait for that release to end"));
+        }
+    }
+    let mut virtual_services = Vec::new();
+    for object in snapshot.virtual_services.iter().filter(|object| !only_delegates(object, &target)) {
+        let (written, drift) = (virtual_service::written(object), virtual_service::drift(object));
+        virtual_services.push(ManagedVirtualService { object, written, drift });
+    }
+    let mut objects = RoutingObjects {
+        snapshot,
+        clock,
+        revisions,
+        target,
+        service,
+        destination_rule,
+        virtual_services,
+        missing: missing_reference(snapshot, Kind::VirtualService, &snapshot.virtual_services),
+        bad_params,
+    };
+    keep_earlier_params_if_bad(&mut objects);
+    Ok(Some(objects))
+}
+
+/// What to route by the parameters that the release began with.
+fn original_target(rollout: &Rollout) -> Option<RouteTarget> {
+    let original = rollout.clone().with_params(&rollout.original_routing()?.additional_params);
+    RouteTarget::of(&original).ok()
+}
+
+/// Parameters that cannot be applied must not stop a cut or a rollback, so those in use are kept.
+fn keep_earlier_params_if_bad(objects: &mut RoutingObjects) {
+    let Some(written) = objects.written_routes().next().cloned() else { return };
+    if objects.bad_params.is_none() {
+        objects.bad_params = selectors::check_rename(objects, &written.names).err();
+    }
+    if let Some(problem) = &mut objects.bad_params {
+        problem.cause.push_str(", so the release keeps its earlier parameters");
+        objects.target.names = written.names;
+        objects.target.retries = written.retries;
+    }
+}
+
+fn only_delegates(object: &Value, target: &RouteTarget) -> bool {
+    object["spec"]["http"].items().iter().any(|rule| rule.get("delegate").is_some())
+        && routing::read::destinations(object, target).is_empty()
+}
+
+fn missing_reference(snapshot: &Snapshot, kind: Kind, present: &[Value]) -> Option<Problem> {
+    let mut names = snapshot.rollout.traffic_routing()?.names(kind);
+    let name = names.find(|name| present.iter().all(|object| object.name() != *name))?;
+    Some(does_not_exist(snapshot, kind, name, "customNetworkRefs"))
+}
+
+fn does_not_exist(snapshot: &Snapshot, kind: Kind, name: &str, field: &str) -> Problem {
+    let (cause, remedy) = (format!("{kind} {name} does not exist"), format!("create it, or correct {field}"));
+    Problem::new(ProblemId::MissingReference, snapshot.rollout.object_name(), cause, remedy)
+}

@@ -1,0 +1,100 @@
+//! Reads and writes the split in a release's VirtualServices.
+
+use super::interface::RouterInput;
+use super::objects::{ManagedVirtualService, RoutingObjects};
+use crate::api::write::Write;
+use crate::controller::planner::state::{CurrentRoutes, canary_weight};
+use crate::controller::planner::weights::RouteChange;
+use crate::problem::Problem;
+use crate::routing::{RouteTarget, Side, Split, virtual_service};
+
+/// The split that we last wrote. If every record of it is lost, the pods tell which side had the traffic.
+pub(crate) fn last_split(objects: &RoutingObjects, input: &RouterInput) -> Split {
+    match objects.written_routes().next() {
+        Some(written) => written.split.clone(),
+        None if input.stable.wanted == 0 && input.canary.ready > 0 => Split::Weight(100),
+        None => Split::Weight(0),
+    }
+}
+
+/// What the VirtualServices do, or did before they were reset. `None` if there is none.
+pub(crate) fn current(objects: &RoutingObjects, input: &RouterInput, desired: &Split) -> Option<CurrentRoutes> {
+    let last = last_split(objects, input);
+    let splits =
+        objects.virtual_services.iter().map(|managed| managed.written.as_ref().map_or(&last, |written| &written.split));
+    Some(CurrentRoutes {
+        highest_weight: splits.clone().map(canary_weight).max()?,
+        lowest_weight: splits.clone().map(canary_weight).min()?,
+        has_match_rules: splits.clone().any(|split| matches!(split, Split::Matches { .. })),
+        are_desired: splits.clone().all(|split| split == desired),
+        selectors_settled: objects.selectors_settled(),
+        routes_settled: objects.routes_settled(),
+    })
+}
+
+/// Whether every VirtualService that exists could take `split`. Nothing is written.
+pub(crate) fn check(objects: &RoutingObjects, split: &Split) -> Result<(), Problem> {
+    for managed in &objects.virtual_services {
+        virtual_service::write(managed.object, &objects.target, split)?;
+    }
+    Ok(())
+}
+
+/// The same, and none may be missing.
+pub(crate) fn check_all(objects: &RoutingObjects, split: &Split) -> Result<(), Problem> {
+    match &objects.missing {
+        Some(problem) => Err(problem.clone()),
+        None => check(objects, split),
+    }
+}
+
+/// Whether none of them has our edits, and they cannot take any under the subset names that the release began with.
+pub(crate) fn cannot_start(objects: &RoutingObjects) -> bool {
+    objects.virtual_services.iter().all(|managed| managed.in_effect().is_none())
+        && check(objects, &Split::Weight(0)).is_err()
+}
+
+/// The next write that makes the planner's change.
+pub(crate) fn change(objects: &RoutingObjects, change: RouteChange, desired: &Split) -> Result<Option<Write>, Problem> {
+    next_write(objects, |now| match (change, now?) {
+        (RouteChange::Lower(to), Split::Weight(weight)) if *weight <= to => None,
+        (RouteChange::Raise(to), now) if canary_weight(now) >= to => None,
+        (RouteChange::Lower(to) | RouteChange::Raise(to), _) => Some(Split::Weight(to)),
+        (RouteChange::ToDesired, _) => Some(desired.clone()),
+    })
+}
+
+/// The next write that gives a VirtualService the split that `choose` picks for it, if it picks one.
+///
+/// `choose` is given the split in effect, or `None` for a VirtualService without our edits.
+pub(super) fn next_write(
+    objects: &RoutingObjects,
+    choose: impl Fn(Option<&Split>) -> Option<Split>,
+) -> Result<Option<Write>, Problem> {
+    for managed in &objects.virtual_services {
+        let Some(split) = choose(managed.in_effect().map(|written| &written.split)) else { continue };
+        let wanted = virtual_service::write(managed.object, &target_for(objects, managed), &split)?;
+        if let Some(write) = objects.replace_if_changed(managed.object, wanted) {
+            return Ok(Some(write));
+        }
+    }
+    Ok(None)
+}
+
+/// Routes move to a renamed subset only once the proxies know it.
+fn target_for(objects: &RoutingObjects, managed: &ManagedVirtualService) -> RouteTarget {
+    let is_known = |side| objects.selectors_settled() && objects.defines(objects.target.names.of(side), side);
+    let mut target = objects.target.clone();
+    let written = managed.in_effect();
+    if !is_known(Side::Stable) {
+        let names = written.map_or(&objects.target.original_names, |written| &written.names);
+        target.names.stable.clone_from(&names.stable);
+    }
+    if let Some(written) = written
+        && written.split != Split::Weight(0)
+        && !is_known(Side::Canary)
+    {
+        target.names.canary.clone_from(&written.names.canary);
+    }
+    target
+}
