@@ -43,7 +43,7 @@ pub(crate) fn draw(canvas: &mut Canvas, area: Rect, context: &ReleaseContext, ta
     let is_wide = area.width >= 150;
     let is_tall = area.height >= 30;
     let width = if is_wide { area.width / 2 } else { area.width };
-    let summary = summary_lines(theme, view, width - 4, is_tall);
+    let summary = summary_lines(context, width - 4, is_tall);
     let summary_height = cells(summary.len() + 2).min(area.height / 2).max(4);
     let verdict = labels::verdict(theme, view.verdict(now), width - 4);
     let shares_height = shares::HEIGHT + cells(verdict.len().min(2));
@@ -63,14 +63,17 @@ pub(crate) fn draw(canvas: &mut Canvas, area: Rect, context: &ReleaseContext, ta
     tabs.draw(canvas, tabs_area, context)
 }
 
-fn summary_lines(theme: &Theme, view: &ReleaseView, width: u16, is_tall: bool) -> Vec<Line<'static>> {
+fn summary_lines(context: &ReleaseContext, width: u16, is_tall: bool) -> Vec<Line<'static>> {
+    let ReleaseContext { theme, snapshot, view, .. } = *context;
     let mut lines = vec![workload_line(theme, view)];
     if is_tall {
         lines.push(Line::default());
     }
     lines.extend(steps::lines(theme, &view.steps, width.into(), is_tall));
     let shows_message = matches!(view.state, ReleaseState::Stuck | ReleaseState::NotReady);
-    let repeats_message = |id| shows_message && id == ProblemId::StuckStep;
+    // The worst error gets a line, unless it is what the controller's message reports.
+    let reported = snapshot.rollout.status.rollscope.as_ref().and_then(|status| Some(status.problem.as_ref()?.id));
+    let repeats_message = |id| shows_message && (id == ProblemId::StuckStep || Some(id) == reported);
     if let Some(worst) = view.findings().iter().find(|finding| finding.is_error() && !repeats_message(finding.id)) {
         lines.push(theme.line(Role::Bad, format!("{} {}: {}", icon(Role::Bad), worst.object, worst.message())));
     }
