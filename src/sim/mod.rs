@@ -115,11 +115,6 @@ impl World {
         self.queue.extend(self.pods.keys().cloned());
     }
 
-    #[cfg(test)]
-    pub(crate) fn apply(&mut self, write: &Write) -> Result<Arc<Value>, store::Refusal> {
-        self.write(write.clone())
-    }
-
     /// Lets one of Kubernetes' controllers make one move; `pick` chooses among those that have work.
     /// False when none has.
     pub(crate) fn step(&mut self, pick: usize) -> bool {

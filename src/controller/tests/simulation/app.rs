@@ -5,34 +5,65 @@ use serde_json::{Value, json};
 
 use crate::api::kind::Kind;
 use crate::api::object::Object;
+use crate::api::pod::Pod;
 use crate::api::write::Write;
 use crate::sim::{Image, World};
 
 pub(super) const NAMESPACE: &str = "shop";
 pub(super) const NAME: &str = "web";
+/// A second application, whose Rollout names the first one's VirtualService.
+pub(super) const SECOND: &str = "api";
+/// A subset of the user's that the Rollout's parameters do not name.
+pub(super) const OTHER_SUBSET: &str = "live";
+/// A pod label that holds the image, in the applications that have it.
+pub(super) const VERSION_LABEL: &str = "version";
 pub(super) const GRACE: i64 = 2;
 /// Images that start quickly or slowly, and one that never does.
 pub(super) const GOOD: [&str; 4] = ["v1", "v2", "v3", "slow"];
 pub(super) const CRASHING: &str = "crash";
 
+#[derive(Clone)]
 pub(super) struct App {
     pub(super) kind: Kind,
     pub(super) workload: Value,
     pub(super) rollout: Value,
     /// The Service and the Istio objects.
     pub(super) network: Vec<Value>,
+    /// The subset that the user's routes name until they are turned to another. Null if they name none.
+    pub(super) routed_subset: Value,
+    /// The second application's Deployment, Service and Rollout, if there is one.
+    pub(super) second: Vec<Value>,
 }
 
 impl std::fmt::Debug for App {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let specs = [&self.workload, &self.rollout].into_iter().chain(&self.network);
-        specs.into_iter().try_for_each(|object| writeln!(f, "{} {}", object["kind"].text(), object["spec"]))
+        for object in [&self.workload, &self.rollout].into_iter().chain(&self.network) {
+            writeln!(f, "{} {}", object["kind"].text(), object["spec"])?;
+        }
+        Ok(())
     }
 }
 
 fn object(kind: Kind, spec: Value) -> Value {
     let metadata = json!({"name": NAME, "namespace": NAMESPACE});
     json!({"apiVersion": kind.api_version(), "kind": kind.to_string(), "metadata": metadata, "spec": spec})
+}
+
+/// The image in the template of a workload or a ReplicaSet.
+pub(super) fn image(workload: &Value) -> &str {
+    workload["spec"]["template"]["spec"]["containers"][0]["image"].text()
+}
+
+pub(super) fn set_image(workload: &mut Value, image: &str) {
+    let template = &mut workload["spec"]["template"];
+    template["spec"]["containers"][0]["image"] = image.into();
+    if let Some(version) = template["metadata"]["labels"].get_mut(VERSION_LABEL) {
+        *version = image.into();
+    }
+}
+
+pub(super) fn pods<'a>(world: &'a World, app: &'a str) -> impl Iterator<Item = &'a Pod> {
+    world.pods(NAMESPACE).filter(move |pod| pod.label("app") == Some(app))
 }
 
 pub(super) fn percent_steps(percents: &[u32]) -> Value {
@@ -84,7 +115,9 @@ impl App {
         let canary = json!({"disableGenerateCanaryService": subsets, "steps": steps, "trafficRoutings": [routing]});
         let rollout =
             object(Kind::Rollout, json!({"workloadRef": reference(&workload), "strategy": {"canary": canary}}));
-        App { kind, workload, rollout, network }.with_limits(json!("25%"), json!("25%"))
+        let routed_subset = destination["subset"].clone();
+        App { kind, workload, rollout, network, routed_subset, second: Vec::new() }
+            .with_limits(json!("25%"), json!("25%"))
     }
 
     pub(super) fn with_limits(mut self, surge: Value, unavailable: Value) -> App {
@@ -101,6 +134,31 @@ impl App {
         let canary = &mut self.rollout["spec"]["strategy"]["canary"];
         canary["enableExtraWorkloadForCanary"] = true.into();
         canary["patchPodTemplateMetadata"] = json!({"labels": {"lane": "canary"}});
+        self
+    }
+
+    /// The user's routes name no subset.
+    pub(super) fn with_routes_to_all_pods(mut self) -> App {
+        self.network[1]["spec"]["http"][0]["route"][0]["destination"].unset(&["subset"]);
+        self.routed_subset = Value::Null;
+        self
+    }
+
+    pub(super) fn with_version_label(mut self) -> App {
+        self.workload["spec"]["template"]["metadata"]["labels"][VERSION_LABEL] = image(&self.workload).into();
+        self
+    }
+
+    /// Its release has one timed step, and so ends by itself.
+    pub(super) fn with_second_rollout(mut self) -> App {
+        let steps = json!([{"replicas": "50%", "traffic": "50%", "pause": {"duration": 40}}]);
+        let App { workload, rollout, network, .. } = App::new(Kind::Deployment, 2, false, steps);
+        let renamed = |object: &Value| object.to_string().replace(NAME, SECOND).parse::<Value>().unwrap();
+        let mut rollout = renamed(&rollout);
+        rollout["spec"]["strategy"]["canary"]["trafficRoutings"][0]["customNetworkRefs"][0]["name"] = NAME.into();
+        self.second = vec![renamed(&workload), renamed(&network[0]), rollout];
+        let rule = json!({"match": [{"uri": {"prefix": "/api"}}], "route": [{"destination": {"host": SECOND}}]});
+        self.network[1]["spec"]["http"].as_array_mut().unwrap().insert(0, rule);
         self
     }
 
@@ -133,7 +191,7 @@ impl App {
             app.workload["spec"]["podManagementPolicy"] = "Parallel".into();
         }
         if random.u8(..3) == 0 {
-            app.network[1]["spec"]["http"][0]["route"][0]["destination"].unset(&["subset"]);
+            app = app.with_routes_to_all_pods();
         }
         if random.u8(..3) == 0 {
             app = app.with_gateway_routes();
@@ -150,7 +208,7 @@ impl App {
     pub(super) fn install(&self, world: &mut World) {
         world.set_image("slow", Image { start_seconds: 40, crashes: false });
         world.set_image(CRASHING, Image { start_seconds: 2, crashes: true });
-        for object in [&self.workload, &self.rollout].into_iter().chain(&self.network) {
+        for object in [&self.workload, &self.rollout].into_iter().chain(&self.network).chain(&self.second) {
             world.write(Write::Create(object.clone())).unwrap();
         }
     }
@@ -159,8 +217,12 @@ impl App {
         if self.kind == Kind::StatefulSet { "updateStrategy" } else { "strategy" }
     }
 
-    pub(super) fn image(&self) -> &str {
-        self.workload["spec"]["template"]["spec"]["containers"][0]["image"].text()
+    pub(super) fn has_extra_workload(&self) -> bool {
+        self.rollout["spec"]["strategy"]["canary"]["enableExtraWorkloadForCanary"] == true
+    }
+
+    pub(super) fn has_subsets(&self) -> bool {
+        self.rollout["spec"]["strategy"]["canary"]["disableGenerateCanaryService"] == true
     }
 
     pub(super) fn replicas(&self) -> u32 {

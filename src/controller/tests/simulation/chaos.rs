@@ -1,283 +1,268 @@
-//! What people, other tools and bad luck do to a release.
+//! Random releases: each seed picks an application, what is done to it, and the order of all writes.
 
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::app::{CRASHING, GOOD, NAME, NAMESPACE, random_step};
-use super::{Sim, Verdict};
-use crate::api::keys;
+use super::app::{self, App, CRASHING, GOOD, VERSION_LABEL, random_step};
+use super::fault::{FAULTS, FaultKind};
+use super::judge::Intervention;
+use super::known_faults;
+use super::runner::Simulation;
+use super::violation::Violation;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::params::{CANARY_SUBSET, RETRIES, STABLE_SUBSET};
-use crate::api::status::{Progress, StepState};
+use crate::api::status::Progress;
 use crate::api::write::Write;
 use crate::sim::Image;
 
-impl Sim {
-    pub(super) fn edit(&mut self, kind: Kind, change: impl FnOnce(&mut Value)) {
-        self.edit_named(kind, NAME, change);
+/// One whole release. Returns the kinds of fault that took effect while it was under way.
+pub(super) fn play(sim: &mut Simulation, faults: &[(FaultKind, u8)]) -> Result<BTreeSet<FaultKind>, Violation> {
+    let mut occurred = BTreeSet::new();
+    if !sim.app.second.is_empty() && sim.random.bool() {
+        sim.release_second();
+        run_a_while(sim)?;
     }
+    let first = ["v2", "v2", "slow", CRASHING][sim.random.usize(..4)];
+    sim.release(first);
+    for _ in 0..sim.random.u8(2..12) {
+        run_a_while(sim)?;
+        occurred.extend(inject_fault(sim, faults));
+    }
+    heal(sim)?;
+    sim.finish()?;
+    Ok(occurred)
+}
 
-    fn edit_named(&mut self, kind: Kind, name: &str, change: impl FnOnce(&mut Value)) {
-        if let Some(mut object) = self.world.get(kind, NAMESPACE, name).cloned() {
-            change(&mut object);
-            self.world.write(Write::Replace(object)).unwrap();
-            self.judge.note_change(&self.world);
+/// Stops sometimes in the middle of a move, and sometimes once it is over.
+fn run_a_while(sim: &mut Simulation) -> Result<(), Violation> {
+    let end = sim.world.now() + SignedDuration::from_secs(sim.random.i64(0..90));
+    let moves = if sim.random.bool() { sim.random.u32(..120) } else { 1000 };
+    for _ in 0..moves {
+        let luck = sim.random.u8(..16);
+        if luck == 0 {
+            sim.in_flight = None;
+        } else if luck == 1 && sim.in_flight.is_none() {
+            sim.stale = sim.snapshot();
+        } else if !sim.tick()? && !sim.advance(end)? {
+            break;
         }
     }
+    Ok(())
+}
 
-    fn edit_status(&mut self, field: &str, value: Value) {
-        if let Some(mut rollout) = self.get(Kind::Rollout).cloned().filter(|_| self.is_rolling()) {
-            self.note(format!("{field} = {value}"));
-            rollout["status"]["canaryStatus"][field] = value;
-            self.world.write(Write::Status(rollout)).unwrap();
+/// Returns the fault's kind, if it changed anything about a release under way.
+fn inject_fault(sim: &mut Simulation, faults: &[(FaultKind, u8)]) -> Option<FaultKind> {
+    let (coin, object) = (sim.random.bool(), sim.random.usize(..sim.app.network.len()));
+    let (image, replicas) = (GOOD[sim.random.usize(..GOOD.len())], sim.random.u32(2..=9));
+    let kind = loop {
+        let kind = FaultKind::pick(faults, &mut sim.random);
+        if is_possible(sim, kind) {
+            break kind;
+        }
+    };
+    if known_faults::would_show(sim, kind) {
+        return None;
+    }
+    let (was_releasing, version) = (sim.judge.is_releasing(), sim.world.version());
+    match kind {
+        FaultKind::Approve => sim.approve(),
+        FaultKind::RollBack => sim.roll_back(),
+        FaultKind::NewImage => sim.release(image),
+        FaultKind::CrashingImage => sim.release(CRASHING),
+        FaultKind::Jump => {
+            let step = sim.random.usize(1..=sim.app.step_count());
+            sim.jump(step);
+        }
+        FaultKind::PauseOrResume => sim.set_paused(coin),
+        FaultKind::CutOrUncut => sim.set_cut(coin),
+        FaultKind::Scale | FaultKind::ScaleFromZero => sim.scale(replicas),
+        FaultKind::RenameSubset => rename_subset(sim),
+        FaultKind::SetRetries => sim.set_param(RETRIES, if coin { "disable" } else { "drop" }),
+        FaultKind::EditStep => edit_step(sim),
+        FaultKind::Reset => sim.reset(object, coin),
+        FaultKind::EditRoutes => edit_routes(sim),
+        FaultKind::KillPod => {
+            let pods: Vec<&Value> = sim.world.list(Kind::Pod, None).collect();
+            let pod = sim.random.choice(pods)?.clone();
+            sim.kill_pod(pod);
+        }
+        FaultKind::CrashOrRecover => sim.set_crashing(image, coin),
+        FaultKind::DeleteObject => {
+            let is_workload = sim.random.u8(..4) == 0;
+            sim.delete(if is_workload { sim.app.kind } else { sim.app.network[object].kind().unwrap() });
+        }
+        FaultKind::DisableOrDeleteRollout if coin => sim.delete(Kind::Rollout),
+        FaultKind::DisableOrDeleteRollout => sim.disable(),
+        FaultKind::SyncWorkload => sim.sync_workload(),
+        FaultKind::StopController => sim.stop_controller(),
+        FaultKind::ZeroWeight => sim.zero_weight(),
+        FaultKind::TurnRoutes => sim.turn_routes(!sim.are_routes_turned()),
+        FaultKind::ExcludingLabel => sim.select_image(Some(&sim.stable_image()?)),
+        FaultKind::SecondRollout => sim.release_second(),
+        FaultKind::ScaleToZero => sim.scale(0),
+    }
+    // These leave every object as it is: the webhook sees to that for a sync.
+    let needs_no_write = [FaultKind::CrashOrRecover, FaultKind::StopController, FaultKind::SyncWorkload];
+    let took_effect = sim.world.version() != version || needs_no_write.contains(&kind);
+    (was_releasing && took_effect).then_some(kind)
+}
+
+fn has_version_label(app: &App) -> bool {
+    app.workload["spec"]["template"]["metadata"]["labels"].get(VERSION_LABEL).is_some()
+}
+
+/// Whether the application has what this fault needs.
+fn is_possible(sim: &Simulation, kind: FaultKind) -> bool {
+    match kind {
+        FaultKind::TurnRoutes => sim.app.has_subsets(),
+        FaultKind::ExcludingLabel => has_version_label(&sim.app),
+        FaultKind::SecondRollout => !sim.app.second.is_empty(),
+        FaultKind::ScaleFromZero => sim.app.replicas() == 0,
+        _ => true,
+    }
+}
+
+fn edit_routes(sim: &mut Simulation) {
+    let (choice, number) = (sim.random.u8(..4), sim.random.u32(1..1000));
+    sim.note(format!("edit routes {choice}"));
+    if choice != 3 {
+        sim.excuse();
+    }
+    let own_route = sim.app.network[1]["spec"]["http"].items().last().unwrap()["route"].clone();
+    sim.edit_network(1, |routes| {
+        let rules = routes["spec"]["http"].as_array_mut().unwrap();
+        let conditions = json!([{"uri": {"prefix": format!("/{number}")}}]);
+        match choice {
+            0 => rules.last_mut().unwrap()["timeout"] = format!("{number}s").into(),
+            1 => rules.insert(0, json!({"match": conditions, "route": [{"destination": {"host": "a.example"}}]})),
+            2 => rules.insert(0, json!({"match": conditions, "route": own_route})),
+            // By their path, with those that have none last.
+            _ => rules.sort_by_key(|rule| rule["match"][0]["uri"]["prefix"].as_str().unwrap_or("~").to_owned()),
+        }
+    });
+}
+
+fn edit_step(sim: &mut Simulation) {
+    let (index, percent) = (sim.random.usize(..sim.app.step_count()), sim.random.u32(1..100));
+    let step = random_step(&mut sim.random, percent);
+    sim.note(format!("step {} = {step}", index + 1));
+    sim.judge.disturb();
+    sim.edit(Kind::Rollout, |rollout| rollout["spec"]["strategy"]["canary"]["steps"][index] = step);
+}
+
+fn rename_subset(sim: &mut Simulation) {
+    let (key, names) = match sim.random.bool() {
+        true => (STABLE_SUBSET, ["base", "blue", "main"]),
+        false => (CANARY_SUBSET, ["canary", "gray", "base"]),
+    };
+    let name = names[sim.random.usize(..3)];
+    // Between releases the stable name has to be the one that the user's routes use.
+    if sim.is_rolling() {
+        sim.set_param(key, name);
+    }
+}
+
+/// Mends whatever only a person could mend.
+fn heal(sim: &mut Simulation) -> Result<(), Violation> {
+    sim.note("heal");
+    sim.run_for(5)?;
+    sim.excuse();
+    for image in GOOD.into_iter().chain([CRASHING]) {
+        sim.world.set_image(image, Image::default());
+    }
+    for object in [vec![sim.app.workload.clone()], sim.app.network.clone()].concat() {
+        if sim.stored(&object).is_none() {
+            sim.intervene(Intervention::Other, Write::Create(object));
         }
     }
-
-    fn is_rolling(&self) -> bool {
-        matches!(self.status().progress(), Some(Progress::InRolling | Progress::Paused))
+    if sim.app.replicas() == 0 {
+        sim.scale(3);
     }
-
-    pub(super) fn awaits_approval(&self) -> bool {
-        let status = self.get(Kind::Rollout).map_or(&Value::Null, |rollout| &rollout["status"]);
-        status["canaryStatus"]["currentStepState"] == "StepPaused" && self.is_rolling()
+    if sim.are_routes_turned() {
+        sim.turn_routes(false);
     }
-
-    pub(super) fn approve(&mut self) {
-        if self.awaits_approval() {
-            self.edit_status("currentStepState", json!(StepState::StepReady));
-        }
+    if has_version_label(&sim.app) {
+        sim.select_image(None);
     }
-
-    pub(super) fn jump(&mut self, step: usize) {
-        self.edit_status("nextStepIndex", step.into());
+    let steps = sim.app.rollout["spec"]["strategy"]["canary"]["steps"].clone();
+    sim.edit(Kind::Rollout, |rollout| rollout["spec"]["strategy"]["canary"]["steps"] = steps);
+    sim.set_param(STABLE_SUBSET, "base");
+    sim.set_param(CANARY_SUBSET, "canary");
+    sim.set_paused(false);
+    sim.run_for(5)?;
+    sim.set_cut(false);
+    sim.run_for(30)?;
+    if needs_pods_it_cannot_make(sim) {
+        sim.roll_back();
     }
+    Ok(())
+}
 
-    /// Applies the workload's whole manifest, as a GitOps sync does.
-    fn sync_workload(&mut self) {
-        let spec = self.app.workload["spec"].clone();
-        self.edit(self.app.kind, |workload| workload["spec"] = spec);
+/// A StatefulSet makes old pods only from its `currentRevision`, which moves on once every pod is new.
+fn needs_pods_it_cannot_make(sim: &Simulation) -> bool {
+    let Some(set) = sim.get(Kind::StatefulSet) else { return false };
+    let current = sim.world.get(Kind::ControllerRevision, set.namespace(), set["status"]["currentRevision"].text());
+    let current_image = current.map(|revision| app::image(&revision["data"]));
+    let is_promoting = sim.status().progress() == Some(Progress::Finalising);
+    !is_promoting && current_image != sim.stable_image().as_deref()
+}
+
+fn random_app(seed: u64) -> App {
+    let mut random = Rng::with_seed(seed);
+    let mut app = App::random(&mut random);
+    if random.bool() {
+        app = app.with_version_label();
     }
-
-    pub(super) fn release(&mut self, image: &str) {
-        self.note(format!("image {image}"));
-        self.app.workload["spec"]["template"]["spec"]["containers"][0]["image"] = image.into();
-        self.sync_workload();
+    if random.u8(..5) == 0 {
+        app = app.with_second_rollout();
     }
+    app
+}
 
-    pub(super) fn roll_back(&mut self) {
-        let stable = self.status().canary_status.unwrap_or_default().stable_revision;
-        let template = self.world.snapshot(NAMESPACE, NAME).and_then(|snapshot| snapshot.template_of(&stable));
-        if let Some(template) = template.filter(|_| self.status().progress().is_some()) {
-            self.release(template["spec"]["containers"][0]["image"].text());
-        }
-    }
-
-    pub(super) fn scale(&mut self, replicas: u32) {
-        self.note(format!("scale to {replicas}"));
-        // A StatefulSet drops its highest pods, whichever side they are on.
-        if self.app.kind == Kind::StatefulSet && replicas < self.app.replicas() {
-            self.judge.excuse();
-        }
-        self.judge.disturb();
-        self.app.workload["spec"]["replicas"] = replicas.into();
-        self.edit(self.app.kind, |workload| workload["spec"]["replicas"] = replicas.into());
-    }
-
-    pub(super) fn set_paused(&mut self, paused: bool) {
-        self.note(format!("paused = {paused}"));
-        self.edit(Kind::Rollout, |rollout| rollout["spec"]["strategy"]["paused"] = paused.into());
-    }
-
-    pub(super) fn set_cut(&mut self, cut: bool) {
-        self.note(format!("cut = {cut}"));
-        self.judge.disturb();
-        self.edit(Kind::Rollout, |rollout| rollout.annotate(keys::CUT, cut.then_some("test")));
-    }
-
-    pub(super) fn set_param(&mut self, key: &str, value: &str) {
-        self.note(format!("{key} = {value}"));
-        self.edit(Kind::Rollout, |rollout| {
-            rollout["spec"]["strategy"]["canary"]["trafficRoutings"][0]["additionalParams"][key] = value.into();
-        });
-    }
-
-    /// Puts the user's own Service or Istio object back. `kubectl apply` keeps our annotations and `replace` does not.
-    pub(super) fn reset(&mut self, index: usize, keep_annotations: bool) {
-        let own = self.app.network[index].clone();
-        let kind = own.kind().unwrap();
-        self.note(format!("reset {kind}, annotations kept: {keep_annotations}"));
-        self.judge.excuse();
-        if self.stored(&own).is_none() {
-            self.world.write(Write::Create(own.clone())).unwrap();
-        }
-        self.edit_named(kind, own.name(), |object| {
-            object["spec"] = own["spec"].clone();
-            if !keep_annotations {
-                object.unset(&["metadata", "annotations"]);
-            }
-        });
-    }
-
-    pub(super) fn delete(&mut self, kind: Kind) {
-        self.note(format!("delete {kind}"));
-        if let Some(object) = self.get(kind).cloned() {
-            self.world.write(Write::Delete(object)).unwrap();
-        }
-    }
-
-    pub(super) fn set_crashing(&mut self, image: &str, crashes: bool) {
-        self.note(format!("{image} crashes: {crashes}"));
-        self.judge.excuse();
-        self.world.set_image(image, Image { crashes, ..Image::default() });
-    }
-
-    fn kill_pod(&mut self) {
-        let pods: Vec<&Value> = self.world.list(Kind::Pod, None).collect();
-        if let Some(pod) = self.random.choice(pods).cloned() {
-            self.note(format!("kill {}", pod.name()));
-            self.judge.excuse();
-            self.world.write(Write::Delete(pod)).unwrap();
-        }
-    }
-
-    /// An edit that must outlast the release, made to the stored rules and to the user's own alike.
-    fn edit_routes(&mut self) {
-        let (choice, number) = (self.random.u8(..4), self.random.u32(1..1000));
-        self.note(format!("edit routes {choice}"));
-        if choice == 3 {
-            return self.reorder_routes();
-        }
-        let own_route = self.app.network[1]["spec"]["http"].items().last().unwrap()["route"].clone();
-        let change = |routes: &mut Value| {
-            let rules = routes["spec"]["http"].as_array_mut().unwrap();
-            let conditions = json!([{"uri": {"prefix": format!("/{number}")}}]);
-            match choice {
-                0 => rules.last_mut().unwrap()["timeout"] = format!("{number}s").into(),
-                1 => rules.insert(0, json!({"match": conditions, "route": [{"destination": {"host": "a.example"}}]})),
-                _ => rules.insert(0, json!({"match": conditions, "route": own_route})),
-            }
-        };
-        change(&mut self.app.network[1]);
-        self.judge.excuse();
-        self.edit(Kind::VirtualService, change);
-    }
-
-    /// Sorts the rules by their path, with those that have none last.
-    fn reorder_routes(&mut self) {
-        let change = |routes: &mut Value| {
-            let path = |rule: &Value| rule["match"][0]["uri"]["prefix"].as_str().unwrap_or("~").to_owned();
-            routes["spec"]["http"].as_array_mut().unwrap().sort_by_key(path);
-        };
-        change(&mut self.app.network[1]);
-        self.edit(Kind::VirtualService, change);
-    }
-
-    fn edit_step(&mut self) {
-        let (index, percent) = (self.random.usize(..self.app.step_count()), self.random.u32(1..100));
-        let step = random_step(&mut self.random, percent);
-        self.note(format!("step {} = {step}", index + 1));
-        self.judge.disturb();
-        self.edit(Kind::Rollout, |rollout| rollout["spec"]["strategy"]["canary"]["steps"][index] = step);
-    }
-
-    fn rename(&mut self) {
-        let (key, names) = match self.random.bool() {
-            true => (STABLE_SUBSET, ["base", "blue", "main"]),
-            false => (CANARY_SUBSET, ["canary", "gray", "base"]),
-        };
-        let name = names[self.random.usize(..3)];
-        // Between releases the stable name has to be the one that the user's routes use.
-        if self.is_rolling() {
-            self.set_param(key, name);
-        }
-    }
-
-    fn mischief(&mut self) {
-        let (coin, object) = (self.random.bool(), self.random.usize(..self.app.network.len()));
-        let (image, replicas) = (GOOD[self.random.usize(..GOOD.len())], self.random.u32(2..=9));
-        match self.random.u8(..44) {
-            0..=13 => self.approve(),
-            14..=16 => self.roll_back(),
-            17..=19 => self.release(image),
-            20 => self.release(CRASHING),
-            21..=23 => {
-                let step = self.random.usize(1..=self.app.step_count());
-                self.jump(step);
-            }
-            24 | 25 => self.set_paused(coin),
-            26..=28 => self.set_cut(coin),
-            29 | 30 => self.scale(replicas),
-            31 | 32 => self.rename(),
-            33 => self.set_param(RETRIES, if coin { "disable" } else { "drop" }),
-            34 => self.edit_step(),
-            35 | 36 => self.reset(object, coin),
-            37 => self.edit_routes(),
-            38 => self.kill_pod(),
-            39 => self.set_crashing(image, coin),
-            40 => {
-                self.judge.excuse();
-                let is_workload = self.random.u8(..4) == 0;
-                self.delete(if is_workload { self.app.kind } else { self.app.network[object].kind().unwrap() });
-            }
-            41 if coin => self.delete(Kind::Rollout),
-            41 => {
-                self.note("disable");
-                self.edit(Kind::Rollout, |rollout| rollout["spec"]["disabled"] = true.into());
-            }
-            42 => self.sync_workload(),
-            _ => {
-                self.note("the controller is down");
-                (self.in_flight, self.stale) = (None, None);
-                self.judge.disturb();
-                self.world.set_time(self.world.now() + SignedDuration::from_secs(30));
+/// Runs the even or the odd seeds, so that two cores can share them.
+fn run_seeds(parity: u64) {
+    let chosen = std::env::var("ROLLSCOPE_SEEDS").ok();
+    let (first, end) = chosen.as_deref().unwrap_or("0..200").split_once("..").expect("ROLLSCOPE_SEEDS is FIRST..END");
+    let (mut occurred, mut headlines, mut first_log) = (BTreeSet::new(), Vec::new(), None);
+    for seed in (first.parse::<u64>().unwrap()..end.parse().unwrap()).filter(|seed| seed % 2 == parity) {
+        let mut sim = Simulation::new(random_app(seed), seed);
+        match play(&mut sim, &FAULTS) {
+            Ok(kinds) => occurred.extend(kinds),
+            Err(violation) => {
+                headlines.push(format!("seed {seed}: {violation}"));
+                first_log.get_or_insert(sim.log);
             }
         }
     }
-
-    pub(super) fn chaos(&mut self) -> Verdict {
-        let first = ["v2", "v2", "slow", CRASHING][self.random.usize(..4)];
-        self.release(first);
-        for _ in 0..self.random.u8(2..12) {
-            // Sometimes in the middle of a move, and sometimes once it is over.
-            let end = self.world.now() + SignedDuration::from_secs(self.random.i64(0..90));
-            for _ in 0..if self.random.bool() { self.random.u32(..120) } else { 1000 } {
-                match self.random.u8(..16) {
-                    0 => self.in_flight = None,
-                    1 if self.in_flight.is_none() => self.stale = self.world.snapshot(NAMESPACE, NAME),
-                    _ if !self.tick()? && !self.advance(end) => break,
-                    _ => {}
-                }
-            }
-            self.mischief();
-        }
-        Ok(())
+    assert!(headlines.is_empty(), "{}\n{}", first_log.unwrap(), headlines.join("\n"));
+    if chosen.is_none() {
+        let missing: Vec<_> = FAULTS.iter().filter(|(kind, _)| !occurred.contains(kind)).collect();
+        assert!(missing.is_empty(), "these never happen to a release in the default seeds: {missing:?}");
     }
+}
 
-    /// Mends whatever only a person could mend.
-    pub(super) fn heal(&mut self) -> Verdict {
-        self.note("heal");
-        self.run_for(5)?;
-        self.judge.excuse();
-        for image in GOOD.into_iter().chain([CRASHING]) {
-            self.world.set_image(image, Image::default());
+#[test]
+fn the_invariants_hold_on_even_seeds() {
+    run_seeds(0);
+}
+
+#[test]
+fn the_invariants_hold_on_odd_seeds() {
+    run_seeds(1);
+}
+
+/// Rare orders of events: a rollback that ends as its last pod stops, and objects deleted during an ending.
+/// These seeds give them only with the first 19 kinds of fault.
+#[test]
+fn the_invariants_hold_on_rare_seeds() {
+    for seed in [2047, 3052, 3142, 3162, 3964, 4331, 4390, 6696, 6990, 8339, 8963, 8990] {
+        let mut sim = Simulation::new(App::random(&mut Rng::with_seed(seed)), seed);
+        if let Err(violation) = play(&mut sim, &FAULTS[..19]) {
+            panic!("{}\nseed {seed}: {violation}", sim.log);
         }
-        for object in [&self.app.workload].into_iter().chain(&self.app.network) {
-            if self.stored(object).is_none() {
-                self.world.write(Write::Create(object.clone())).unwrap();
-            }
-        }
-        let steps = self.app.rollout["spec"]["strategy"]["canary"]["steps"].clone();
-        self.edit(Kind::Rollout, |rollout| rollout["spec"]["strategy"]["canary"]["steps"] = steps);
-        self.set_param(STABLE_SUBSET, "base");
-        self.set_param(CANARY_SUBSET, "canary");
-        self.set_paused(false);
-        self.run_for(5)?;
-        self.set_cut(false);
-        self.run_for(30)?;
-        if self.status().message.contains("roll back") {
-            self.roll_back();
-        }
-        Ok(())
     }
 }

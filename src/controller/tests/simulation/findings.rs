@@ -2,15 +2,15 @@
 
 use fastrand::Rng;
 
-use super::Sim;
 use super::app::{App, CRASHING, NAME, NAMESPACE};
+use super::runner::Simulation;
 use crate::api::kind::Kind;
 use crate::api::params::CANARY_SUBSET;
 use crate::problem::{Problem, ProblemId};
 use crate::release::snapshot::Snapshot;
 use crate::view::release::ReleaseView;
 
-impl Sim {
+impl Simulation {
     fn findings(&self) -> Vec<Problem> {
         ReleaseView::of(&Snapshot { neighbours: Some(Vec::new()), ..self.world.snapshot(NAMESPACE, NAME).unwrap() })
             .findings()
@@ -18,22 +18,22 @@ impl Sim {
 
     /// Runs to the next approval or the end, looking after every write.
     fn run_clean(&mut self) {
-        let look = |sim: &Sim| assert_eq!(sim.findings(), [], "{}", sim.story);
+        let look = |sim: &Simulation| assert_eq!(sim.findings(), [], "{}", sim.log);
         let seen = std::cell::Cell::new(0);
-        let each_write = |sim: &Sim| {
+        let each_write = |sim: &Simulation| {
             if seen.replace(sim.world.version()) != sim.world.version() {
                 look(sim);
             }
             false
         };
-        self.run_until(600, each_write).unwrap_or_else(|fault| panic!("{fault}\n{}", self.story));
+        self.run_until(600, each_write).unwrap_or_else(|violation| panic!("{violation}\n{}", self.log));
     }
 }
 
 /// Whole releases of random applications, with `detours` at the first approval.
-fn stays_clean(detours: &[fn(&mut Sim)]) {
+fn stays_clean(detours: &[fn(&mut Simulation)]) {
     for seed in 0..16 {
-        let mut sim = Sim::new(App::random(&mut Rng::with_seed(seed)), seed);
+        let mut sim = Simulation::new(App::random(&mut Rng::with_seed(seed)), seed);
         sim.release("v2");
         sim.run_clean();
         for detour in detours {
@@ -46,7 +46,7 @@ fn stays_clean(detours: &[fn(&mut Sim)]) {
             sim.approve();
             sim.run_clean();
         }
-        assert!(sim.is_idle(), "{}", sim.story);
+        assert!(sim.is_idle(), "{}", sim.log);
     }
 }
 
@@ -71,13 +71,13 @@ fn a_rollback_brings_no_finding() {
         |sim| sim.set_cut(true),
         |sim| sim.set_cut(false),
         |sim| sim.set_param(CANARY_SUBSET, "gray"),
-        Sim::roll_back,
+        Simulation::roll_back,
     ]);
 }
 
 #[test]
 fn a_canary_that_crashes_is_a_stuck_step_with_its_reason() {
-    let mut sim = Sim::new(App::new(Kind::Deployment, 4, true, super::app::percent_steps(&[50])), 1);
+    let mut sim = Simulation::new(App::new(Kind::Deployment, 4, true, super::app::percent_steps(&[50])), 1);
     sim.release(CRASHING);
     sim.run_for(300).unwrap();
     let findings = sim.findings();

@@ -3,10 +3,10 @@
 use super::*;
 
 /// A release in the timed pause of its first step, where measuring has just given `grade`.
-fn analysed(on_failure: &str, grade: Option<Grade>) -> Sim {
+fn analysed(on_failure: &str, grade: Option<Grade>) -> Simulation {
     let mut steps = percent_steps(&[25, 50]);
     steps[0]["pause"] = json!({"duration": 400});
-    let mut sim = Sim::releasing(App::new(Kind::Deployment, 4, true, steps), "v2");
+    let mut sim = Simulation::releasing(App::new(Kind::Deployment, 4, true, steps), "v2");
     sim.set_param("analysis.onFailure", on_failure);
     sim.grade = grade;
     sim.wait(200);

@@ -7,8 +7,8 @@ mod steps;
 
 use serde_json::{Value, json};
 
-use super::Sim;
 use super::app::{App, CRASHING, NAME, NAMESPACE, percent_steps};
+use super::runner::Simulation;
 use crate::analysis::verdict::Grade;
 use crate::api::keys;
 use crate::api::kind::Kind;
@@ -29,21 +29,17 @@ fn every_kind() -> impl Iterator<Item = App> {
     })
 }
 
-impl Sim {
+impl Simulation {
     /// A release of `image` that has gone as far as it does by itself.
-    fn releasing(app: App, image: &str) -> Sim {
-        let mut sim = Sim::new(app, 1);
+    pub(super) fn releasing(app: App, image: &str) -> Simulation {
+        let mut sim = Simulation::new(app, 1);
         sim.release(image);
         sim.wait(300);
         sim
     }
 
-    fn wait(&mut self, seconds: i64) {
-        self.run_for(seconds).unwrap_or_else(|fault| panic!("{fault}\n{}", self.story));
-    }
-
     fn end(&mut self) {
-        self.finish().unwrap_or_else(|fault| panic!("{fault}\n{}", self.story));
+        self.finish().unwrap_or_else(|violation| panic!("{violation}\n{}", self.log));
     }
 
     /// The Ready pods of an image, and their percentage of plain requests.
@@ -55,13 +51,13 @@ impl Sim {
     }
 
     #[track_caller]
-    fn expect(&self, image: &str, pods: usize, percent: u32) {
-        assert_eq!(self.share(image), (pods, percent), "{}", self.story);
+    pub(super) fn expect(&self, image: &str, pods: usize, percent: u32) {
+        assert_eq!(self.share(image), (pods, percent), "{}", self.log);
     }
 
     #[track_caller]
     fn expect_stuck(&self, words: &str) {
-        assert!(self.status().message.contains(words), "{}", self.story);
+        assert!(self.status().message.contains(words), "{}", self.log);
         assert!(self.events.iter().any(|event| event.warning && event.message.contains(words)), "{:?}", self.events);
     }
 

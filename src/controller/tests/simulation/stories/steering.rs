@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn a_paused_release_rolls_back_to_the_stable_revision_not_the_previous() {
     for app in every_kind() {
-        let mut sim = Sim::releasing(app, "v2");
+        let mut sim = Simulation::releasing(app, "v2");
         sim.release("v3");
         sim.wait(100);
         sim.expect("v2", 0, 0);
@@ -21,7 +21,7 @@ fn a_paused_release_rolls_back_to_the_stable_revision_not_the_previous() {
 #[test]
 fn a_cut_takes_no_time_and_keeps_pods_and_step() {
     for app in every_kind() {
-        let mut sim = Sim::releasing(app, "v2");
+        let mut sim = Simulation::releasing(app, "v2");
         sim.set_cut(true);
         sim.wait(0);
         sim.expect("v2", 2, 0);
@@ -35,7 +35,7 @@ fn a_cut_takes_no_time_and_keeps_pods_and_step() {
 
 #[test]
 fn a_cut_is_refused_when_no_stable_pod_is_ready() {
-    let mut sim = Sim::releasing(web(), "v2");
+    let mut sim = Simulation::releasing(web(), "v2");
     sim.set_crashing("v1", true);
     sim.wait(5);
     sim.set_cut(true);
@@ -47,11 +47,8 @@ fn a_cut_is_refused_when_no_stable_pod_is_ready() {
 
 #[test]
 fn a_weight_zeroed_by_hand_is_a_cut() {
-    let mut sim = Sim::releasing(web(), "v2");
-    sim.edit(Kind::VirtualService, |routes| {
-        let route = routes["spec"]["http"][0]["route"].as_array_mut().unwrap();
-        route.iter_mut().find(|entry| entry["destination"]["subset"] == "canary").unwrap()["weight"] = 0.into();
-    });
+    let mut sim = Simulation::releasing(web(), "v2");
+    sim.zero_weight();
     sim.wait(600);
     sim.expect("v2", 2, 0);
     assert!(sim.status().rollscope.unwrap().cut);
@@ -60,7 +57,7 @@ fn a_weight_zeroed_by_hand_is_a_cut() {
 #[test]
 fn a_jump_moves_pods_and_traffic_either_way() {
     for app in every_kind() {
-        let mut sim = Sim::releasing(app, "v2");
+        let mut sim = Simulation::releasing(app, "v2");
         sim.jump(3);
         sim.wait(100);
         sim.expect("v2", 7, 70);
@@ -72,7 +69,7 @@ fn a_jump_moves_pods_and_traffic_either_way() {
 
 #[test]
 fn a_revision_that_was_rolled_back_waits_for_approval() {
-    let mut sim = Sim::releasing(web(), "v2");
+    let mut sim = Simulation::releasing(web(), "v2");
     sim.roll_back();
     sim.wait(1);
     sim.release("v2");
@@ -85,11 +82,11 @@ fn a_revision_that_was_rolled_back_waits_for_approval() {
 
 #[test]
 fn deleting_or_disabling_promotes() {
-    let mut sim = Sim::releasing(web(), "v2");
-    sim.edit(Kind::Rollout, |rollout| rollout["spec"]["disabled"] = true.into());
+    let mut sim = Simulation::releasing(web(), "v2");
+    sim.disable();
     sim.end();
     assert_eq!(sim.status().phase, Phase::Disabled);
-    let mut sim = Sim::releasing(web(), "v2");
+    let mut sim = Simulation::releasing(web(), "v2");
     sim.delete(Kind::Rollout);
     sim.end();
     assert_eq!((sim.get(Kind::Rollout), sim.get(Kind::Deployment).unwrap().label(keys::WORKLOAD_TYPE)), (None, None));

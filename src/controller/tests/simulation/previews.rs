@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::Sim;
 use super::app::{App, NAME, NAMESPACE, percent_steps};
+use super::runner::Simulation;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::preview::{self, Transition};
@@ -15,7 +15,7 @@ use crate::sim::mesh;
 use crate::trace::Trace;
 use crate::trace::rules::TraceRequest;
 
-fn snapshot(sim: &Sim) -> Snapshot {
+fn snapshot(sim: &Simulation) -> Snapshot {
     sim.world.snapshot(NAMESPACE, NAME).unwrap()
 }
 
@@ -44,7 +44,7 @@ fn random_rule(random: &mut Rng) -> Value {
 
 #[test]
 fn a_trace_ends_on_the_pods_that_the_mesh_picks() {
-    let mut sim = Sim::new(App::new(Kind::Deployment, 5, true, percent_steps(&[40])), 1);
+    let mut sim = Simulation::new(App::new(Kind::Deployment, 5, true, percent_steps(&[40])), 1);
     sim.release("v2");
     sim.run_for(300).unwrap();
     let mut random = Rng::with_seed(1);
@@ -95,7 +95,7 @@ fn the_controller_does_what_was_previewed() {
         steps.iter_mut().for_each(|step| drop(step.unset(&["pause"])));
         // A last step of all pods would not wait to be compared.
         steps.retain(|step| step["replicas"] != "100%");
-        let mut sim = Sim::new(app, seed);
+        let mut sim = Simulation::new(app, seed);
         sim.release("v2");
         sim.run_for(1000).unwrap();
         while let Some(next) = Transition::next(&snapshot(&sim)) {

@@ -1,0 +1,187 @@
+//! All that the judge reads of the cluster. The Rollout's status is no part of it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::api::keys;
+use crate::api::kind::Kind;
+use crate::api::object::{Labels, Object};
+use crate::api::workload::{is_held, replicas};
+use crate::controller::tests::simulation::app::{self, App, NAME, NAMESPACE, OTHER_SUBSET, SECOND, VERSION_LABEL};
+use crate::sim::World;
+use crate::sim::mesh::Request;
+use crate::sim::store::Change;
+
+/// What a revision has, or may have.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Portion {
+    /// Pods that exist, or that Kubernetes has been asked to make.
+    pub(super) pods: u32,
+    /// The fraction of plain requests.
+    pub(super) traffic: f64,
+    /// The fraction of the requests that a match step picks out.
+    pub(super) matched_traffic: f64,
+}
+
+impl Portion {
+    pub(super) const ALL: Portion = Portion { pods: u32::MAX, traffic: 1.0, matched_traffic: 1.0 };
+
+    pub(super) fn max(self, other: Portion) -> Portion {
+        Portion {
+            pods: self.pods.max(other.pods),
+            traffic: self.traffic.max(other.traffic),
+            matched_traffic: self.matched_traffic.max(other.matched_traffic),
+        }
+    }
+
+    pub(super) fn has_more_traffic_than(self, other: Portion) -> bool {
+        self.traffic > other.traffic + 1e-9 || self.matched_traffic > other.matched_traffic + 1e-9
+    }
+}
+
+/// The pods of one image. In the simulation each image is one revision.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct RevisionFacts {
+    pub(super) portion: Portion,
+    pub(super) running: u32,
+    pub(super) ready: u32,
+    /// The fraction of plain requests that its busiest pod takes.
+    pub(super) load: f64,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Facts {
+    pub(super) now: Timestamp,
+    /// The version at which they were read, and the later one up to which they are known to hold.
+    pub(super) version: u64,
+    holds_until: u64,
+    /// As in the Rollout's spec.
+    pub(super) steps: Vec<Value>,
+    /// The image of the workload's template. None while the workload is gone.
+    pub(super) template: Option<String>,
+    pub(super) replicas: u32,
+    pub(super) is_held: bool,
+    /// By image.
+    pub(super) revisions: BTreeMap<String, RevisionFacts>,
+    /// The only image that the user's own selectors let through, if they name one.
+    pub(super) selected_image: Option<String>,
+    /// The Service or an Istio object is missing, or the routes use another subset or are another release's.
+    pub(super) cannot_route: bool,
+    /// Each destination with weight selects the pods of one revision.
+    pub(super) is_pinned: bool,
+}
+
+impl Facts {
+    /// The facts as they are now. Most writes are to a status and change none, and reading them is slow.
+    pub(super) fn updated(&self, world: &World, app: &App) -> Facts {
+        let is_to_status = |change: &Change| match (&change.old, &change.new) {
+            (Some(old), Some(new)) => change.kind != Kind::Pod && old["status"] != new["status"],
+            _ => false,
+        };
+        if world.changes_since(self.holds_until).is_some_and(|mut changes| changes.all(is_to_status)) {
+            return Facts { now: world.now(), holds_until: world.version(), ..self.clone() };
+        }
+        Facts::read(world, app)
+    }
+
+    fn read(world: &World, app: &App) -> Facts {
+        let get = |kind| world.get(kind, NAMESPACE, NAME);
+        let rollout_spec = get(Kind::Rollout).map_or(&Value::Null, |rollout| &rollout["spec"]);
+        let workload = get(app.kind);
+        let is_missing = |own: &Value| world.get(own.kind().unwrap(), NAMESPACE, own.name()).is_none();
+        let is_taken = get(Kind::VirtualService).is_some_and(|it| it.annotation(keys::EDITED_BY) == Some(SECOND));
+        let is_turned = destinations(world).any(|to| to["subset"] == OTHER_SUBSET);
+        let cannot_route = app.network.iter().any(is_missing) || is_taken || is_turned;
+        let pins_revision = |to: &Value| {
+            let labels = selector(world, to["host"].text(), to["subset"].text());
+            labels.contains_key("pod-template-hash") || labels.contains_key("controller-revision-hash")
+        };
+        Facts {
+            now: world.now(),
+            version: world.version(),
+            holds_until: world.version(),
+            steps: rollout_spec["strategy"]["canary"]["steps"].items().to_vec(),
+            template: workload.map(|workload| app::image(workload).to_owned()),
+            replicas: workload.map_or(0, replicas),
+            is_held: workload.is_some_and(is_held),
+            revisions: revisions(world),
+            selected_image: selector(world, NAME, "base").remove(VERSION_LABEL),
+            cannot_route,
+            is_pinned: !cannot_route && destinations(world).all(pins_revision),
+        }
+    }
+
+    pub(super) fn of(&self, image: &str) -> RevisionFacts {
+        self.revisions.get(image).copied().unwrap_or_default()
+    }
+
+    /// Whether an image has a Ready pod that the user's selectors let through.
+    pub(super) fn can_serve(&self, image: &str) -> bool {
+        self.of(image).ready > 0 && self.selected_image.as_ref().is_none_or(|selected| selected == image)
+    }
+}
+
+/// The destinations that get some of the application's requests.
+fn destinations(world: &World) -> impl Iterator<Item = &Value> {
+    let rules = world.list(Kind::VirtualService, None).flat_map(|routes| routes["spec"]["http"].items());
+    let entries = rules.flat_map(|rule| rule["route"].items()).filter(|entry| entry["weight"] != 0);
+    entries.map(|entry| &entry["destination"]).filter(|to| to["host"].text().starts_with(NAME))
+}
+
+/// The labels that a Service and one of its subsets ask for.
+fn selector(world: &World, service: &str, subset: &str) -> Labels {
+    let spec = |kind| world.get(kind, NAMESPACE, service).map_or(&Value::Null, |object| &object["spec"]);
+    let mut labels = spec(Kind::Service)["selector"].to_labels();
+    if let Some(subset) = spec(Kind::DestinationRule)["subsets"].items().iter().find(|it| it["name"] == subset) {
+        labels.extend(subset["labels"].to_labels());
+    }
+    labels
+}
+
+fn revisions(world: &World) -> BTreeMap<String, RevisionFacts> {
+    let tester = Request { headers: [("x-tester".into(), "yes".into())].into(), ..Request::default() };
+    let plain = world.landing(NAMESPACE, NAME, &Request::default()).pods;
+    let matched = world.landing(NAMESPACE, NAME, &tester).pods;
+    let mut revisions = BTreeMap::<String, RevisionFacts>::new();
+    for pod in app::pods(world, NAME).filter(|pod| !pod.is_leaving()) {
+        let revision = revisions.entry(pod.spec.containers[0].image.clone()).or_default();
+        let load = plain.get(&pod.metadata.name).copied().unwrap_or(0.0);
+        revision.running += 1;
+        revision.ready += u32::from(pod.is_ready());
+        revision.load = revision.load.max(load);
+        revision.portion.traffic += load;
+        revision.portion.matched_traffic += matched.get(&pod.metadata.name).unwrap_or(&0.0);
+    }
+    for set in world.list(Kind::ReplicaSet, None).filter(|set| set.label("app") == Some(NAME)) {
+        revisions.entry(app::image(set).to_owned()).or_default().portion.pods += replicas(set);
+    }
+    if let Some(set) = world.get(Kind::StatefulSet, NAMESPACE, NAME) {
+        let partition = set["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_u64().unwrap_or(u64::MAX);
+        for ordinal in 0..replicas(set) {
+            let pod = world.get(Kind::Pod, NAMESPACE, &format!("{NAME}-{ordinal}"));
+            let image = match pod {
+                _ if u64::from(ordinal) >= partition => app::image(set),
+                Some(pod) if !pod.is_deleting() => pod["spec"]["containers"][0]["image"].text(),
+                _ => continue,
+            };
+            revisions.entry(image.to_owned()).or_default().portion.pods += 1;
+        }
+    }
+    revisions
+}
+
+/// Whether the routes that both Rollouts name send requests to both canaries.
+pub(super) fn has_two_canaries(world: &World) -> bool {
+    let Some(routes) = world.get(Kind::VirtualService, NAMESPACE, NAME) else { return false };
+    let has_canary = |name: &str| {
+        let mut entries = routes["spec"]["http"].items().iter().flat_map(|rule| rule["route"].items());
+        entries.any(|entry| {
+            let (host, subset) = (entry["destination"]["host"].text(), entry["destination"]["subset"].text());
+            let is_canary = host == format!("{name}-canary") || host == name && ["canary", "gray"].contains(&subset);
+            is_canary && entry["weight"] != 0
+        })
+    };
+    has_canary(NAME) && has_canary(SECOND)
+}
