@@ -30,7 +30,7 @@ pub(crate) enum Action {
 #[error("{0}")]
 pub(crate) struct Refusal(pub(crate) String);
 
-pub(super) fn refuse<T>(reason: impl Into<String>) -> Result<T, Refusal> {
+pub(crate) fn refuse<T>(reason: impl Into<String>) -> Result<T, Refusal> {
     Err(Refusal(reason.into()))
 }
 

@@ -23,6 +23,8 @@ fn the_reason_gives_the_counts() {
     assert_eq!(verdict.to_string(), "failing: the canary fails 6.4% of 11,460 requests, stable 0.1% of 45,840");
     let verdict = judge(&side(400.0, 0.0, 40.0), &side(99.0, 99.0, 40.0));
     assert_eq!(verdict.to_string(), "inconclusive: 99 of the 100 canary requests needed");
+    let verdict = judge(&side(400.0, 4.0, 40.0), &side(100.0, 4.0, 40.0));
+    assert_eq!(verdict.reason, "the canary fails 4.0% of 100 requests, stable 1.0% of 400: too early to tell");
 }
 
 #[test]
@@ -68,9 +70,9 @@ fn binomial(random: &mut Rng, trials: f64, chance: f64) -> f64 {
 }
 
 /// A side's error rate, and the share of its requests in each bucket.
-type Nature = (f64, [f64; 7]);
+type SideBehaviour = (f64, [f64; 7]);
 
-fn draw(random: &mut Rng, requests: f64, (error_rate, shares): Nature) -> RequestCounts {
+fn draw(random: &mut Rng, requests: f64, (error_rate, shares): SideBehaviour) -> RequestCounts {
     let (mut left, mut unassigned) = (requests, 1.0);
     let buckets = BOUNDS.into_iter().zip(shares).map(|(bound, share)| {
         let count = binomial(random, left, (share / unassigned).clamp(0.0, 1.0));
@@ -87,13 +89,19 @@ fn add(sum: &mut RequestCounts, part: &RequestCounts, sign: f64) {
 }
 
 /// Whether a step reads `failing` at any look, one every two seconds over a five-minute window, before `is_over`.
-fn ever_fails(seed: u64, rate: f64, share: f64, natures: [Nature; 2], is_over: impl Fn(u32, f64) -> bool) -> bool {
+fn ever_fails(
+    seed: u64,
+    rate: f64,
+    share: f64,
+    behaviours: [SideBehaviour; 2],
+    is_over: impl Fn(u32, f64) -> bool,
+) -> bool {
     let (mut random, analysis) = (Rng::with_seed(seed), Params::default().analysis);
     let (mut sums, mut window) = ([side(0.0, 0.0, 1.0), side(0.0, 0.0, 1.0)], VecDeque::new());
     let mut counted = 0.0;
     for seconds in (2..).step_by(2) {
         let canary = binomial(&mut random, 2.0 * rate, share);
-        let round = [draw(&mut random, 2.0 * rate - canary, natures[0]), draw(&mut random, canary, natures[1])];
+        let round = [draw(&mut random, 2.0 * rate - canary, behaviours[0]), draw(&mut random, canary, behaviours[1])];
         sums.iter_mut().zip(&round).for_each(|(sum, part)| add(sum, part, 1.0));
         window.push_back(round);
         while window.len() > 150 && sums[1].requests - window[0][1].requests >= 100.0 {

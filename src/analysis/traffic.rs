@@ -17,7 +17,7 @@ pub(crate) struct Traffic {
     pub(crate) source: MetricsSource,
     /// When the figures were read.
     pub(crate) at: Option<Timestamp>,
-    /// The time that the figures are smoothed over. It starts afresh when the routes change.
+    /// The time that the figures are averaged over. It starts afresh when the routes change.
     pub(crate) window: SignedDuration,
     pub(crate) unit: Unit,
     /// Every pod, unless a release is under way.
@@ -152,7 +152,8 @@ impl Traffic {
             MetricsSource::Sidecars => STALE_AFTER,
             MetricsSource::Prometheus { scrape, .. } => STALE_AFTER + scrape * 3,
         };
-        self.at.map(|at| now.duration_since(at)).filter(|age| *age > limit)
+        let age = now.duration_since(self.at?);
+        (age > limit).then_some(age)
     }
 
     /// The verdict, which does not outlast its figures.
@@ -165,18 +166,26 @@ impl Traffic {
 
     /// Where the figures come from: `sidecars, last 42s`.
     pub(crate) fn basis(&self) -> String {
-        match (self.window.as_secs_f64().round(), self.source) {
-            (0.0, _) => self.source.to_string(),
-            (seconds, MetricsSource::Prometheus { age, .. }) => {
-                format!("{}, last {seconds}s, {}s old", self.source, age.as_secs().max(0))
+        let source = self.source;
+        let seconds = self.window.as_secs_f64().round();
+        if seconds == 0.0 {
+            return source.to_string();
+        }
+        match source {
+            MetricsSource::Sidecars => format!("{source}, last {seconds}s"),
+            MetricsSource::Prometheus { age, .. } => {
+                format!("{source}, last {seconds}s, {}s old", age.as_secs().max(0))
             }
-            (seconds, MetricsSource::Sidecars) => format!("{}, last {seconds}s", self.source),
         }
     }
 
     /// Failures that are on neither side's row.
     pub(crate) fn lost_requests(&self) -> Option<String> {
-        let count = text::count(self.unanswered.filter(|count| *count >= 0.5)?.round() as u32, "request");
+        let count = self.unanswered?.round() as u32;
+        if count == 0 {
+            return None;
+        }
+        let count = text::count(count, "request");
         Some(format!("callers saw {count} for the Service reach no pod (UH, NC, NR) in {}s", self.window.as_secs()))
     }
 
@@ -184,12 +193,15 @@ impl Traffic {
     pub(crate) fn caveat(&self) -> Option<String> {
         let mut parts = Vec::new();
         for (name, side) in [("stable", &self.stable), ("canary", &self.canary)] {
+            if side.rates.per_second.is_none() {
+                continue;
+            }
             let Coverage { ready, skipped, silent } = side.coverage;
             let pods = text::count(ready, &format!("{name} pod"));
-            if side.rates.per_second.is_some() && silent > 0 {
+            if silent > 0 {
                 parts.push(format!("no reading from {silent} of {pods}"));
             }
-            if side.rates.per_second.is_some() && skipped > 0 {
+            if skipped > 0 {
                 parts.push(format!("sampled {} of {pods}", ready.saturating_sub(skipped)));
             }
         }

@@ -1,7 +1,7 @@
 //! Whether the canary is worse than stable, from what was counted on each since the step was routed.
 //!
 //! The verdict is asked for every few seconds and may roll a release back, so `failing` needs more than chance can
-//! explain. What looks bad but is not proven is `inconclusive`, never `healthy`.
+//! explain. What looks bad but could be chance is `inconclusive`, never `healthy`.
 
 use std::fmt;
 
@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use crate::api::params::Analysis;
 
-/// The log-likelihood ratio that counts as proof: 2.8 standard deviations.
-const PROOF: f64 = 3.92;
+/// The log-likelihood ratio above which a difference is not put down to chance: 2.8 standard deviations.
+const SIGNIFICANT: f64 = 3.92;
 /// The share of requests that are slower than a p95.
 const TAIL: f64 = 0.05;
 
@@ -71,24 +71,20 @@ impl RequestCounts {
         log_likelihood_ratio(self.error_rate() * self.requests, self.requests, rate)
     }
 
-    /// Each finite bound, whether over 5% of requests were slower, and whether that is beyond `proof`.
-    fn tails(&self, proof: f64) -> impl Iterator<Item = (f64, bool, bool)> {
+    /// Each finite bucket bound that the p95 is clearly above (`true`) or clearly within (`false`), rising.
+    ///
+    /// "Clearly" means with a log-likelihood ratio of at least `threshold`.
+    fn p95_against_bounds(&self, threshold: f64) -> Vec<(f64, bool)> {
         let total: f64 = self.buckets.iter().map(|(_, count)| count).sum();
-        let finite = self.buckets.iter().filter(move |(bound, _)| bound.is_finite() && total > 0.0);
-        finite.scan(total, move |slower, (bound, count)| {
-            *slower = (*slower - count).max(0.0);
-            Some((*bound, *slower > TAIL * total, log_likelihood_ratio(*slower, total, TAIL).max(0.0) >= proof))
-        })
-    }
-
-    /// The highest bound that the p95 is above.
-    fn p95_floor(&self, proof: f64) -> Option<f64> {
-        self.tails(proof).filter(|(_, above, proven)| *above && *proven).last().map(|(bound, ..)| bound)
-    }
-
-    /// The lowest bound that the p95 is within.
-    fn p95_ceiling(&self, proof: f64) -> Option<f64> {
-        self.tails(proof).find(|(_, above, proven)| !*above && *proven).map(|(bound, ..)| bound)
+        let mut slower = total;
+        let mut bounds = Vec::new();
+        for &(bound, count) in &self.buckets {
+            slower = (slower - count).max(0.0);
+            if total > 0.0 && bound.is_finite() && log_likelihood_ratio(slower, total, TAIL).max(0.0) >= threshold {
+                bounds.push((bound, slower > TAIL * total));
+            }
+        }
+        bounds
     }
 }
 
@@ -97,7 +93,8 @@ fn excess_errors(stable: &RequestCounts, canary: &RequestCounts, margin: f64) ->
     if stable.requests <= 0.0 || canary.error_rate() <= stable.error_rate() + margin {
         return 0.0;
     }
-    // The kindest explanation puts stable's true rate somewhere in this range. The cost is convex, so narrow it down.
+    // The likeliest explanation within the margin puts stable's true rate in this range.
+    // The cost is convex, so a ternary search finds it.
     let cost = |rate: f64| stable.log_likelihood_ratio(rate) + canary.log_likelihood_ratio(rate + margin);
     let (mut low, mut high) = (stable.error_rate(), canary.error_rate() - margin);
     for _ in 0..24 {
@@ -107,22 +104,30 @@ fn excess_errors(stable: &RequestCounts, canary: &RequestCounts, margin: f64) ->
     cost(low.midpoint(high))
 }
 
-/// The canary's and stable's bounds, if they show that the ratio of the p95s is exceeded.
-fn excess_latency(stable: &RequestCounts, canary: &RequestCounts, ratio: f64, proof: f64) -> Option<(f64, f64)> {
-    canary.p95_floor(proof).zip(stable.p95_ceiling(proof)).filter(|(floor, ceiling)| *floor >= ratio * ceiling)
+/// Says how much slower the canary is, if the buckets show that its p95 is over `ratio` times stable's.
+fn excess_latency(stable: &RequestCounts, canary: &RequestCounts, ratio: f64, threshold: f64) -> Option<String> {
+    let (floor, _) = canary.p95_against_bounds(threshold).into_iter().rfind(|(_, is_above)| *is_above)?;
+    let (ceiling, _) = stable.p95_against_bounds(threshold).into_iter().find(|(_, is_above)| !is_above)?;
+    if floor < ratio * ceiling {
+        return None;
+    }
+    Some(format!(
+        "canary p95 is over {floor} ms in {} requests, stable's within {ceiling} ms",
+        with_commas(canary.requests)
+    ))
 }
 
-fn grouped(count: f64) -> String {
+fn with_commas(count: f64) -> String {
     let digits = format!("{:.0}", count.max(0.0));
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     groups.join(",")
 }
 
-fn errors(side: &RequestCounts) -> String {
+fn error_share(side: &RequestCounts) -> String {
     match 100.0 * side.error_rate() {
-        0.0 => format!("0% of {}", grouped(side.requests)),
-        ..0.05 => format!("<0.1% of {}", grouped(side.requests)),
-        percent => format!("{percent:.1}% of {}", grouped(side.requests)),
+        0.0 => format!("0% of {}", with_commas(side.requests)),
+        ..0.05 => format!("<0.1% of {}", with_commas(side.requests)),
+        percent => format!("{percent:.1}% of {}", with_commas(side.requests)),
     }
 }
 
@@ -131,49 +136,55 @@ impl Verdict {
         Verdict { grade: Grade::NoData, reason: reason.into() }
     }
 
-    /// What to tell someone who is about to give the canary more.
+    /// What to tell someone who is about to move the release on.
     pub(crate) fn caution(&self) -> Option<&'static str> {
         match self.grade {
             Grade::Healthy => None,
-            Grade::Failing => Some("The canary is failing. Going on gives it more."),
+            Grade::Failing => Some("The canary is failing. This may send it more traffic."),
             Grade::Inconclusive | Grade::NoData => Some("Nothing shows yet that the canary is healthy."),
         }
     }
 
     /// `unanswered` counts the Service's requests that reached no pod, which only callers see.
     pub(crate) fn of(stable: &RequestCounts, canary: &RequestCounts, unanswered: f64, analysis: &Analysis) -> Verdict {
-        let verdict = |grade, reason| Verdict { grade, reason };
-        let (margin, least) = (analysis.max_error_percent / 100.0, analysis.min_requests as f64);
-        let (count, lost) = (grouped(canary.requests), grouped(unanswered));
-        if canary.requests < least {
-            let lost = if unanswered >= 0.5 { format!(", and callers saw {lost} reach no pod") } else { String::new() };
-            return verdict(
-                Grade::Inconclusive,
-                format!("{count} of the {} canary requests needed{lost}", grouped(least)),
-            );
+        let failing = |reason| Verdict { grade: Grade::Failing, reason };
+        let inconclusive = |reason| Verdict { grade: Grade::Inconclusive, reason };
+        let margin = analysis.max_error_percent / 100.0;
+        let min_requests = analysis.min_requests as f64;
+        let has_unanswered = unanswered >= 0.5;
+        if canary.requests < min_requests {
+            let mut reason =
+                format!("{} of the {} canary requests needed", with_commas(canary.requests), with_commas(min_requests));
+            if has_unanswered {
+                reason += &format!(", and callers saw {} reach no pod", with_commas(unanswered));
+            }
+            return inconclusive(reason);
         }
-        let rates = match stable.requests > 0.0 {
-            true => format!("the canary fails {} requests, stable {}", errors(canary), errors(stable)),
-            false => format!("the canary fails {} requests, and stable has none to compare", errors(canary)),
-        };
-        let slow = |proof| {
-            let (floor, ceiling) = excess_latency(stable, canary, analysis.max_latency_ratio, proof)?;
-            Some(format!("canary p95 is over {floor} ms in {count} requests, stable's within {ceiling} ms"))
-        };
-        // A few of stable's requests could show any rate, and must not excuse the canary's.
-        let baseline = if stable.requests >= least { stable.error_rate() } else { 0.0 };
-        if excess_errors(stable, canary, margin) >= PROOF {
-            verdict(Grade::Failing, rates)
-        } else if let Some(reason) = slow(PROOF) {
-            verdict(Grade::Failing, reason)
-        } else if unanswered >= 0.5 {
-            verdict(Grade::Inconclusive, format!("callers saw {lost} requests reach no pod; {rates}"))
-        } else if canary.error_rate() > baseline + margin {
-            verdict(Grade::Inconclusive, format!("{rates}: not yet proof"))
-        } else if let Some(reason) = slow(0.0) {
-            verdict(Grade::Inconclusive, format!("{reason}: not yet proof"))
+        let error_rates = if stable.requests > 0.0 {
+            format!("the canary fails {} requests, stable {}", error_share(canary), error_share(stable))
         } else {
-            verdict(Grade::Healthy, rates)
+            format!("the canary fails {} requests, and stable has none to compare", error_share(canary))
+        };
+        if excess_errors(stable, canary, margin) >= SIGNIFICANT {
+            return failing(error_rates);
         }
+        if let Some(latencies) = excess_latency(stable, canary, analysis.max_latency_ratio, SIGNIFICANT) {
+            return failing(latencies);
+        }
+        if has_unanswered {
+            return inconclusive(format!(
+                "callers saw {} requests reach no pod; {error_rates}",
+                with_commas(unanswered)
+            ));
+        }
+        // A few of stable's requests could show any rate, and must not excuse the canary's.
+        let baseline = if stable.requests >= min_requests { stable.error_rate() } else { 0.0 };
+        if canary.error_rate() > baseline + margin {
+            return inconclusive(format!("{error_rates}: too early to tell"));
+        }
+        if let Some(latencies) = excess_latency(stable, canary, analysis.max_latency_ratio, 0.0) {
+            return inconclusive(format!("{latencies}: too early to tell"));
+        }
+        Verdict { grade: Grade::Healthy, reason: error_rates }
     }
 }

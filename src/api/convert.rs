@@ -1,7 +1,8 @@
 //! A Rollout from v1alpha1 to v1beta1 and back, losing nothing.
 //!
 //! Where converting back would not give the original, the difference travels in an annotation. It is put back only
-//! where the object has not been edited since.
+//! where the object has not been edited since. The annotation holds the fields that differ twice: as they were
+//! (`exact`), and as converting back gives them (`lossy`).
 
 use serde_json::{Map, Value, json};
 
@@ -24,49 +25,57 @@ pub(crate) struct UnknownVersion(String);
 
 /// The Rollout in the version that `api_version` names.
 pub(crate) fn to(rollout: &Value, api_version: &str) -> Result<Value, UnknownVersion> {
-    type Step = fn(Value) -> Value;
-    let (there, back): (Step, Step) = match (rollout["apiVersion"].text(), api_version) {
-        (V1ALPHA1, V1BETA1) => (up, down),
-        (V1BETA1, V1ALPHA1) => (down, up),
+    type Conversion = fn(Value) -> Value;
+    let (convert, convert_back): (Conversion, Conversion) = match (rollout["apiVersion"].text(), api_version) {
+        (V1ALPHA1, V1BETA1) => (to_v1beta1, to_v1alpha1),
+        (V1BETA1, V1ALPHA1) => (to_v1alpha1, to_v1beta1),
         (V1ALPHA1, V1ALPHA1) | (V1BETA1, V1BETA1) => return Ok(rollout.clone()),
         (V1ALPHA1 | V1BETA1, unknown) | (unknown, _) => return Err(UnknownVersion(unknown.into())),
     };
-    let stash = rollout.annotation(keys::CONVERSION).and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let saved = rollout.annotation(keys::CONVERSION).and_then(|text| serde_json::from_str::<Value>(text).ok());
     let mut source = rollout.clone();
     source.annotate(keys::CONVERSION, None);
-    let mut converted = there(source.clone());
-    if let Some(stash) = stash.filter(|stash| stash["v"] == 1) {
-        converted = merge(Some(&converted), stash.get("lossy"), stash.get("exact")).unwrap_or(converted);
+    let mut converted = convert(source.clone());
+    if let Some(saved) = saved
+        && saved["v"] == 1
+    {
+        converted = merge(Some(&converted), saved.get("lossy"), saved.get("exact")).unwrap_or(converted);
         if api_version == V1ALPHA1 {
-            show_replicas(&mut converted, &source);
+            add_differing_replicas(&mut converted, &source);
         }
     }
-    let mut lossy = back(converted.clone());
-    // An empty map of annotations has gone with the stash that was in it.
+    let mut lossy = convert_back(converted.clone());
+    // An empty map of annotations has gone with our annotation.
     if source["metadata"]["annotations"].is_null() && lossy["metadata"]["annotations"] == json!({}) {
         lossy.unset(&["metadata", "annotations"]);
     }
     if lossy != source {
-        let stash = json!({"v": 1, "lossy": differing(&lossy, &source), "exact": differing(&source, &lossy)});
-        converted.annotate(keys::CONVERSION, Some(&stash.to_string()));
+        let saved =
+            json!({"v": 1, "lossy": differing_fields(&lossy, &source), "exact": differing_fields(&source, &lossy)});
+        converted.annotate(keys::CONVERSION, Some(&saved.to_string()));
     }
     Ok(converted)
 }
 
 /// A lone `weight` gives the pods too, so it may stay alone only while v1beta1 has one figure for both.
-fn show_replicas(alpha: &mut Value, beta: &Value) {
-    for (step, stored) in each(alpha.pointer_mut(STEPS)).zip(beta.pointer(STEPS).map_or(&[][..], Object::items)) {
-        if let Some(replicas) = stored.get("replicas").filter(|replicas| **replicas != stored["traffic"]) {
+fn add_differing_replicas(alpha: &mut Value, beta: &Value) {
+    let beta_steps = beta.pointer(STEPS).map(Value::items).unwrap_or_default();
+    for (step, beta_step) in items_mut(alpha.pointer_mut(STEPS)).zip(beta_steps) {
+        if let Some(replicas) = beta_step.get("replicas")
+            && *replicas != beta_step["traffic"]
+        {
             step.set(&["replicas"], replicas.clone());
         }
     }
 }
 
 /// The fields of `this` that `other` lacks or has otherwise.
-fn differing(this: &Value, other: &Value) -> Value {
-    let (Some(fields), true) = (this.as_object(), other.is_object()) else { return this.clone() };
-    let fields = fields.iter().filter(|(key, value)| other.get(key) != Some(value));
-    fields.map(|(key, value)| (key.clone(), differing(value, &other[key]))).collect()
+fn differing_fields(this: &Value, other: &Value) -> Value {
+    if !this.is_object() || !other.is_object() {
+        return this.clone();
+    }
+    let fields = this.fields().filter(|(key, value)| other.get(key) != Some(value));
+    fields.map(|(key, value)| (key.clone(), differing_fields(value, &other[key]))).collect()
 }
 
 /// `now`, with `exact` wherever it still has `lossy`.
@@ -79,42 +88,57 @@ fn merge(now: Option<&Value>, lossy: Option<&Value>, exact: Option<&Value>) -> O
         }
         _ if now == lossy => exact.cloned(),
         (Some(Value::Array(now)), Some(Value::Array(lossy)), Some(Value::Array(exact))) => {
-            // An item that moved is known by its value, and one that was edited by its place.
-            let item = |(at, item): (usize, &Value)| {
-                let moved = lossy.iter().position(|old| old == item).filter(|_| lossy.get(at) != Some(item));
-                let in_place = lossy.get(at).is_some_and(|old| old == item || !now.contains(old));
-                let from = moved.or(in_place.then_some(at));
-                from.and_then(|from| merge(Some(item), lossy.get(from), exact.get(from))).unwrap_or(item.clone())
-            };
-            Some(now.iter().enumerate().map(item).collect())
+            let mut merged = Vec::new();
+            for (index, item) in now.iter().enumerate() {
+                let earlier = earlier_index(index, now, lossy);
+                let restored = earlier.and_then(|earlier| merge(Some(item), lossy.get(earlier), exact.get(earlier)));
+                merged.push(restored.unwrap_or_else(|| item.clone()));
+            }
+            Some(merged.into())
         }
         _ => now.cloned(),
     }
 }
 
-fn each(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
+/// Where an item of `now` was in `before`. One that moved is known by its value, and one that was edited by its index.
+fn earlier_index(index: usize, now: &[Value], before: &[Value]) -> Option<usize> {
+    let item = &now[index];
+    if before.get(index) == Some(item) {
+        return Some(index);
+    }
+    if let Some(moved_from) = before.iter().position(|old| old == item) {
+        return Some(moved_from);
+    }
+    let was_edited = !now.contains(before.get(index)?);
+    was_edited.then_some(index)
+}
+
+fn items_mut(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
     list.and_then(Value::as_array_mut).into_iter().flatten()
 }
 
-fn up(mut rollout: Value) -> Value {
+fn to_v1beta1(mut rollout: Value) -> Value {
     rollout.set(&["apiVersion"], V1BETA1);
     rollout.unset(&["spec", "rolloutID"]);
     if let Some(workload) = rollout.unset(&["spec", "objectRef"]).and_then(|mut it| it.unset(&["workloadRef"])) {
         rollout.set(&["spec", "workloadRef"], workload);
     }
     let partition = rollout.annotation(STYLE).is_some_and(|style| style.eq_ignore_ascii_case("partition"));
-    let shared = rollout.annotation(TRAFFIC_ROUTING).map(str::to_owned);
+    let routing_ref = rollout.annotation(TRAFFIC_ROUTING).map(str::to_owned);
     if let Some(canary) = rollout.pointer_mut(CANARY) {
         canary.set(&[EXTRA_WORKLOAD], !partition);
-        shared.into_iter().for_each(|name| canary.set(&["trafficRoutingRef"], name));
-        for step in each(canary.get_mut("steps")) {
+        if let Some(name) = routing_ref {
+            canary.set(&["trafficRoutingRef"], name);
+        }
+        for step in items_mut(canary.get_mut("steps")) {
             let Some(weight) = step.unset(&["weight"]).filter(|weight| !weight.is_null()) else { continue };
             step.set(&["traffic"], format!("{weight}%"));
             if step["replicas"].is_null() {
                 step.set(&["replicas"], format!("{weight}%"));
             }
         }
-        [STYLE, TRAFFIC_ROUTING].into_iter().for_each(|key| rollout.annotate(key, None));
+        rollout.annotate(STYLE, None);
+        rollout.annotate(TRAFFIC_ROUTING, None);
     }
     for field in STATUS_COPIES {
         if let Some(value) = rollout["status"]["canaryStatus"].get(field).cloned() {
@@ -124,7 +148,7 @@ fn up(mut rollout: Value) -> Value {
     rollout
 }
 
-fn down(mut rollout: Value) -> Value {
+fn to_v1alpha1(mut rollout: Value) -> Value {
     rollout.set(&["apiVersion"], V1ALPHA1);
     rollout.unset(&["spec", "strategy", "blueGreen"]);
     if let Some(workload) = rollout.unset(&["spec", "workloadRef"]) {
@@ -132,19 +156,19 @@ fn down(mut rollout: Value) -> Value {
     }
     if let Some(canary) = rollout.pointer_mut(CANARY) {
         let extra = canary.unset(&[EXTRA_WORKLOAD]).is_some_and(|flag| flag == true);
-        let shared = canary.unset(&["trafficRoutingRef"]);
-        for step in each(canary.get_mut("steps")) {
+        let routing_ref = canary.unset(&["trafficRoutingRef"]);
+        for step in items_mut(canary.get_mut("steps")) {
             let traffic = step.unset(&["traffic"]).unwrap_or_default();
             if let Some(weight) = traffic.text().strip_suffix('%').and_then(|number| number.parse::<i32>().ok()) {
                 step.set(&["weight"], weight);
             }
-            for entry in each(step.get_mut("matches")) {
+            for entry in items_mut(step.get_mut("matches")) {
                 entry.unset(&["path"]);
                 entry.unset(&["queryParams"]);
             }
         }
         rollout.annotate(STYLE, Some(if extra { "canary" } else { "partition" }));
-        rollout.annotate(TRAFFIC_ROUTING, shared.as_ref().and_then(Value::as_str).filter(|name| !name.is_empty()));
+        rollout.annotate(TRAFFIC_ROUTING, routing_ref.as_ref().and_then(Value::as_str).filter(|name| !name.is_empty()));
     }
     for field in STATUS_COPIES.into_iter().chain(["blueGreenStatus"]) {
         rollout.unset(&["status", field]);

@@ -6,7 +6,7 @@ use super::kind::Kind;
 use super::object::Object;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Version {
+enum RolloutVersion {
     Alpha,
     Beta,
 }
@@ -27,7 +27,7 @@ pub(crate) fn definition() -> Value {
             "group": names.group,
             "names": {"kind": names.kind, "listKind": "RolloutList", "plural": names.plural, "singular": "rollout"},
             "scope": "Namespaced",
-            "versions": [served(Version::Alpha), served(Version::Beta)],
+            "versions": [served(RolloutVersion::Alpha), served(RolloutVersion::Beta)],
         },
     })
 }
@@ -44,10 +44,10 @@ pub(crate) fn has_our_fields(stored: &Value) -> bool {
     })
 }
 
-fn served(version: Version) -> Value {
+fn served(version: RolloutVersion) -> Value {
     let (name, step) = match version {
-        Version::Alpha => ("v1alpha1", ".status.canaryStatus"),
-        Version::Beta => ("v1beta1", ".status"),
+        RolloutVersion::Alpha => ("v1alpha1", ".status.canaryStatus"),
+        RolloutVersion::Beta => ("v1beta1", ".status"),
     };
     let column = |name: &str, r#type: &str, path: &str| json!({"name": name, "type": r#type, "jsonPath": path});
     let root = object([
@@ -60,7 +60,7 @@ fn served(version: Version) -> Value {
     json!({
         "name": name,
         "served": true,
-        "storage": version == Version::Beta,
+        "storage": version == RolloutVersion::Beta,
         "subresources": {"status": {}},
         "additionalPrinterColumns": [
             column("STATUS", "string", ".status.phase"),
@@ -69,62 +69,64 @@ fn served(version: Version) -> Value {
             column("MESSAGE", "string", ".status.message"),
             column("AGE", "date", ".metadata.creationTimestamp"),
         ],
-        "schema": {"openAPIV3Schema": root.about("Releases a workload's new pod template in steps.")},
+        "schema": {"openAPIV3Schema": root.description("Releases a workload's new pod template in steps.")},
     })
 }
 
-fn spec(version: Version) -> Value {
-    let workload = reference().about("The workload to release, in this namespace.");
-    let canary = strategy(version).plus([(
+fn spec(version: RolloutVersion) -> Value {
+    let workload = reference().description("The workload to release, in this namespace.");
+    let canary = strategy(version).with_fields([(
         "patchPodTemplateMetadata",
-        object([("labels", string_map()), ("annotations", string_map())]).about("Added to an extra Deployment's pods."),
+        object([("labels", string_map()), ("annotations", string_map())])
+            .description("Added to an extra Deployment's pods."),
     )]);
-    let paused = ("paused", boolean().about("Keeps the release at its current step."));
-    let disabled = boolean().with("default", false).about("Lets the workload go. In mid-release this promotes.");
+    let paused = ("paused", boolean().description("Keeps the release at its current step."));
+    let disabled = boolean().with("default", false).description("Lets the workload go. In mid-release this promotes.");
     match version {
-        Version::Alpha => object([
+        RolloutVersion::Alpha => object([
             ("objectRef!", object([("workloadRef", workload)])),
             ("strategy!", object([paused, ("canary", canary)])),
             ("rolloutID", string()),
             ("disabled", disabled),
         ]),
-        Version::Beta => {
-            let shared = || ("trafficRoutingRef", string());
-            let extra = boolean().about("Runs the canary pods in a Deployment of their own.");
-            let canary = canary.plus([shared(), ("enableExtraWorkloadForCanary", extra)]);
-            let strategy = object([paused, ("canary", canary), ("blueGreen", strategy(version).plus([shared()]))]);
+        RolloutVersion::Beta => {
+            let routing_ref = || ("trafficRoutingRef", string());
+            let extra = boolean().description("Runs the canary pods in a Deployment of their own.");
+            let canary = canary.with_fields([routing_ref(), ("enableExtraWorkloadForCanary", extra)]);
+            let strategy =
+                object([paused, ("canary", canary), ("blueGreen", strategy(version).with_fields([routing_ref()]))]);
             object([("workloadRef!", workload), ("strategy!", strategy), ("disabled", disabled)])
         }
     }
 }
 
 /// What canary and blue-green have in common.
-fn strategy(version: Version) -> Value {
+fn strategy(version: RolloutVersion) -> Value {
     let steps = match version {
-        Version::Alpha => list(step(version)),
-        Version::Beta => list(step(version)).with("maxItems", 50),
+        RolloutVersion::Alpha => list(step(version)),
+        RolloutVersion::Beta => list(step(version)).with("maxItems", 50),
     };
-    let subsets = boolean().about("Routes to subsets of a DestinationRule, and not to a second Service.");
+    let subsets = boolean().description("Routes to subsets of a DestinationRule, and not to a second Service.");
     object([
         ("steps", steps),
         ("trafficRoutings", list(traffic_routing())),
-        ("failureThreshold", amount().about("How many of a step's new pods may be unready.")),
+        ("failureThreshold", int_or_percent().description("How many of a step's new pods may be unready.")),
         ("disableGenerateCanaryService", subsets),
     ])
 }
 
-fn step(version: Version) -> Value {
+fn step(version: RolloutVersion) -> Value {
     let header = || object([("name!", token()), ("value!", text(4096))]);
     let modifier = object([
         ("set", named_list(header())),
         ("add", named_list(header())),
         ("remove", short_list(string()).with("x-kubernetes-list-type", "set")),
     ]);
-    let seconds = integer().about("Seconds to wait. Without it the step waits for approval.");
+    let seconds = integer().description("Seconds to wait. Without it the step waits for approval.");
     let common = object([
-        ("replicas", amount().about("New pods at this step: a count or a percentage.")),
+        ("replicas", int_or_percent().description("New pods at this step: a count or a percentage.")),
         ("pause", object([("duration", seconds)])),
-        ("requestHeaderModifier", modifier.about("Edits the requests that matches send to the canary.")),
+        ("requestHeaderModifier", modifier.description("Edits the requests that matches send to the canary.")),
     ]);
     let condition = |longest| {
         object([
@@ -134,11 +136,11 @@ fn step(version: Version) -> Value {
         ])
     };
     match version {
-        Version::Alpha => common.plus([
-            ("weight", integer().about("The canary's percentage of requests.")),
+        RolloutVersion::Alpha => common.with_fields([
+            ("weight", integer().description("The canary's percentage of requests.")),
             ("matches", list(object([("headers", short_list(condition(4096)))]))),
         ]),
-        Version::Beta => {
+        RolloutVersion::Beta => {
             let path = object([
                 ("type", choice(&["Exact", "PathPrefix", "RegularExpression"], "PathPrefix")),
                 ("value", string().with("default", "/").with("maxLength", 1024)),
@@ -152,11 +154,11 @@ fn step(version: Version) -> Value {
                 ("queryParams", named_list(condition(1024))),
                 ("path", path.with("x-kubernetes-validations", absolute)),
             ]);
-            common.plus([
-                ("traffic", string().about("The canary's share of requests, such as 20%.")),
+            common.with_fields([
+                ("traffic", string().description("The canary's share of requests, such as 20%.")),
                 (
                     "matches",
-                    short_list(entry).about("Requests that meet any entry go to the canary. Outranks traffic."),
+                    short_list(entry).description("Requests that meet any entry go to the canary. Outranks traffic."),
                 ),
             ])
         }
@@ -164,19 +166,20 @@ fn step(version: Version) -> Value {
 }
 
 fn traffic_routing() -> Value {
-    let grace = integer().with("default", 3).about("The time that a change needs to reach every proxy.");
-    let params = string_map().about("Subset names, retries and analysis limits. They may change during a release.");
+    let grace = integer().with("default", 3).description("The time that a change needs to reach every proxy.");
+    let params =
+        string_map().description("Subset names, retries and analysis limits. They may change during a release.");
     object([
-        ("service!", string().about("The Service in front of the workload.")),
+        ("service!", string().description("The Service in front of the workload.")),
         ("gracePeriodSeconds", grace),
-        ("customNetworkRefs", list(reference()).about("The VirtualServices and DestinationRules to edit.")),
+        ("customNetworkRefs", list(reference()).description("The VirtualServices and DestinationRules to edit.")),
         ("additionalParams", params),
         ("ingress", object([("classType", string()), ("name!", string())])),
         ("gateway", object([("httpRouteName", string())])),
     ])
 }
 
-fn status(version: Version) -> Value {
+fn status(version: RolloutVersion) -> Value {
     let condition = object([
         ("type!", string()),
         ("status!", string()),
@@ -185,18 +188,18 @@ fn status(version: Version) -> Value {
         ("lastUpdateTime", time()),
         ("lastTransitionTime", time()),
     ]);
-    let memory = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let controller_status = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let common = object([
-        ("observedGeneration", generation()),
+        ("observedGeneration", int64()),
         ("phase", string()),
         ("message", string()),
         ("conditions", list(condition)),
         ("canaryStatus", sub_status(["canaryRevision!", "canaryReplicas!", "canaryReadyReplicas!"])),
-        ("rollscope", memory.about("What the rollscope controller remembers. Do not edit.")),
+        ("rollscope", controller_status.description("What the rollscope controller remembers. Do not edit.")),
     ]);
     match version {
-        Version::Alpha => common,
-        Version::Beta => common.plus([
+        RolloutVersion::Alpha => common,
+        RolloutVersion::Beta => common.with_fields([
             ("currentStepIndex!", integer()),
             ("currentStepState!", string()),
             ("blueGreenStatus", sub_status(["updatedRevision!", "updatedReplicas!", "updatedReadyReplicas!"])),
@@ -206,7 +209,7 @@ fn status(version: Version) -> Value {
 
 fn sub_status([revision, replicas, ready]: [&str; 3]) -> Value {
     object([
-        ("observedWorkloadGeneration", generation()),
+        ("observedWorkloadGeneration", int64()),
         ("observedRolloutID", string()),
         ("rolloutHash", string()),
         ("stableRevision", string()),
@@ -224,26 +227,28 @@ fn sub_status([revision, replicas, ready]: [&str; 3]) -> Value {
 }
 
 /// Refines a schema.
-trait Schema: Sized {
+trait SchemaBuilder: Sized {
     fn with(self, keyword: &str, value: impl Into<Value>) -> Self;
     /// Adds fields to an object. A name that ends in `!` is required.
-    fn plus<const N: usize>(self, fields: [(&str, Value); N]) -> Self;
+    fn with_fields<const N: usize>(self, fields: [(&str, Value); N]) -> Self;
 
-    fn about(self, description: &str) -> Self {
+    fn description(self, description: &str) -> Self {
         self.with("description", description)
     }
 }
 
-impl Schema for Value {
+impl SchemaBuilder for Value {
     fn with(mut self, keyword: &str, value: impl Into<Value>) -> Self {
         self.set(&[keyword], value);
         self
     }
 
-    fn plus<const N: usize>(mut self, fields: [(&str, Value); N]) -> Self {
+    fn with_fields<const N: usize>(mut self, fields: [(&str, Value); N]) -> Self {
         let mut required = self["required"].items().to_vec();
         for (name, schema) in fields {
-            required.extend(name.strip_suffix('!').map(Value::from));
+            if let Some(name) = name.strip_suffix('!') {
+                required.push(name.into());
+            }
             self.set(&["properties", name.trim_end_matches('!')], schema);
         }
         if required.is_empty() { self } else { self.with("required", required) }
@@ -255,7 +260,7 @@ fn of_type(name: &str) -> Value {
 }
 
 fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    of_type("object").plus(fields)
+    of_type("object").with_fields(fields)
 }
 
 fn reference() -> Value {
@@ -307,10 +312,10 @@ fn integer() -> Value {
     of_type("integer").with("format", "int32")
 }
 
-fn generation() -> Value {
+fn int64() -> Value {
     of_type("integer").with("format", "int64")
 }
 
-fn amount() -> Value {
+fn int_or_percent() -> Value {
     json!({"anyOf": [of_type("integer"), string()], "x-kubernetes-int-or-string": true})
 }

@@ -15,15 +15,15 @@ const MAX_DEPTH: usize = 64;
 /// Aliases may expand a file to one key or value for each of its bytes, and this many more.
 const SPARE_NODES: usize = 100_000;
 
-const GIVE_LESS: &str = "give fewer objects at a time, such as one namespace's";
+const REMEDY_FOR_SIZE: &str = "give fewer objects at a time, such as one namespace's";
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ManifestError {
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("with it the input passes {} MiB; {GIVE_LESS}", MAX_BYTES >> 20)]
+    #[error("with it the input passes {} MiB; {REMEDY_FOR_SIZE}", MAX_BYTES >> 20)]
     TooLarge,
-    #[error("with it the input passes {MAX_NODES} keys and values; {GIVE_LESS}")]
+    #[error("with it the input passes {MAX_NODES} keys and values; {REMEDY_FOR_SIZE}")]
     TooMany,
     #[error("line {0} is nested more than {MAX_DEPTH} levels deep; leave that object out, or flatten it")]
     TooDeep(u64),
@@ -50,18 +50,20 @@ impl Default for ManifestReader {
 }
 
 impl ManifestReader {
-    /// Every object in a manifest, with lists opened. Fields that are `null` are dropped, as the API server drops them.
+    /// Every object in a manifest, with each List replaced by its items. Fields that are `null` are dropped, as the API server drops them.
     pub(crate) fn objects(&mut self, source: impl Read) -> Result<Vec<Value>, ManifestError> {
         let mut bytes = Vec::new();
         if source.take(self.bytes_left as u64 + 1).read_to_end(&mut bytes)? > self.bytes_left {
             return Err(ManifestError::TooLarge);
         }
-        let documents = self.parse(str::from_utf8(&bytes).map_err(|_| ManifestError::Encoding)?)?;
-        let (mut objects, mut size) = (Vec::new(), Size::default());
+        let text = str::from_utf8(&bytes).map_err(|_| ManifestError::Encoding)?;
+        let documents = self.parse(text)?;
+        let mut objects = Vec::new();
+        let mut size = ExpandedSize::default();
         for (index, mut document) in documents.into_iter().enumerate() {
             size.add(&document);
             drop_nulls(&mut document);
-            open(document, &mut objects).ok_or(ManifestError::NotAnObject(index + 1))?;
+            collect_objects(document, &mut objects).ok_or(ManifestError::NotAnObject(index + 1))?;
         }
         self.bytes_left = self.bytes_left.saturating_sub(bytes.len().max(size.bytes));
         self.nodes_left = self.nodes_left.saturating_sub(size.nodes);
@@ -88,22 +90,22 @@ impl ManifestReader {
                 enforce_alias_anchor_ratio: false,
             },
         };
-        let by_size = max_nodes == self.nodes_left;
-        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| explain(&error, by_size))
+        let is_size_limit = max_nodes == self.nodes_left;
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| explain(&error, is_size_limit))
     }
 }
 
-/// `by_size` is set if the nodes were limited by the size of the input, and not by what aliases may add.
-fn explain(error: &serde_saphyr::Error, by_size: bool) -> ManifestError {
+/// `is_size_limit` is set if the nodes were limited by the size of the input, and not by what aliases may add.
+fn explain(error: &serde_saphyr::Error, is_size_limit: bool) -> ManifestError {
     use serde_saphyr::Error::{AliasError, Budget, ExternalMessage};
     let too_deep = ManifestError::TooDeep(error.location().map_or(1, |at| at.line()));
     match error {
-        AliasError { error: cause, .. } => match explain(cause, by_size) {
+        AliasError { error: cause, .. } => match explain(cause, is_size_limit) {
             ManifestError::Syntax(_) => ManifestError::Syntax(error.to_string()),
             limit => limit,
         },
         Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep,
-        Budget { breach: BudgetBreach::Nodes { .. }, .. } if by_size => ManifestError::TooMany,
+        Budget { breach: BudgetBreach::Nodes { .. }, .. } if is_size_limit => ManifestError::TooMany,
         Budget { .. } => ManifestError::Aliases,
         // The scanner reads ahead, and so can meet a limit of its own first.
         ExternalMessage { msg, .. } if *msg == ErrorKind::RecursionLimitExceeded.to_string() => too_deep,
@@ -111,18 +113,21 @@ fn explain(error: &serde_saphyr::Error, by_size: bool) -> ManifestError {
     }
 }
 
+/// Of documents with their aliases written out.
 #[derive(Default)]
-struct Size {
+struct ExpandedSize {
     nodes: usize,
     bytes: usize,
 }
 
-impl Size {
+impl ExpandedSize {
     fn add(&mut self, value: &Value) {
         self.nodes += 1;
         self.bytes += value.text().len();
-        value.items().iter().for_each(|item| self.add(item));
-        for (key, field) in value.as_object().into_iter().flatten() {
+        for item in value.items() {
+            self.add(item);
+        }
+        for (key, field) in value.fields() {
             self.nodes += 1;
             self.bytes += key.len();
             self.add(field);
@@ -130,15 +135,18 @@ impl Size {
     }
 }
 
-fn open(mut document: Value, objects: &mut Vec<Value>) -> Option<()> {
-    match document {
-        Value::Null => {}
-        Value::Array(items) => items.into_iter().try_for_each(|item| open(item, objects))?,
-        _ if document["kind"].text().ends_with("List") && document["metadata"]["name"].is_null() => {
-            open(document.unset(&["items"]).unwrap_or_default(), objects)?;
+/// Adds a document's objects. `None` if it holds anything else.
+fn collect_objects(mut document: Value, objects: &mut Vec<Value>) -> Option<()> {
+    if let Value::Array(items) = document {
+        for item in items {
+            collect_objects(item, objects)?;
         }
-        _ if document["kind"].is_string() && document["apiVersion"].is_string() => objects.push(document),
-        _ => return None,
+    } else if document["kind"].text().ends_with("List") && document["metadata"]["name"].is_null() {
+        collect_objects(document.unset(&["items"]).unwrap_or_default(), objects)?;
+    } else if document["kind"].is_string() && document["apiVersion"].is_string() {
+        objects.push(document);
+    } else if !document.is_null() {
+        return None;
     }
     Some(())
 }

@@ -68,6 +68,8 @@ pub(crate) trait Object {
     fn text(&self) -> &str;
     /// This value as a list; empty if it is none.
     fn items(&self) -> &[Value];
+    /// The fields of this value; none if it is not a map.
+    fn fields(&self) -> impl Iterator<Item = (&String, &Value)>;
     /// This value as a map of strings.
     fn to_labels(&self) -> Labels;
     /// Sets a nested field, making the maps on the way.
@@ -119,9 +121,12 @@ impl Object for Value {
         self.as_array().map_or(&[], Vec::as_slice)
     }
 
+    fn fields(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.as_object().into_iter().flatten()
+    }
+
     fn to_labels(&self) -> Labels {
-        let entries = self.as_object().into_iter().flatten();
-        entries.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
+        self.fields().filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
     }
 
     fn set(&mut self, path: &[&str], value: impl Into<Value>) {
@@ -137,16 +142,22 @@ impl Object for Value {
 
     fn unset(&mut self, path: &[&str]) -> Option<Value> {
         let (last, parents) = path.split_last()?;
-        parents.iter().try_fold(self, |at, key| at.get_mut(*key))?.as_object_mut()?.shift_remove(*last)
+        let mut at = self;
+        for key in parents {
+            at = at.get_mut(*key)?;
+        }
+        at.as_object_mut()?.shift_remove(*last)
     }
 
     fn annotate(&mut self, key: &str, value: Option<&str>) {
         let path = ["metadata", "annotations", key];
         if let Some(value) = value {
             self.set(&path, value);
-        } else if self.unset(&path).is_some() && self["metadata"]["annotations"].as_object().is_some_and(Map::is_empty)
-        {
-            self.unset(&path[..2]);
+            return;
+        }
+        let was_there = self.unset(&path).is_some();
+        if was_there && self["metadata"]["annotations"].fields().next().is_none() {
+            self.unset(&["metadata", "annotations"]);
         }
     }
 }

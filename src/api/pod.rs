@@ -94,7 +94,10 @@ impl Pod {
 
     /// Since when a Service would send it requests.
     pub(crate) fn ready_since(&self) -> Option<Timestamp> {
-        let ready = self.condition("Ready").filter(|ready| ready.status == "True" && !self.is_leaving())?;
+        let ready = self.condition("Ready")?;
+        if ready.status != "True" || self.is_leaving() {
+            return None;
+        }
         Some(ready.last_transition_time.unwrap_or_default())
     }
 
@@ -118,7 +121,9 @@ impl Pod {
 
     /// What keeps it from turning Ready, when that is more than starting up.
     pub(crate) fn trouble(&self) -> Option<String> {
-        if let Some(scheduled) = self.condition("PodScheduled").filter(|scheduled| scheduled.status == "False") {
+        if let Some(scheduled) = self.condition("PodScheduled")
+            && scheduled.status == "False"
+        {
             return Some(format!("{}: {}", scheduled.reason, scheduled.message));
         }
         let harmless = ["", "ContainerCreating", "PodInitializing", "Completed"];

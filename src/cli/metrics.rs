@@ -30,8 +30,9 @@ pub(super) struct Flags {
 }
 
 fn header(text: &str) -> Result<(HeaderName, HeaderValue), &'static str> {
-    let parse = |(name, value): (&str, &str)| Some((name.trim().parse().ok()?, value.trim().parse().ok()?));
-    text.split_once(':').and_then(parse).ok_or("give a header such as 'X-Scope-OrgID: shop'")
+    const FORM: &str = "give a header such as 'X-Scope-OrgID: shop'";
+    let (name, value) = text.split_once(':').ok_or(FORM)?;
+    Ok((name.trim().parse().map_err(|_| FORM)?, value.trim().parse().map_err(|_| FORM)?))
 }
 
 impl Flags {
@@ -40,11 +41,9 @@ impl Flags {
         let is_named = self.prometheus.is_some();
         ensure!(!(is_named && self.sidecars), "give --prometheus or --sidecars, not both");
         ensure!(is_named || self.prometheus_header.is_empty(), "--prometheus-header needs --prometheus");
-        ensure!(
-            matches!(self.prometheus, Some(PrometheusAddress::Url(_)))
-                || self.prometheus_token_file.is_none() && self.prometheus_ca.is_none(),
-            "--prometheus-token-file and --prometheus-ca need a URL in --prometheus"
-        );
+        let is_url = matches!(self.prometheus, Some(PrometheusAddress::Url(_)));
+        let needs_url = self.prometheus_token_file.is_some() || self.prometheus_ca.is_some();
+        ensure!(is_url || !needs_url, "--prometheus-token-file and --prometheus-ca need a URL in --prometheus");
         Ok(())
     }
 
@@ -58,18 +57,26 @@ impl Flags {
             headers: self.prometheus_header.clone(),
             ca: self.prometheus_ca.clone(),
         };
-        Ok(MetricsConfig::Prometheus(Box::new(
-            PrometheusServer::new(address, access, cluster.client()).map_err(|why| eyre!(why))?,
-        )))
+        let server = PrometheusServer::new(address, access, cluster.client()).map_err(|why| eyre!(why))?;
+        Ok(MetricsConfig::Prometheus(Box::new(server)))
     }
 
     /// The same flags, for the controller's pod.
     pub(super) fn arguments(&self) -> Result<Vec<String>> {
         self.check()?;
-        let mut all = Vec::from_iter(self.sidecars.then(|| "--sidecars".to_owned()));
-        all.extend(self.prometheus.iter().map(|address| format!("--prometheus={address}")));
-        all.extend(self.prometheus_token_file.iter().map(|it| format!("--prometheus-token-file={}", it.display())));
-        all.extend(self.prometheus_ca.iter().map(|file| format!("--prometheus-ca={}", file.display())));
+        let mut all = Vec::new();
+        if self.sidecars {
+            all.push("--sidecars".to_owned());
+        }
+        if let Some(address) = &self.prometheus {
+            all.push(format!("--prometheus={address}"));
+        }
+        if let Some(file) = &self.prometheus_token_file {
+            all.push(format!("--prometheus-token-file={}", file.display()));
+        }
+        if let Some(file) = &self.prometheus_ca {
+            all.push(format!("--prometheus-ca={}", file.display()));
+        }
         for (name, value) in &self.prometheus_header {
             all.push(format!("--prometheus-header={name}: {}", String::from_utf8_lossy(value.as_bytes())));
         }

@@ -53,8 +53,10 @@ fn line(kind: DiffLineKind, text: &str) -> DiffLine {
 /// Empty if no spec changes. A step changes nothing else but our own annotations.
 pub(crate) fn lines(changes: &[ObjectChange]) -> Vec<DiffLine> {
     let mut lines = Vec::new();
-    for ObjectChange { before, after } in changes.iter().filter(|change| change.before["spec"] != change.after["spec"])
-    {
+    for ObjectChange { before, after } in changes {
+        if before["spec"] == after["spec"] {
+            continue;
+        }
         lines.push(line(DiffLineKind::Object, &format!("{} {}", after["kind"].text(), after.name())));
         lines.extend(between(&before["spec"], &after["spec"]));
     }
@@ -71,48 +73,53 @@ pub(crate) fn yaml(value: &Value) -> String {
 /// The lines at which the YAML of a spec may be cut, after every [`BATCH`] items of its lists.
 ///
 /// A step neither adds nor moves rules other than its copies, so the parts of two versions hold the same rules.
-fn cuts(spec: &Value, lines: &[&str]) -> Vec<usize> {
-    let lists: BTreeMap<_, _> = spec.as_object().into_iter().flatten().collect();
-    let starts = lines.iter().enumerate().filter(|(_, line)| line.starts_with("- ")).map(|(at, _)| at);
-    let ends = lists.into_values().flat_map(Value::items).zip(starts.skip(1));
-    ends.filter(|(item, _)| !is_copy(item)).map(|(_, end)| end).skip(BATCH - 1).step_by(BATCH).collect()
+fn batch_ends(spec: &Value, lines: &[&str]) -> Vec<usize> {
+    let lists: BTreeMap<_, _> = spec.fields().collect();
+    let items = lists.into_values().flat_map(Value::items);
+    let item_starts = (0..lines.len()).filter(|index| lines[*index].starts_with("- "));
+    // An item ends where the next starts.
+    let item_ends = items.zip(item_starts.skip(1)).filter(|(item, _)| !is_copy(item)).map(|(_, end)| end);
+    item_ends.skip(BATCH - 1).step_by(BATCH).collect()
 }
 
-/// The difference between any two values. The order of keys is none.
+/// The difference between any two values. The order of keys does not count.
 pub(crate) fn between(before: &Value, after: &Value) -> Vec<DiffLine> {
     let texts = [before, after].map(yaml);
     let [old, new] = texts.each_ref().map(|text| text.split_terminator('\n').collect::<Vec<_>>());
-    let (mut all, mut start) = (Vec::new(), (0, 0));
-    for end in cuts(before, &old).into_iter().zip(cuts(after, &new)).chain([(old.len(), new.len())]) {
-        let diff = TextDiff::from_slices(&old[start.0..end.0], &new[start.1..end.1]);
-        all.extend(diff.iter_all_changes().map(|change| {
+    let batch_ends = batch_ends(before, &old).into_iter().zip(batch_ends(after, &new));
+    let mut all = Vec::new();
+    let (mut old_start, mut new_start) = (0, 0);
+    for (old_end, new_end) in batch_ends.chain([(old.len(), new.len())]) {
+        let diff = TextDiff::from_slices(&old[old_start..old_end], &new[new_start..new_end]);
+        for change in diff.iter_all_changes() {
             let kind = match change.tag() {
                 ChangeTag::Equal => DiffLineKind::Context,
                 ChangeTag::Delete => DiffLineKind::Removed,
                 ChangeTag::Insert => DiffLineKind::Added,
             };
-            line(kind, change.value())
-        }));
-        start = end;
+            all.push(line(kind, change.value()));
+        }
+        old_start = old_end;
+        new_start = new_end;
     }
-    near_changes(all)
+    near_changes(&all)
 }
 
-fn near_changes(all: Vec<DiffLine>) -> Vec<DiffLine> {
-    let is_near = |at: usize| {
-        all.iter()
-            .take(at + CONTEXT + 1)
-            .skip(at.saturating_sub(CONTEXT))
-            .any(|line| line.kind != DiffLineKind::Context)
-    };
-    let near: Vec<bool> = (0..all.len()).map(is_near).collect();
-    let (mut lines, mut skipped) = (Vec::new(), false);
-    for (kept, is_near) in all.into_iter().zip(near) {
-        if is_near {
-            lines.extend(skipped.then(|| line(DiffLineKind::Gap, "...")));
-            lines.push(kept);
+/// The lines within [`CONTEXT`] of a change.
+fn near_changes(all: &[DiffLine]) -> Vec<DiffLine> {
+    let mut lines = Vec::new();
+    let mut skipped = false;
+    for (index, current) in all.iter().enumerate() {
+        let around = &all[index.saturating_sub(CONTEXT)..all.len().min(index + CONTEXT + 1)];
+        if around.iter().all(|line| line.kind == DiffLineKind::Context) {
+            skipped = true;
+            continue;
         }
-        skipped = !is_near;
+        if skipped {
+            lines.push(line(DiffLineKind::Gap, "..."));
+            skipped = false;
+        }
+        lines.push(current.clone());
     }
     lines
 }
@@ -135,7 +142,7 @@ mod tests {
         let kinds = [DiffLineKind::Added, DiffLineKind::Removed, DiffLineKind::Context, DiffLineKind::Gap];
 
         let after = with_copies(&|_| true);
-        assert_eq!(cuts(&after, &yaml(&after).lines().collect::<Vec<_>>())[..2], [3 + 15 * 6, 3 + 31 * 6]);
+        assert_eq!(batch_ends(&after, &yaml(&after).lines().collect::<Vec<_>>())[..2], [3 + 15 * 6, 3 + 31 * 6]);
         assert_eq!(kinds.map(|kind| count(&between(&before, &after), kind)), [300, 0, 303, 0]);
         // Context reaches across a cut.
         let lines = between(&before, &with_copies(&|n| n == 15 || n == 50));

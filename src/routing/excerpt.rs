@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::read::reachable;
 use super::record::list_mut;
 use super::service_named;
+use super::target::host_of;
 use super::virtual_service::{HOSTS_LISTED, PROTOCOLS, hosts_of, is_copy};
 use crate::api::object::Object;
 use crate::api::rollout::CANARY_SUFFIX;
@@ -18,16 +19,16 @@ pub(crate) type ListPosition = (&'static str, usize);
 
 const HOSTS: &str = "hosts";
 
-/// A VirtualService, with its rules and hosts filed by the Services that they may mean.
+/// A VirtualService, with its rules and hosts indexed by the Services that they may mean.
 pub(crate) struct HostIndex {
     whole: Arc<Value>,
     /// The object with those lists emptied.
-    frame: Value,
+    without_lists: Value,
     /// By namespace and name.
     mentions: HashMap<(String, String), Vec<ListPosition>>,
     /// What bears on every Service: a rule that takes everything, a delegate, a wildcard host.
     common: Vec<ListPosition>,
-    /// The rules with the hosts that a refusal lists when none is the release's.
+    /// The rules with the hosts that the problem lists when none is the release's.
     listed: Vec<ListPosition>,
 }
 
@@ -45,37 +46,49 @@ fn items<'a>(vs: &'a Value, list: &'static str) -> impl Iterator<Item = (ListPos
 }
 
 fn destinations(rule: &Value) -> impl Iterator<Item = &str> {
-    rule["route"].items().iter().map(|entry| entry["destination"]["host"].text())
+    rule["route"].items().iter().map(host_of)
 }
 
 impl HostIndex {
     pub(crate) fn new(whole: Arc<Value>) -> HostIndex {
         let vs = &*whole;
         let rules = || PROTOCOLS.into_iter().flat_map(|protocol| items(vs, protocol));
-        let hosts = || items(vs, HOSTS).map(|(place, host)| (place, host.text()));
+        let hosts = || items(vs, HOSTS).map(|(position, host)| (position, host.text()));
 
         let mut mentions = HashMap::<_, Vec<_>>::new();
-        for (place, host) in rules().flat_map(|(at, rule)| hosts_of(rule).map(move |host| (at, host))).chain(hosts()) {
+        let destination_hosts = rules().flat_map(|(position, rule)| hosts_of(rule).map(move |host| (position, host)));
+        for (position, host) in destination_hosts.chain(hosts()) {
             // Wider than Istio's reading, since `web.shop` is a finding.
             let mut labels = host.split('.');
-            let (name, namespace) = (labels.next().unwrap_or_default(), labels.next().unwrap_or(vs.namespace()));
-            mentions.entry((namespace.to_owned(), name.to_owned())).or_default().push(place);
+            let name = labels.next().unwrap_or_default();
+            let namespace = labels.next().unwrap_or(vs.namespace());
+            mentions.entry((namespace.to_owned(), name.to_owned())).or_default().push(position);
         }
 
-        let last = |protocol| Some((protocol, reachable(vs, protocol).len().checked_sub(1)?));
-        let mut common: Vec<_> = PROTOCOLS.into_iter().filter_map(last).collect();
-        common.extend(rules().find(|(_, rule)| rule["delegate"].is_object()).map(|(place, _)| place));
-        common.extend(hosts().find(|(_, host)| host.starts_with('*')).map(|(place, _)| place));
+        let mut common = Vec::new();
+        for protocol in PROTOCOLS {
+            if let Some(last) = reachable(vs, protocol).len().checked_sub(1) {
+                common.push((protocol, last));
+            }
+        }
+        if let Some((position, _)) = rules().find(|(_, rule)| rule["delegate"].is_object()) {
+            common.push(position);
+        }
+        if let Some((position, _)) = hosts().find(|(_, host)| host.starts_with('*')) {
+            common.push(position);
+        }
 
         let by_host: BTreeMap<_, _> =
-            rules().flat_map(|(place, rule)| destinations(rule).map(move |host| (host, place))).collect();
+            rules().flat_map(|(position, rule)| destinations(rule).map(move |host| (host, position))).collect();
         let listed = by_host.into_values().take(HOSTS_LISTED + 1).collect();
 
-        let mut frame = vs.clone();
+        let mut without_lists = vs.clone();
         for list in PROTOCOLS.into_iter().chain([HOSTS]) {
-            list_mut(&mut frame, list).map(std::mem::take);
+            if let Some(items) = list_mut(&mut without_lists, list) {
+                *items = Vec::new();
+            }
         }
-        HostIndex { whole, frame, mentions, common, listed }
+        HostIndex { whole, without_lists, mentions, common, listed }
     }
 
     /// Whatever mentions the Service or its generated one, whatever bears on every Service, and the first `http` rule
@@ -86,25 +99,33 @@ impl HostIndex {
         service: &str,
         samples: impl IntoIterator<Item = &'a [ListPosition]>,
     ) -> Excerpt {
-        let (vs, mut kept) = (&*self.whole, BTreeSet::new());
+        let vs = &*self.whole;
+        let mut kept = BTreeSet::new();
         for namespace in [namespace, vs.namespace()] {
             for name in [service.to_owned(), format!("{service}{CANARY_SUFFIX}")] {
                 kept.extend(self.mentions.get(&(namespace.to_owned(), name)).into_iter().flatten().copied());
             }
         }
         let item = |(list, index): ListPosition| &vs["spec"][list][index];
-        let mut hosts = kept.iter().flat_map(|place| destinations(item(*place)));
+        let mut hosts = kept.iter().flat_map(|position| destinations(item(*position)));
         let is_routed = hosts.any(|host| service_named(host, namespace) == Some((namespace, service)));
 
-        let is_foreign = |place: &ListPosition| !kept.contains(place);
-        let first = |list| items(vs, list).map(|(place, _)| place).find(is_foreign);
+        let is_foreign = |position: &ListPosition| !kept.contains(position);
+        let first = |list| items(vs, list).map(|(position, _)| position).find(is_foreign);
         let sampled = samples.into_iter().filter_map(|places| places.iter().copied().find(is_foreign));
         let others: Vec<_> = sampled.chain(first("http")).chain(first(HOSTS)).collect();
-        kept.extend(others.iter().chain(&self.common).chain(self.listed.iter().filter(|_| !is_routed)));
+        kept.extend(others);
+        kept.extend(&self.common);
+        if !is_routed {
+            kept.extend(&self.listed);
+        }
 
-        let (mut object, mut places) = (self.frame.clone(), ListPositions::default());
-        for place @ (list, index) in kept {
-            list_mut(&mut object, list).into_iter().for_each(|items| items.push(item(place).clone()));
+        let mut object = self.without_lists.clone();
+        let mut places = ListPositions::default();
+        for (list, index) in kept {
+            if let Some(items) = list_mut(&mut object, list) {
+                items.push(item((list, index)).clone());
+            }
             places.0.entry(list).or_default().push(index);
         }
         Excerpt { object, places }
@@ -123,7 +144,8 @@ impl ListPositions {
     /// The index in the whole of a rule that a step cannot be written into.
     pub(crate) fn user_rule_in_whole(&self, excerpt: &Value, protocol: &str, index: usize) -> Option<usize> {
         // A step is written over the restored rules, which have no copies.
-        let mut own = excerpt["spec"][protocol].items().iter().zip(self.0.get(protocol)?).filter(|it| !is_copy(it.0));
-        Some(*own.nth(index)?.1)
+        let rules = excerpt["spec"][protocol].items().iter().zip(self.0.get(protocol)?);
+        let (_, index_in_whole) = rules.filter(|(rule, _)| !is_copy(rule)).nth(index)?;
+        Some(*index_in_whole)
     }
 }

@@ -2,8 +2,19 @@
 //!
 //! Whole objects go in and come out, and every field that the release does not own stays as it is. Each object
 //! carries the record of our edits in an annotation, so restoring needs nothing but the object.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `target`, `error` | Whose traffic is moved and how a step divides it; why that cannot be done |
+//! | `virtual_service`, `subsets`, `service` | Edit and restore a VirtualService, a DestinationRule and a Service |
+//! | `record` | Keeps the record of those edits |
+//! | `weights`, `retries`, `match_conditions`, `string_match` | The parts of one rule |
+//! | `read`, `describe`, `unreachable_rules`, `excerpt` | Read a VirtualService, whoever wrote it |
+//! | `preview`, `diff` | Show what a step would change |
 
+pub(crate) mod describe;
 pub(crate) mod diff;
+mod error;
 pub(crate) mod excerpt;
 pub(crate) mod match_conditions;
 pub(crate) mod preview;
@@ -11,6 +22,7 @@ pub(crate) mod read;
 pub(crate) mod record;
 mod retries;
 pub(crate) mod service;
+pub(crate) mod string_match;
 pub(crate) mod subsets;
 mod target;
 #[cfg(test)]
@@ -19,4 +31,5 @@ pub(crate) mod unreachable_rules;
 pub(crate) mod virtual_service;
 mod weights;
 
-pub(crate) use target::{RouteTarget, Side, Split, SubsetNames, service_named, unroutable};
+pub(crate) use error::unroutable;
+pub(crate) use target::{RouteTarget, Side, Split, SubsetNames, service_named};

@@ -36,7 +36,9 @@ pub(crate) fn step(
     revisions: Revisions,
 ) -> Result<Vec<ObjectChange>, Problem> {
     let changes = draft(virtual_services, destination_rules, target, split, revisions)?;
-    changes.iter().try_for_each(|change| virtual_service::fits(&change.after))?;
+    for change in &changes {
+        virtual_service::fits(&change.after)?;
+    }
     Ok(changes)
 }
 
@@ -51,11 +53,11 @@ pub(crate) fn draft(
     let mut changes: Vec<_> =
         destination_rules.iter().map(|dr| ObjectChange { before: dr.clone(), after: dr.clone() }).collect();
     if target.subsets {
-        let held = [(Side::Stable, revisions.stable), (Side::Canary, revisions.canary)].map(|(side, revision)| {
+        let managed = [(Side::Stable, revisions.stable), (Side::Canary, revisions.canary)].map(|(side, revision)| {
             ManagedSubset { name: target.names.of(side).to_owned(), side, revision: Some(revision.to_owned()) }
         });
         let picked = &mut changes[subsets::pick(destination_rules, target)?];
-        picked.after = subsets::write(&picked.before, target, &held, None)?;
+        picked.after = subsets::write(&picked.before, target, &managed, None)?;
     }
     for vs in virtual_services {
         changes.push(ObjectChange { before: vs.clone(), after: virtual_service::draft(vs, target, split)? });
@@ -64,8 +66,8 @@ pub(crate) fn draft(
     if changes.iter().flat_map(|change| all_rules(&change.after)).any(|rule| is_released(rule, target)) {
         return Ok(changes);
     }
-    Err(virtual_services.first().map_or_else(
-        || unroutable(Kind::Service, &target.service, "it has no VirtualService", "name one in customNetworkRefs"),
-        |vs| virtual_service::no_destination(vs, target),
-    ))
+    Err(match virtual_services.first() {
+        Some(vs) => virtual_service::no_destination(vs, target),
+        None => unroutable(Kind::Service, &target.service, "it has no VirtualService", "name one in customNetworkRefs"),
+    })
 }

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::match_conditions::Test;
-use super::target::subset_of;
+use super::string_match::StringMatch;
+use super::target::{host_of, subset_of};
 use super::virtual_service::{PROTOCOLS, all_rules, is_copy};
-use super::{RouteTarget, Side, weights};
+use super::{RouteTarget, Side, describe, weights};
 use crate::api::keys;
-use crate::api::object::{Object, selector_text};
+use crate::api::object::Object;
 
 /// One rule. Its text comes from the cluster as it is.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,64 +60,70 @@ impl Routed {
     }
 }
 
-fn side(vs: &Value, entry: &Value, target: &RouteTarget) -> Option<Side> {
-    // Stock Kruise takes the canary's share from every subset of the Service.
-    let by_kruise = || vs.annotation(keys::ORIGINAL_SPEC).and(target.service_of(entry["destination"]["host"].text()));
-    target.side_of(entry).or_else(by_kruise)
+fn side_of(vs: &Value, entry: &Value, target: &RouteTarget) -> Option<Side> {
+    match target.side_of(entry) {
+        // Stock Kruise takes the canary's share from every subset of the Service.
+        None if vs.annotation(keys::ORIGINAL_SPEC).is_some() => target.service_of(host_of(entry)),
+        side => side,
+    }
 }
 
-/// The weight of each side in a rule; `None` for a side that it does not name.
-fn sides(vs: &Value, rule: &Value, target: &RouteTarget) -> [Option<u64>; 2] {
-    let (route, mut sums) = (rule["route"].items(), [None; 2]);
+/// The weights of stable and of the canary in a rule; `None` for a side that it does not name.
+fn named_weights(vs: &Value, rule: &Value, target: &RouteTarget) -> [Option<u64>; 2] {
+    let route = rule["route"].items();
+    let mut sums = [None; 2];
     for (entry, weight) in route.iter().zip(weights::effective(route)) {
-        if let Some(side) = side(vs, entry, target) {
+        if let Some(side) = side_of(vs, entry, target) {
             *sums[side as usize].get_or_insert(0) += weight;
         }
     }
     sums
 }
 
-fn is_match_copy(rule: &Value, sides: [Option<u64>; 2]) -> bool {
-    matches!(sides, [None, Some(1..)]) && (is_copy(rule) || !takes_all(rule))
+fn is_match_copy(rule: &Value, weights: [Option<u64>; 2]) -> bool {
+    matches!(weights, [None, Some(1..)]) && (is_copy(rule) || !matches_all(rule))
 }
 
-fn takes_all(rule: &Value) -> bool {
-    let open = |entry: &Value| {
-        entry.as_object().into_iter().flatten().all(|(field, test)| match field.as_str() {
+fn matches_all(rule: &Value) -> bool {
+    let is_unconditional = |entry: &Value| {
+        entry.fields().all(|(field, value)| match field.as_str() {
             "name" | "ignoreUriCase" | "statPrefix" => true,
-            "uri" => Test::read(test).takes_all("uri"),
+            "uri" => StringMatch::read(value).accepts_all("uri"),
             _ => false,
         })
     };
-    rule["match"].items().is_empty() || rule["match"].items().iter().any(open)
+    let entries = rule["match"].items();
+    entries.is_empty() || entries.iter().any(is_unconditional)
 }
 
 /// The rules of a protocol up to the first that takes everything.
 pub(super) fn reachable<'a>(vs: &'a Value, protocol: &str) -> &'a [Value] {
     let rules = vs["spec"][protocol].items();
-    rules.iter().position(takes_all).map_or(rules, |last| &rules[..=last])
+    rules.iter().position(matches_all).map_or(rules, |last| &rules[..=last])
 }
 
 /// The share that these VirtualServices route to the canary; `None` if no rule gives the release any traffic.
 pub(crate) fn routed<'a>(services: impl IntoIterator<Item = &'a Value>, target: &RouteTarget) -> Option<Routed> {
-    let (mut range, mut matches) = (None, Vec::new());
+    let mut percents = Vec::new();
+    let mut matches = Vec::new();
     for vs in services {
         for rule in PROTOCOLS.iter().flat_map(|protocol| reachable(vs, protocol)) {
-            let sides = sides(vs, rule, target);
-            let [stable, canary] = sides.map(|weight| weight.unwrap_or(0));
-            if is_match_copy(rule, sides) {
-                matches.push(match_words(rule));
+            let weights = named_weights(vs, rule, target);
+            let [stable, canary] = weights.map(|weight| weight.unwrap_or(0));
+            if is_match_copy(rule, weights) {
+                matches.push(describe::matches(rule));
             } else if stable + canary > 0 {
-                let percent = 100.0 * canary as f64 / (stable + canary) as f64;
-                let (lowest, highest) = range.unwrap_or((percent, percent));
-                range = Some((percent.min(lowest), percent.max(highest)));
+                percents.push(100.0 * canary as f64 / (stable + canary) as f64);
             }
         }
     }
     matches.dedup();
     // With no weighted rule in reach, whatever the release gets goes to the canary.
-    let (lowest, percent) = range.or((!matches.is_empty()).then_some((100.0, 100.0)))?;
-    Some(Routed { percent, lowest, matches })
+    if percents.is_empty() && !matches.is_empty() {
+        percents.push(100.0);
+    }
+    percents.sort_by(f64::total_cmp);
+    Some(Routed { percent: *percents.last()?, lowest: *percents.first()?, matches })
 }
 
 /// Each Service and subset, once, that has weight and belongs to the release's Service or its generated one.
@@ -125,12 +131,12 @@ pub(crate) fn destinations(vs: &Value, target: &RouteTarget) -> Vec<(String, Opt
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     for route in all_rules(vs).map(|rule| rule["route"].items()) {
         for (entry, _) in route.iter().zip(weights::effective(route)).filter(|(_, weight)| *weight > 0) {
-            let service = match target.service_of(entry["destination"]["host"].text()) {
+            let service = match target.service_of(host_of(entry)) {
                 Some(Side::Stable) => target.service.clone(),
                 Some(Side::Canary) => target.canary_service(),
                 None => continue,
             };
-            let destination = (service, filled(subset_of(entry)));
+            let destination = (service, non_empty(subset_of(entry)));
             if seen.insert(destination.clone()) {
                 found.push(destination);
             }
@@ -139,98 +145,42 @@ pub(crate) fn destinations(vs: &Value, target: &RouteTarget) -> Vec<(String, Opt
     found
 }
 
-fn filled(text: &str) -> Option<String> {
+fn non_empty(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
 
 /// Every rule, in the order in which Istio tries those of a protocol.
 pub(crate) fn rules(vs: &Value, target: &RouteTarget) -> Vec<Rule> {
-    let of_protocol = |protocol: &'static str| {
-        let reach = reachable(vs, protocol).len();
-        vs["spec"][protocol].items().iter().enumerate().map(move |(index, rule)| {
-            let route = rule["route"].items();
-            let weights = weights::effective(route);
-            let total = weights.iter().sum::<u64>().max(1);
-            let destination = |(entry, weight): (&Value, u64)| Destination {
-                host: entry["destination"]["host"].text().to_owned(),
-                subset: filled(subset_of(entry)),
-                port: entry["destination"]["port"]["number"].as_u64(),
-                share: 100.0 * weight as f64 / total as f64,
-                side: side(vs, entry, target),
-            };
-            Rule {
+    let mut rules = Vec::new();
+    for protocol in PROTOCOLS {
+        let reachable_count = reachable(vs, protocol).len();
+        for (index, rule) in vs["spec"][protocol].items().iter().enumerate() {
+            rules.push(Rule {
                 protocol,
                 index,
-                name: filled(rule["name"].text()),
-                matches: match_words(rule),
-                destinations: route.iter().zip(weights).map(destination).collect(),
-                action: action_words(rule),
-                retries: retries_words(&rule["retries"]),
-                match_copy: is_match_copy(rule, sides(vs, rule, target)),
-                unreachable: index >= reach,
-            }
-        })
-    };
-    PROTOCOLS.into_iter().flat_map(of_protocol).collect()
-}
-
-pub(crate) fn plain(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
-        Value::Object(_) => selector_text(&value.to_labels()),
-        other => other.to_string(),
-    }
-}
-
-pub(crate) fn test_words(subject: &str, test: &Value) -> String {
-    match Test::read(test) {
-        Test::Present => subject.to_owned(),
-        Test::Exact(value) => format!("{subject}={value}"),
-        Test::Prefix(value) => format!("{subject}={value}*"),
-        Test::Regex(value) => format!("{subject}~{value}"),
-    }
-}
-
-fn match_words(rule: &Value) -> String {
-    let condition = |(field, value): (&String, &Value)| {
-        let each = |lead: &str| {
-            let tests = value.as_object().into_iter().flatten();
-            tests.map(|(name, test)| test_words(&format!("{lead}{name}"), test)).collect()
-        };
-        match field.as_str() {
-            "name" | "statPrefix" => Vec::new(),
-            "ignoreUriCase" => (*value == true).then(|| "any case".to_owned()).into_iter().collect(),
-            "uri" => vec![test_words("path", value)],
-            "method" | "scheme" | "authority" => vec![test_words(field, value)],
-            "headers" => each(""),
-            "withoutHeaders" => each("not "),
-            "queryParams" => each("?"),
-            _ => vec![format!("{field} {}", plain(value))],
+                name: non_empty(rule["name"].text()),
+                matches: describe::matches(rule),
+                destinations: destinations_of(vs, rule, target),
+                action: describe::action(rule),
+                retries: describe::retries(rule),
+                match_copy: is_match_copy(rule, named_weights(vs, rule, target)),
+                unreachable: index >= reachable_count,
+            });
         }
-    };
-    let entry =
-        |entry: &Value| entry.as_object().into_iter().flatten().flat_map(condition).collect::<Vec<_>>().join(" and ");
-    let entries: Vec<String> = rule["match"].items().iter().map(entry).collect();
-    if entries.iter().any(String::is_empty) { String::new() } else { entries.join(" or ") }
-}
-
-fn action_words(rule: &Value) -> Option<String> {
-    if let Some(to) = rule.get("redirect") {
-        let scheme = to["scheme"].as_str().map(|scheme| format!("{scheme}://")).unwrap_or_default();
-        Some(format!("redirect to {scheme}{}{}", to["authority"].text(), to["uri"].text()))
-    } else if let Some(to) = rule.get("delegate") {
-        let namespace = to["namespace"].as_str().map(|namespace| format!("{namespace}/")).unwrap_or_default();
-        Some(format!("delegate to {namespace}{}", to["name"].text()))
-    } else {
-        rule.get("directResponse").map(|response| format!("respond {}", response["status"]))
     }
+    rules
 }
 
-fn retries_words(retries: &Value) -> Option<String> {
-    let attempts = retries.as_object()?.get("attempts").and_then(Value::as_u64).filter(|attempts| *attempts > 0);
-    let Some(attempts) = attempts else { return Some("off".into()) };
-    let each = retries["perTryTimeout"].as_str().map(|time| format!(", {time} each")).unwrap_or_default();
-    let on = retries["retryOn"].as_str().map(|on| format!(", on {on}")).unwrap_or_default();
-    Some(format!("up to {attempts}{each}{on}"))
+fn destinations_of(vs: &Value, rule: &Value, target: &RouteTarget) -> Vec<Destination> {
+    let route = rule["route"].items();
+    let weights = weights::effective(route);
+    let total = weights.iter().sum::<u64>().max(1);
+    let destination = |(entry, weight): (&Value, u64)| Destination {
+        host: host_of(entry).to_owned(),
+        subset: non_empty(subset_of(entry)),
+        port: entry["destination"]["port"]["number"].as_u64(),
+        share: 100.0 * weight as f64 / total as f64,
+        side: side_of(vs, entry, target),
+    };
+    route.iter().zip(weights).map(destination).collect()
 }

@@ -12,7 +12,10 @@ const VERSION: u64 = 1;
 
 pub(crate) fn load<T: DeserializeOwned>(object: &Value, key: &str) -> Option<T> {
     let record: Value = serde_json::from_str(object.annotation(key)?).ok()?;
-    (record["v"] == VERSION).then(|| serde_json::from_value(record).ok())?
+    if record["v"] != VERSION {
+        return None;
+    }
+    serde_json::from_value(record).ok()
 }
 
 pub(crate) fn store(object: &mut Value, key: &str, record: &impl Serialize) {
@@ -26,31 +29,33 @@ pub(crate) fn store(object: &mut Value, key: &str, record: &impl Serialize) {
 /// Records store it, so it may never change. It is FNV-1a, folded to 32 bits.
 pub(crate) fn digest(value: &Value) -> u32 {
     let mut state = Fnv::default();
-    absorb(value, &mut state);
+    hash_value(value, &mut state);
     (state.0 ^ (state.0 >> 32)) as u32
 }
 
-fn absorb(value: &Value, state: &mut Fnv) {
-    fn feed(state: &mut Fnv, tag: u8, bytes: &[u8]) {
+fn hash_value(value: &Value, state: &mut Fnv) {
+    fn hash_tagged(state: &mut Fnv, tag: u8, bytes: &[u8]) {
         state.write(&[tag]);
         state.write(bytes);
     }
     match value {
-        Value::Null => feed(state, 0, &[]),
-        Value::Bool(flag) => feed(state, 1, &[u8::from(*flag)]),
-        Value::Number(number) => feed(state, 2, &number.as_f64().unwrap_or_default().to_le_bytes()),
-        Value::String(text) => feed(state, 3, text.as_bytes()),
+        Value::Null => hash_tagged(state, 0, &[]),
+        Value::Bool(flag) => hash_tagged(state, 1, &[u8::from(*flag)]),
+        Value::Number(number) => hash_tagged(state, 2, &number.as_f64().unwrap_or_default().to_le_bytes()),
+        Value::String(text) => hash_tagged(state, 3, text.as_bytes()),
         Value::Array(items) => {
-            feed(state, 4, &(items.len() as u64).to_le_bytes());
-            items.iter().for_each(|item| absorb(item, state));
+            hash_tagged(state, 4, &(items.len() as u64).to_le_bytes());
+            for item in items {
+                hash_value(item, state);
+            }
         }
         Value::Object(map) => {
             let mut fields: Vec<_> = map.iter().filter(|(_, value)| !value.is_null()).collect();
             fields.sort_unstable_by_key(|(key, _)| *key);
-            feed(state, 5, &(fields.len() as u64).to_le_bytes());
+            hash_tagged(state, 5, &(fields.len() as u64).to_le_bytes());
             for (key, value) in fields {
-                feed(state, 6, key.as_bytes());
-                absorb(value, state);
+                hash_tagged(state, 6, key.as_bytes());
+                hash_value(value, state);
             }
         }
     }

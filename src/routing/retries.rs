@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::api::object::Object;
 use crate::api::params::{self, Retries};
 
-const CONDITIONS: [&str; 16] = [
+const RETRY_CONDITIONS: [&str; 16] = [
     "5xx",
     "gateway-error",
     "reset",
@@ -25,21 +25,22 @@ const CONDITIONS: [&str; 16] = [
 ];
 
 /// What a rule's `retries` becomes; `null` is absent.
-pub(super) fn filter(retries: &Value, policy: Retries) -> Value {
+pub(super) fn during_release(retries: &Value, policy: Retries) -> Value {
     match policy {
         Retries::Drop => Value::Null,
-        Retries::Keep if retries.is_null() || is_real(retries) => retries.clone(),
+        Retries::Keep if retries.is_null() || is_valid_policy(retries) => retries.clone(),
         // The whole object is replaced: istiod refuses `attempts: 0` beside a timeout or a condition.
         Retries::Keep | Retries::Disable => json!({"attempts": 0}),
     }
 }
 
 /// Whether the policy retries at all, and istiod would accept it.
-fn is_real(retries: &Value) -> bool {
+fn is_valid_policy(retries: &Value) -> bool {
     let whole_millis = |time: &Value| {
         time.is_null() || params::duration(time.text()).is_ok_and(|time| time.subsec_nanos() % 1_000_000 == 0)
     };
-    let known = |on: &str| CONDITIONS.contains(&on) || on.parse().is_ok_and(|code: u16| (100..600).contains(&code));
+    let known =
+        |on: &str| RETRY_CONDITIONS.contains(&on) || on.parse().is_ok_and(|code: u16| (100..600).contains(&code));
     let retry_on = retries["retryOn"].text();
     retries["attempts"].as_i64().is_some_and(|attempts| attempts > 0)
         && whole_millis(&retries["perTryTimeout"])

@@ -8,17 +8,18 @@ use super::record::{self, list_mut, put};
 use crate::api::keys;
 use crate::api::object::{Labels, Object};
 
+/// The record of our edit. Clusters store it, so its serialized names must not change.
 #[derive(Serialize, Deserialize)]
-struct Pin {
+struct SelectorEdit {
     label: String,
     revision: String,
     /// The user's own value for the label.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    was: Option<String>,
+    #[serde(rename = "was", default, skip_serializing_if = "Option::is_none")]
+    original: Option<String>,
 }
 
 /// What a Service needs to reach the same ports of other pods in the same way, from inside the cluster.
-const CARRIED: [&str; 8] = [
+const COPIED_FIELDS: [&str; 8] = [
     "ports",
     "selector",
     "sessionAffinity",
@@ -29,9 +30,10 @@ const CARRIED: [&str; 8] = [
     "trafficDistribution",
 ];
 
-/// The pin of the record, if the selector still has it.
-fn standing(svc: &Value) -> Option<Pin> {
-    record::load(svc, keys::SELECTOR).filter(|pin: &Pin| svc["spec"]["selector"][&pin.label] == pin.revision)
+/// The recorded edit, if the selector still has it.
+fn intact_edit(svc: &Value) -> Option<SelectorEdit> {
+    let edit: SelectorEdit = record::load(svc, keys::SELECTOR)?;
+    (svc["spec"]["selector"][&edit.label] == edit.revision).then_some(edit)
 }
 
 /// The Service selecting one revision only, or restored for `None`.
@@ -40,18 +42,21 @@ fn standing(svc: &Value) -> Option<Pin> {
 pub(crate) fn pin(svc: &Value, label: &str, revision: Option<&str>) -> Value {
     let mut svc = restore(svc);
     let selector = svc["spec"]["selector"].to_labels();
-    if let Some(revision) = revision.filter(|_| !selector.is_empty()) {
+    if let Some(revision) = revision
+        && !selector.is_empty()
+    {
         svc.set(&["spec", "selector", label], revision);
-        let pin = Pin { label: label.into(), revision: revision.into(), was: selector.get(label).cloned() };
-        record::store(&mut svc, keys::SELECTOR, &pin);
+        let edit =
+            SelectorEdit { label: label.into(), revision: revision.into(), original: selector.get(label).cloned() };
+        record::store(&mut svc, keys::SELECTOR, &edit);
     }
     svc
 }
 
 pub(crate) fn restore(svc: &Value) -> Value {
     let mut svc = svc.clone();
-    if let Some(pin) = standing(&svc) {
-        put(&mut svc, &["spec", "selector", &pin.label], pin.was.into());
+    if let Some(edit) = intact_edit(&svc) {
+        put(&mut svc, &["spec", "selector", &edit.label], edit.original.into());
     }
     svc.annotate(keys::SELECTOR, None);
     svc
@@ -59,22 +64,22 @@ pub(crate) fn restore(svc: &Value) -> Value {
 
 /// The revision that we pinned the Service to, if it still selects it.
 pub(crate) fn pinned(svc: &Value) -> Option<String> {
-    standing(svc).map(|pin| pin.revision)
+    intact_edit(svc).map(|edit| edit.revision)
 }
 
 /// The `<service>-canary` to create. It is never exposed outside the cluster, whatever the user's Service is.
 ///
 /// It does not select by the labels that are `patched` on the canary's pods.
 pub(crate) fn canary(svc: &Value, target: &RouteTarget, revision: &str, patched: &Labels) -> Value {
-    let own = &restore(svc)["spec"];
+    let spec = &restore(svc)["spec"];
     let metadata = json!({"name": target.canary_service(), "namespace": target.namespace});
     let mut canary =
         json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"type": "ClusterIP"}});
-    if own["clusterIP"] == "None" {
+    if spec["clusterIP"] == "None" {
         canary.set(&["spec", "clusterIP"], "None");
     }
-    for field in CARRIED {
-        put(&mut canary, &["spec", field], own[field].clone());
+    for field in COPIED_FIELDS {
+        put(&mut canary, &["spec", field], spec[field].clone());
     }
     for port in list_mut(&mut canary, "ports").into_iter().flatten() {
         port.unset(&["nodePort"]);

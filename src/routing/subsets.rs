@@ -20,27 +20,35 @@ pub(crate) struct ManagedSubset {
     pub(crate) revision: Option<String>,
 }
 
+/// The record of our edits. Clusters store it, so its serialized names must not change.
 #[derive(Default, Serialize, Deserialize)]
-struct Record {
+struct SubsetRecord {
     label: String,
     /// Whether the spec had a `subsets` list.
-    listed: bool,
-    subsets: Vec<Edit>,
+    #[serde(rename = "listed")]
+    had_list: bool,
+    subsets: Vec<SubsetEdit>,
+}
+
+impl SubsetRecord {
+    fn edit_of(&self, name: &str) -> Option<&SubsetEdit> {
+        self.subsets.iter().find(|edit| edit.managed.name == name)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
-struct Edit {
+struct SubsetEdit {
     #[serde(flatten)]
-    held: ManagedSubset,
-    /// The subset's labels before it was pinned.
-    #[serde(default, skip_serializing_if = "Value::is_null")]
-    labels: Value,
-    /// If we made the subset, its digest as [`unpinned`].
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    created: Option<u32>,
+    managed: ManagedSubset,
+    /// The subset's labels before it was pinned to a revision.
+    #[serde(rename = "labels", default, skip_serializing_if = "Value::is_null")]
+    original_labels: Value,
+    /// If we made the subset, its [`unpinned_digest`].
+    #[serde(rename = "created", default, skip_serializing_if = "Option::is_none")]
+    created_digest: Option<u32>,
     /// If we gave the user's subset a `trafficPolicy`, its digest.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    policy: Option<u32>,
+    #[serde(rename = "policy", default, skip_serializing_if = "Option::is_none")]
+    policy_digest: Option<u32>,
 }
 
 fn find<'a>(dr: &'a Value, name: &str) -> Option<&'a Value> {
@@ -52,7 +60,7 @@ fn is_for(dr: &Value, target: &RouteTarget) -> bool {
 }
 
 /// The digest of a subset, whichever revision it selects.
-fn unpinned(subset: &Value, label: &str) -> u32 {
+fn unpinned_digest(subset: &Value, label: &str) -> u32 {
     let mut labels = subset["labels"].to_labels();
     labels.remove(label);
     let mut subset = subset.clone();
@@ -64,10 +72,11 @@ fn unpinned(subset: &Value, label: &str) -> u32 {
 pub(crate) fn pick(rules: &[Value], target: &RouteTarget) -> Result<usize, Problem> {
     let names =
         [&target.original_names.stable, &target.original_names.canary, &target.names.stable, &target.names.canary];
-    let defined = |dr: &Value| names.into_iter().find(|name| find(dr, name).is_some());
+    let defined_name = |dr: &Value| names.into_iter().find(|name| find(dr, name).is_some());
     let candidates = || rules.iter().enumerate().filter(|(_, dr)| is_for(dr, target));
+    // Best is one that we have edited, then one for all callers, then one that defines a subset of the release.
     let rank = |dr: &Value| {
-        (dr.annotation(keys::SUBSETS).is_none(), !dr["spec"]["workloadSelector"].is_null(), defined(dr).is_none())
+        (dr.annotation(keys::SUBSETS).is_none(), !dr["spec"]["workloadSelector"].is_null(), defined_name(dr).is_none())
     };
     let Some((picked, dr)) = candidates().min_by_key(|(_, dr)| rank(dr)) else {
         let RouteTarget { service, namespace, .. } = target;
@@ -81,138 +90,159 @@ pub(crate) fn pick(rules: &[Value], target: &RouteTarget) -> Result<usize, Probl
         });
     };
     // Istio would take either definition, and only one of them would be pinned.
-    match candidates().filter(|(at, _)| *at != picked).find_map(|(_, other)| Some((other, defined(other)?))) {
-        Some((other, name)) => Err(unroutable(
-            Kind::DestinationRule,
-            other.name(),
-            format!("it defines subset {name}, but the release's subsets are in {}", dr.name()),
-            "keep the stable and the canary subset in one DestinationRule",
-        )),
-        None => Ok(picked),
+    for (_, other) in candidates().filter(|(index, _)| *index != picked) {
+        if let Some(name) = defined_name(other) {
+            let cause = format!("it defines subset {name}, but the release's subsets are in {}", dr.name());
+            let remedy = "keep the stable and the canary subset in one DestinationRule";
+            return Err(unroutable(Kind::DestinationRule, other.name(), cause, remedy));
+        }
     }
+    Ok(picked)
 }
 
-/// The user's DestinationRule with exactly these subsets held.
+/// The user's DestinationRule with exactly these subsets managed.
 ///
 /// `promoted` is an old and a new revision: the user's subsets that name the old one get the new one for good.
 pub(crate) fn write(
     dr: &Value,
     target: &RouteTarget,
-    held: &[ManagedSubset],
+    managed: &[ManagedSubset],
     promoted: Option<(&str, &str)>,
 ) -> Result<Value, Problem> {
-    let before: Record = record::load(dr, keys::SUBSETS).unwrap_or_default();
-    let mut own = restore(dr, &[]);
+    let previous: SubsetRecord = record::load(dr, keys::SUBSETS).unwrap_or_default();
+    let mut dr = restore(dr, &[]);
     if let Some((old, new)) = promoted {
-        let subsets = list_mut(&mut own, "subsets").into_iter().flatten();
-        subsets.filter(|s| s["labels"][target.label] == old).for_each(|s| s.set(&["labels", target.label], new));
-    }
-    if held.is_empty() {
-        return Ok(own);
-    }
-    let mut record =
-        Record { label: target.label.into(), listed: own["spec"]["subsets"].is_array(), subsets: Vec::new() };
-    let mut subsets = own["spec"]["subsets"].items().to_vec();
-    for held in held {
-        let ManagedSubset { name, side, revision } = held;
-        let earlier = record.subsets.iter().find(|edit| edit.held.name == *name);
-        if earlier.is_some_and(|edit| edit.held.side == *side) {
-            continue;
+        for subset in list_mut(&mut dr, "subsets").into_iter().flatten() {
+            if subset["labels"][target.label] == old {
+                subset.set(&["labels", target.label], new);
+            }
         }
-        let existing = subsets.iter().position(|subset| subset["name"] == **name);
-        // A subset of ours that the user has edited outlasts the restoring above, and is still the release's.
-        let ours = before.subsets.iter().any(|edit| edit.held.name == *name && edit.held.side == *side);
-        let taken = target.original_names.side(name).map_or(existing.is_some() && !ours, |home| home != *side);
-        if taken || earlier.is_some() {
+    }
+    if managed.is_empty() {
+        return Ok(dr);
+    }
+    let had_list = dr["spec"]["subsets"].is_array();
+    let mut record = SubsetRecord { label: target.label.into(), had_list, subsets: Vec::new() };
+    let mut subsets = dr["spec"]["subsets"].items().to_vec();
+    for wanted in managed {
+        let ManagedSubset { name, side, .. } = wanted;
+        let is_for_this_side = |edit: &SubsetEdit| edit.managed.side == *side;
+        let is_taken = if let Some(edit) = record.edit_of(name) {
+            if is_for_this_side(edit) {
+                continue;
+            }
+            true
+        } else if let Some(original_side) = target.original_names.side(name) {
+            original_side != *side
+        } else {
+            // A subset of ours that the user has edited outlasts the restoring above, and is still the release's.
+            find(&dr, name).is_some() && !previous.edit_of(name).is_some_and(is_for_this_side)
+        };
+        if is_taken {
             let key = if *side == Side::Stable { STABLE_SUBSET } else { CANARY_SUBSET };
+            let cause = format!("subset {name} is already there");
             let remedy = format!("set {key} to a name that is not in use");
-            return Err(unroutable(
-                Kind::DestinationRule,
-                dr.name(),
-                format!("subset {name} is already there"),
-                remedy,
-            ));
+            return Err(unroutable(Kind::DestinationRule, dr.name(), cause, remedy));
         }
-        let home = |side| find(&own, target.original_names.of(side)).unwrap_or(&Value::Null);
-        let at = existing.unwrap_or_else(|| {
-            let mut subset = json!({"name": name});
-            if *side == Side::Stable {
-                put(&mut subset, &["labels"], home(Side::Stable)["labels"].clone());
-            }
-            subsets.push(subset);
-            subsets.len() - 1
-        });
-        let subset = &mut subsets[at];
-        let mut edit = Edit { held: held.clone(), labels: subset["labels"].clone(), created: None, policy: None };
-        if let Some(revision) = revision {
-            if *side == Side::Canary {
-                subset.set(&["labels"], json!({}));
-            }
-            subset.set(&["labels", target.label], revision.as_str());
-        }
-        let inherited =
-            [*side, Side::Stable].map(|side| &home(side)["trafficPolicy"]).into_iter().find(|p| !p.is_null());
-        if let Some(policy) = inherited.filter(|_| subset["trafficPolicy"].is_null()) {
-            subset.set(&["trafficPolicy"], policy.clone());
-            edit.policy = existing.map(|_| digest(policy));
-        }
-        edit.created = existing.is_none().then(|| unpinned(subset, target.label));
-        record.subsets.push(edit);
+        record.subsets.push(write_subset(&mut subsets, wanted, &dr, target));
     }
-    own.set(&["spec", "subsets"], subsets);
-    record::store(&mut own, keys::SUBSETS, &record);
-    Ok(own)
+    dr.set(&["spec", "subsets"], subsets);
+    record::store(&mut dr, keys::SUBSETS, &record);
+    Ok(dr)
+}
+
+/// Edits or adds one of `subsets`. It inherits from those that the release began with in `users_rule`.
+fn write_subset(
+    subsets: &mut Vec<Value>,
+    managed: &ManagedSubset,
+    users_rule: &Value,
+    target: &RouteTarget,
+) -> SubsetEdit {
+    let ManagedSubset { name, side, revision } = managed;
+    let original = |side| find(users_rule, target.original_names.of(side)).unwrap_or(&Value::Null);
+    let existing = subsets.iter().position(|subset| subset["name"] == **name);
+    let subset = match existing {
+        Some(index) => &mut subsets[index],
+        None => subsets.push_mut(json!({"name": name})),
+    };
+    if existing.is_none() && *side == Side::Stable {
+        put(subset, &["labels"], original(Side::Stable)["labels"].clone());
+    }
+    let original_labels = subset["labels"].clone();
+    let mut edit = SubsetEdit { managed: managed.clone(), original_labels, created_digest: None, policy_digest: None };
+    if let Some(revision) = revision {
+        if *side == Side::Canary {
+            subset.set(&["labels"], json!({}));
+        }
+        subset.set(&["labels", target.label], revision.as_str());
+    }
+    let mut policy = &original(*side)["trafficPolicy"];
+    if policy.is_null() {
+        policy = &original(Side::Stable)["trafficPolicy"];
+    }
+    if subset["trafficPolicy"].is_null() && !policy.is_null() {
+        subset.set(&["trafficPolicy"], policy.clone());
+        if existing.is_some() {
+            edit.policy_digest = Some(digest(policy));
+        }
+    }
+    if existing.is_none() {
+        edit.created_digest = Some(unpinned_digest(subset, target.label));
+    }
+    edit
 }
 
 /// The subsets of the record that still select what we made them select.
 pub(crate) fn written(dr: &Value) -> Vec<ManagedSubset> {
-    let record: Record = record::load(dr, keys::SUBSETS).unwrap_or_default();
-    let stands = |held: &ManagedSubset| {
-        let pinned = |labels: &Value| held.revision.as_ref().is_none_or(|revision| labels[&record.label] == **revision);
-        find(dr, &held.name).is_some_and(|subset| pinned(&subset["labels"]))
+    let record: SubsetRecord = record::load(dr, keys::SUBSETS).unwrap_or_default();
+    let is_intact = |managed: &ManagedSubset| {
+        let Some(subset) = find(dr, &managed.name) else { return false };
+        managed.revision.as_ref().is_none_or(|revision| subset["labels"][&record.label] == **revision)
     };
-    record.subsets.iter().map(|edit| edit.held.clone()).filter(stands).collect()
+    record.subsets.into_iter().map(|edit| edit.managed).filter(is_intact).collect()
 }
 
 /// The DestinationRule without our edits. A subset that we made stays, unpinned, if `keep` names it or the user has
 /// edited it.
 pub(crate) fn restore(dr: &Value, keep: &[&str]) -> Value {
-    let record: Option<Record> = record::load(dr, keys::SUBSETS);
+    let record: Option<SubsetRecord> = record::load(dr, keys::SUBSETS);
     let mut dr = dr.clone();
     dr.annotate(keys::SUBSETS, None);
     let (Some(record), Some(subsets)) = (record, list_mut(&mut dr, "subsets")) else { return dr };
     subsets.retain_mut(|subset| {
-        let Some(edit) = record.subsets.iter().find(|edit| subset["name"] == edit.held.name) else { return true };
-        if edit.created == Some(unpinned(subset, &record.label)) && !keep.contains(&edit.held.name.as_str()) {
+        let Some(edit) = subset["name"].as_str().and_then(|name| record.edit_of(name)) else { return true };
+        let is_as_created = edit.created_digest == Some(unpinned_digest(subset, &record.label));
+        if is_as_created && !keep.contains(&edit.managed.name.as_str()) {
             return false;
         }
-        if edit.policy == Some(digest(&subset["trafficPolicy"])) {
+        if edit.policy_digest == Some(digest(&subset["trafficPolicy"])) {
             subset.unset(&["trafficPolicy"]);
         }
         unpin(subset, edit, &record.label);
         true
     });
-    if subsets.is_empty() && !record.listed {
+    if subsets.is_empty() && !record.had_list {
         dr.unset(&["spec", "subsets"]);
     }
     dr
 }
 
-fn unpin(subset: &mut Value, edit: &Edit, label: &str) {
-    if edit.held.revision.as_ref().is_none_or(|revision| subset["labels"][label] != **revision) {
+fn unpin(subset: &mut Value, edit: &SubsetEdit, label: &str) {
+    let Some(revision) = &edit.managed.revision else { return };
+    if subset["labels"][label] != **revision {
         return;
     }
     // A subset of ours that stays must not be tied to a revision that it only copied.
-    let own = if edit.created.is_some() { Value::Null } else { edit.labels[label].clone() };
-    put(subset, &["labels", label], own);
-    if edit.held.side == Side::Canary {
-        for (key, value) in edit.labels.as_object().into_iter().flatten() {
+    let original = if edit.created_digest.is_some() { Value::Null } else { edit.original_labels[label].clone() };
+    put(subset, &["labels", label], original);
+    if edit.managed.side == Side::Canary {
+        for (key, value) in edit.original_labels.fields() {
             if subset["labels"][key].is_null() {
                 subset.set(&["labels", key], value.clone());
             }
         }
     }
-    if edit.labels.is_null() && subset["labels"] == json!({}) {
+    if edit.original_labels.is_null() && subset["labels"] == json!({}) {
         subset.unset(&["labels"]);
     }
 }
@@ -220,7 +250,7 @@ fn unpin(subset: &mut Value, edit: &Edit, label: &str) {
 /// What a subset of the release's Service selects now; `None` if no rule defines it.
 pub(crate) fn labels(rules: &[Value], target: &RouteTarget, name: &str) -> Option<Labels> {
     let defining = rules.iter().filter(|dr| is_for(dr, target)).filter_map(|dr| Some((dr, find(dr, name)?)));
-    // Of a name that is defined twice, Istio takes the older rule's.
+    // Of a name that is defined_name twice, Istio takes the older rule's.
     let oldest = defining.min_by_key(|(dr, _)| dr["metadata"]["creationTimestamp"].text());
     oldest.map(|(_, subset)| subset["labels"].to_labels())
 }

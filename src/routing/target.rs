@@ -3,20 +3,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::error::unroutable;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::api::params::{self, Params, Retries};
 use crate::api::rollout::{CANARY_SUFFIX, HeaderModifier, IntOrPercent, Match, Rollout, Step, TrafficRouting};
 use crate::api::status::SubStatus;
-use crate::problem::{ObjectName, Problem, ProblemId};
-
-/// Why the routes cannot be written.
-pub(crate) fn unroutable(kind: Kind, name: &str, cause: impl Into<String>, remedy: impl Into<String>) -> Problem {
-    Problem::new(ProblemId::Unroutable, ObjectName::new(kind, name), cause, remedy)
-}
-
-/// A cause and its remedy, found where the object is not known.
-pub(super) type Fault = (String, &'static str);
+use crate::problem::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,8 +36,8 @@ pub(crate) struct SubsetNames {
 }
 
 impl SubsetNames {
-    fn from_params(params: Params) -> SubsetNames {
-        SubsetNames { stable: params.stable_subset, canary: params.canary_subset }
+    fn from_params(params: &Params) -> SubsetNames {
+        SubsetNames { stable: params.stable_subset.clone(), canary: params.canary_subset.clone() }
     }
 
     pub(crate) fn of(&self, side: Side) -> &str {
@@ -79,8 +72,8 @@ impl RouteTarget {
     /// As our controller routes the Rollout. Stock Kruise's way is `kruise::istio::route_target`.
     pub(crate) fn of(rollout: &Rollout) -> Result<RouteTarget, Problem> {
         let routing = RouteTarget::routing(rollout)?;
-        if let Some(problem) = params::bad_values(&rollout.object_name(), &routing.additional_params).into_iter().next()
-        {
+        let bad_params = params::bad_values(&rollout.object_name(), &routing.additional_params);
+        if let Some(problem) = bad_params.into_iter().next() {
             return Err(problem);
         }
         if rollout.uses_subsets() && routing.names(Kind::DestinationRule).next().is_none() {
@@ -92,12 +85,12 @@ impl RouteTarget {
             ));
         }
         let params = rollout.params();
-        let retries = params.retries;
-        let mut target = RouteTarget { retries, ..RouteTarget::with_names(rollout, SubsetNames::from_params(params))? };
+        let mut target = RouteTarget::with_names(rollout, SubsetNames::from_params(&params))?;
+        target.retries = params.retries;
         if rollout.is_releasing()
             && let Some(original) = rollout.original_routing()
         {
-            target.original_names = SubsetNames::from_params(Params::read(&original.additional_params));
+            target.original_names = SubsetNames::from_params(&Params::read(&original.additional_params));
         }
         Ok(target)
     }
@@ -132,7 +125,10 @@ impl RouteTarget {
 
     /// Whether a host is the Service (`Stable`) or the generated one (`Canary`).
     pub(crate) fn service_of(&self, host: &str) -> Option<Side> {
-        let (_, name) = service_named(host, &self.namespace).filter(|(namespace, _)| *namespace == self.namespace)?;
+        let (namespace, name) = service_named(host, &self.namespace)?;
+        if namespace != self.namespace {
+            return None;
+        }
         match name.strip_prefix(&self.service)? {
             "" => Some(Side::Stable),
             CANARY_SUFFIX if !self.subsets => Some(Side::Canary),
@@ -142,31 +138,30 @@ impl RouteTarget {
 
     /// The side that an entry of a rule's `route` stands for, if it is the release's.
     pub(super) fn side_of(&self, entry: &Value) -> Option<Side> {
-        let service = self.service_of(entry["destination"]["host"].text())?;
-        match subset_of(entry) {
-            _ if service == Side::Canary => Some(Side::Canary),
-            "" => Some(Side::Stable),
-            name => self
-                .names
-                .side(name)
-                .or(self.original_names.side(name))
-                .map(|side| if self.subsets { side } else { service }),
+        let service = self.service_of(host_of(entry))?;
+        let subset = subset_of(entry);
+        if service == Side::Canary || subset.is_empty() {
+            return Some(service);
         }
+        let side = self.names.side(subset).or(self.original_names.side(subset))?;
+        Some(if self.subsets { side } else { service })
     }
 
-    /// Points one of the release's entries at a side.
-    pub(super) fn aim(&self, entry: &mut Value, side: Side) {
+    /// One of the release's entries, with a side as its destination.
+    pub(super) fn pointed_at(&self, side: Side, entry: &Value) -> Value {
+        let mut pointed = entry.clone();
         if self.subsets {
-            return set_subset(entry, self.names.of(side));
+            set_subset(&mut pointed, self.names.of(side));
+            return pointed;
         }
-        let host = entry["destination"]["host"].text();
+        let host = host_of(entry);
         let domain = host.find('.').map_or("", |dot| &host[dot..]);
         let suffix = if side == Side::Canary { CANARY_SUFFIX } else { "" };
-        let host = format!("{}{suffix}{domain}", self.service);
-        entry.set(&["destination", "host"], host);
+        pointed.set(&["destination", "host"], format!("{}{suffix}{domain}", self.service));
         if side == Side::Canary {
-            set_subset(entry, "");
+            set_subset(&mut pointed, "");
         }
+        pointed
     }
 }
 
@@ -177,6 +172,11 @@ pub(crate) fn service_named<'a>(host: &'a str, namespace: &'a str) -> Option<(&'
     let Some((name, rest)) = host.split_once('.') else { return Some((namespace, host)) };
     let (namespace, domain) = rest.split_once('.')?;
     domain.starts_with("svc.").then_some((namespace, name))
+}
+
+/// The host of an entry of a rule's `route`.
+pub(super) fn host_of(entry: &Value) -> &str {
+    entry["destination"]["host"].text()
 }
 
 /// The subset of an entry of a rule's `route`; empty if it has none.
@@ -208,11 +208,17 @@ impl Split {
         if !step.matches.is_empty() {
             return Split::Matches { matches: step.matches.clone(), modifier: step.request_header_modifier.clone() };
         }
-        Split::Weight(step.weight().unwrap_or_else(|| match (u64::from(stable_pods), u64::from(canary_pods)) {
-            (_, 0) => 0,
-            (0, _) => 100,
-            (stable, canary) => ((200 * canary + stable + canary) / (2 * (stable + canary))).clamp(1, 99) as u32,
-        }))
+        if let Some(percent) = step.weight() {
+            return Split::Weight(percent);
+        }
+        if canary_pods == 0 {
+            return Split::Weight(0);
+        }
+        if stable_pods == 0 {
+            return Split::Weight(100);
+        }
+        let percent = 100.0 * f64::from(canary_pods) / (f64::from(stable_pods) + f64::from(canary_pods));
+        Split::Weight((percent.round() as u32).clamp(1, 99))
     }
 
     /// Whether a step needs a stable pod even when its count covers every replica.

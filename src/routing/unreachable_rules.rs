@@ -6,27 +6,27 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::match_conditions::Test;
+use super::string_match::StringMatch;
 use super::virtual_service::{PROTOCOLS, is_copy};
 use crate::api::object::Object;
 
 /// An entry with more conditions than this is compared by its first few, and as a whole.
-const COMBINED: usize = 4;
+const MAX_COMBINED: usize = 4;
 /// The longest prefix that is looked up.
-const PREFIX_BYTES: usize = 128;
+const MAX_PREFIX_BYTES: usize = 128;
 
 /// One entry of a `match`.
-struct Entry<'a> {
+struct MatchEntry<'a> {
     /// All but the path, each as text, sorted.
     conditions: Vec<String>,
-    path: Test<'a>,
-    any_case: bool,
+    path: StringMatch<'a>,
+    ignores_case: bool,
 }
 
-impl<'a> Entry<'a> {
-    fn read(entry: &'a Value) -> Entry<'a> {
+impl<'a> MatchEntry<'a> {
+    fn read(entry: &'a Value) -> MatchEntry<'a> {
         let mut conditions = Vec::new();
-        for (field, value) in entry.as_object().into_iter().flatten() {
+        for (field, value) in entry.fields() {
             match (field.as_str(), value) {
                 ("name" | "statPrefix" | "uri" | "ignoreUriCase", _) => {}
                 (_, Value::Object(tests)) => conditions.extend(tests.iter().map(|it| json!([field, it]).to_string())),
@@ -34,41 +34,55 @@ impl<'a> Entry<'a> {
             }
         }
         conditions.sort();
-        Entry { conditions, path: Test::read(&entry["uri"]), any_case: entry["ignoreUriCase"] == true }
+        MatchEntry { conditions, path: StringMatch::read(&entry["uri"]), ignores_case: entry["ignoreUriCase"] == true }
     }
 
-    fn key(&self, path: Test<'a>) -> Path<'a> {
+    fn key(&self, path: StringMatch<'a>) -> PathKey<'a> {
         match path {
-            _ if path.takes_all("uri") => Path::Any,
-            Test::Exact(text) => Path::Exact(text, self.any_case),
-            Test::Prefix(text) => Path::Prefix(text, self.any_case),
-            Test::Regex(text) => Path::Regex(text),
-            Test::Present => Path::Any,
+            _ if path.accepts_all("uri") => PathKey::Any,
+            StringMatch::Exact(text) => PathKey::Exact(text, self.ignores_case),
+            StringMatch::Prefix(text) => PathKey::Prefix(text, self.ignores_case),
+            StringMatch::Regex(text) => PathKey::Regex(text),
+            StringMatch::Present => PathKey::Any,
         }
     }
 
-    /// The tests that take every path that this entry takes.
-    fn wider_paths(&self) -> Vec<Path<'a>> {
-        let mut paths = vec![Path::Any, self.key(self.path)];
-        if let Test::Exact(text) | Test::Prefix(text) = self.path {
-            let starts = (1..=text.len().min(PREFIX_BYTES)).filter_map(|end| text.get(..end));
-            paths.extend(starts.map(|start| self.key(Test::Prefix(start))));
+    /// The keys of the matches that take every path that this entry takes.
+    fn wider_paths(&self) -> Vec<PathKey<'a>> {
+        let mut paths = vec![PathKey::Any, self.key(self.path)];
+        if let StringMatch::Exact(text) | StringMatch::Prefix(text) = self.path {
+            let starts = (1..=text.len().min(MAX_PREFIX_BYTES)).filter_map(|end| text.get(..end));
+            paths.extend(starts.map(|start| self.key(StringMatch::Prefix(start))));
         }
         paths
     }
 
-    fn fewer_conditions(&self) -> impl Iterator<Item = Vec<String>> {
-        let few = self.conditions.len().min(COMBINED);
-        let pick = move |mask: usize| {
-            let picked = self.conditions.iter().take(few).enumerate().filter(|(bit, _)| mask >> bit & 1 == 1);
-            picked.map(|(_, condition)| condition.clone()).collect()
-        };
-        (0..1 << few).map(pick).chain([self.conditions.clone()])
+    /// Every combination of its first few conditions, and all of them together.
+    fn fewer_conditions(&self) -> Vec<Vec<String>> {
+        let mut combinations = vec![Vec::new()];
+        for condition in self.conditions.iter().take(MAX_COMBINED) {
+            for mut combination in combinations.clone() {
+                combination.push(condition.clone());
+                combinations.push(combination);
+            }
+        }
+        combinations.push(self.conditions.clone());
+        combinations
+    }
+
+    /// The first of the earlier rules that takes every request that this entry matches.
+    fn first_covering_rule(&self, earlier: &EarlierRules<'a>) -> Option<usize> {
+        let paths = self.wider_paths();
+        let by_path = self.fewer_conditions().into_iter().filter_map(|conditions| earlier.get(&conditions));
+        by_path.flat_map(|rules| paths.iter().filter_map(|path| rules.get(path))).min().copied()
     }
 }
 
+/// The index of the first rule with such an entry, by its conditions and then its path.
+type EarlierRules<'a> = HashMap<Vec<String>, HashMap<PathKey<'a>, usize>>;
+
 #[derive(PartialEq, Eq, Hash)]
-enum Path<'a> {
+enum PathKey<'a> {
     Any,
     /// With `ignoreUriCase`.
     Exact(&'a str, bool),
@@ -80,19 +94,17 @@ enum Path<'a> {
 pub(crate) fn shadowed(vs: &Value) -> Vec<((&'static str, usize), usize)> {
     let mut found = Vec::new();
     for protocol in PROTOCOLS {
-        let mut earlier: HashMap<Vec<String>, HashMap<Path, usize>> = HashMap::new();
+        let mut earlier = EarlierRules::new();
         for (index, rule) in vs["spec"][protocol].items().iter().enumerate().filter(|(_, rule)| !is_copy(rule)) {
-            let mut entries: Vec<_> = rule["match"].items().iter().map(Entry::read).collect();
+            let mut entries: Vec<_> = rule["match"].items().iter().map(MatchEntry::read).collect();
             if entries.is_empty() {
-                entries.push(Entry::read(&Value::Null));
+                entries.push(MatchEntry::read(&Value::Null));
             }
-            let taker = |entry: &Entry| {
-                let paths = entry.wider_paths();
-                let alike = entry.fewer_conditions().filter_map(|conditions| earlier.get(&conditions));
-                alike.flat_map(|taken| paths.iter().filter_map(|path| taken.get(path))).min().copied()
-            };
-            let takers: Option<Vec<usize>> = entries.iter().map(taker).collect();
-            found.extend(takers.and_then(|takers| takers.into_iter().max()).map(|by| ((protocol, index), by)));
+            let covering: Option<Vec<usize>> =
+                entries.iter().map(|entry| entry.first_covering_rule(&earlier)).collect();
+            if let Some(last) = covering.unwrap_or_default().into_iter().max() {
+                found.push(((protocol, index), last));
+            }
             for entry in entries {
                 let path = entry.key(entry.path);
                 earlier.entry(entry.conditions).or_default().entry(path).or_insert(index);

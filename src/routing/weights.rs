@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::target::Fault;
+use super::error::RuleError;
 
 /// Istio's weights are 32-bit.
-const MOST: u64 = i32::MAX as u64;
+const MAX_WEIGHT: u64 = i32::MAX as u64;
 
 /// The weight as written; a missing one is 0.
 pub(super) fn written(entry: &Value) -> u64 {
-    entry["weight"].as_u64().unwrap_or(0).min(MOST)
+    entry["weight"].as_u64().unwrap_or(0).min(MAX_WEIGHT)
 }
 
 /// The weights that count: a lone destination takes everything, whatever its weight says.
@@ -28,13 +28,16 @@ pub(super) fn reduced(parts: &[u64]) -> Vec<u64> {
 }
 
 /// Weights in exactly the proportion of `parts`, totalling 100 if they can, else 1,000 or 10,000, else more.
-pub(super) fn exact(parts: &[u64]) -> Result<Vec<u64>, Fault> {
+pub(super) fn exact(parts: &[u64]) -> Result<Vec<u64>, RuleError> {
     let parts = reduced(parts);
     let sum: u64 = parts.iter().sum();
-    if sum > MOST {
-        return Err(("its weights are too large to divide exactly".into(), "use smaller ones in the same proportion"));
+    if sum > MAX_WEIGHT {
+        return Err(RuleError {
+            cause: "its weights are too large to divide exactly".into(),
+            remedy: "use smaller ones in the same proportion",
+        });
     }
-    let round = [100u64, 1_000, 10_000].into_iter().find(|total| total.is_multiple_of(sum));
-    let factor = round.unwrap_or(100).div_ceil(sum.max(1));
+    let round_total = [100u64, 1_000, 10_000].into_iter().find(|total| total.is_multiple_of(sum));
+    let factor = round_total.unwrap_or(100).div_ceil(sum.max(1));
     Ok(parts.iter().map(|part| part * factor).collect())
 }

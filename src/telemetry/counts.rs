@@ -1,44 +1,46 @@
-//! What happened in a stretch of time. Counts add up across pods and rounds; ratios and quantiles do not.
+//! What happened in a stretch of time. Counts add up across pods and intervals; ratios and quantiles do not.
 
 use std::collections::BTreeMap;
 
 use crate::analysis::verdict::RequestCounts;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Counts {
+pub(super) struct TrafficCounts {
     pub(super) requests: f64,
     pub(super) errors: f64,
     pub(super) connections: f64,
     pub(super) latency: Histogram,
 }
 
-impl Counts {
-    pub(super) fn evidence(&self) -> RequestCounts {
+impl TrafficCounts {
+    pub(super) fn request_counts(&self) -> RequestCounts {
         let buckets = self.latency.0.iter().map(|(bound, count)| (bound.millis(), *count)).collect();
         RequestCounts { requests: self.requests.round(), errors: self.errors.round(), buckets }
     }
 
-    pub(super) fn add(&mut self, other: &Counts) {
-        self.add_part(other, 1.0);
+    pub(super) fn add(&mut self, other: &TrafficCounts) {
+        self.add_scaled(other, 1.0);
     }
 
-    pub(super) fn add_part(&mut self, other: &Counts, part: f64) {
-        self.requests += other.requests * part;
-        self.errors += other.errors * part;
-        self.connections += other.connections * part;
+    pub(super) fn add_scaled(&mut self, other: &TrafficCounts, factor: f64) {
+        self.requests += other.requests * factor;
+        self.errors += other.errors * factor;
+        self.connections += other.connections * factor;
         for (bound, count) in &other.latency.0 {
-            self.latency.add(*bound, count * part);
+            self.latency.add(*bound, count * factor);
         }
     }
 }
 
 /// A bucket's upper bound in milliseconds. The bits of floats that are not negative sort as the floats do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Bound(u64);
+pub(super) struct BucketBound(u64);
 
-impl Bound {
-    pub(super) fn parse(le: &str) -> Option<Bound> {
-        le.parse::<f64>().ok().filter(|millis| *millis >= 0.0).map(|millis| Bound(millis.abs().to_bits()))
+impl BucketBound {
+    pub(super) fn parse(le: &str) -> Option<BucketBound> {
+        let millis: f64 = le.parse().ok()?;
+        // `abs` turns -0 into 0.
+        (millis >= 0.0).then(|| BucketBound(millis.abs().to_bits()))
     }
 
     fn millis(self) -> f64 {
@@ -48,10 +50,10 @@ impl Bound {
 
 /// Each bucket's own count, not the running total, so that pods with different bounds can be added.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Histogram(BTreeMap<Bound, f64>);
+pub(super) struct Histogram(BTreeMap<BucketBound, f64>);
 
 impl Histogram {
-    pub(super) fn add(&mut self, bound: Bound, count: f64) {
+    pub(super) fn add(&mut self, bound: BucketBound, count: f64) {
         *self.0.entry(bound).or_default() += count;
     }
 
@@ -79,7 +81,7 @@ mod tests {
     fn p95(buckets: &[(&str, f64)]) -> Option<f64> {
         let mut histogram = Histogram::default();
         for (le, count) in buckets {
-            histogram.add(Bound::parse(le).unwrap(), *count);
+            histogram.add(BucketBound::parse(le).unwrap(), *count);
         }
         histogram.quantile(0.95)
     }
@@ -95,6 +97,6 @@ mod tests {
     fn without_observations_or_bounds_there_is_no_quantile() {
         assert_eq!(p95(&[("10", 0.0), ("+Inf", 0.0)]), None);
         assert_eq!(p95(&[("+Inf", 5.0)]), None);
-        assert_eq!((Bound::parse("NaN"), Bound::parse("-1")), (None, None));
+        assert_eq!((BucketBound::parse("NaN"), BucketBound::parse("-1")), (None, None));
     }
 }

@@ -1,4 +1,4 @@
-//! Which source is read: once for `get`, or again and again for the console and the controller.
+//! Picks the source and reads it: once for `get`, or continuously for the console and the controller.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -9,22 +9,26 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use super::polling::{self, Rounds};
-use super::prometheus::{PrometheusServer, Reader, missing};
-use super::scope::Scope;
+use super::measured_release::MeasuredRelease;
+use super::prometheus::{self, PrometheusReader, PrometheusServer};
+use super::sidecar::{self, SidecarPoller};
 use crate::analysis::traffic::{MetricsSource, Traffic};
+use crate::backoff::Backoff;
 use crate::release::snapshot::Snapshot;
 
-/// How long `get` waits for a Prometheus that was named, and for one to be found.
-const NAMED_PATIENCE: Duration = Duration::from_secs(5);
-const FINDING_PATIENCE: Duration = Duration::from_millis(2400);
-const PODS_PATIENCE: Duration = Duration::from_secs(1);
+/// How long `get` waits for a Prometheus that was named.
+const NAMED_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long `get` searches for one.
+const SEARCH_TIMEOUT: Duration = Duration::from_millis(2400);
 /// A search leaves refusals in the audit log.
-const BETWEEN_SEARCHES: Duration = Duration::from_mins(5);
-const SHORTEST_PERIOD: Duration = Duration::from_secs(2);
-const LONGEST_PERIOD: Duration = Duration::from_secs(15);
-/// Failed looks in a row, after which a Prometheus that was found is given up.
-const MOST_FAILURES: u32 = 3;
+const SEARCH_PERIOD: Duration = Duration::from_mins(5);
+const WAIT_FOR_PODS: Duration = Duration::from_secs(1);
+/// The bounds of the time between two reads of Prometheus.
+const MIN_PERIOD: Duration = Duration::from_secs(2);
+const MAX_PERIOD: Duration = Duration::from_secs(15);
+const RETRY: Backoff = Backoff { first: MIN_PERIOD, longest: MAX_PERIOD };
+/// A Prometheus that was found, and not named, is given up after this many failed reads in a row.
+const MAX_FAILURES: u32 = 3;
 
 /// Where figures are to come from.
 #[derive(Clone)]
@@ -38,13 +42,13 @@ pub(crate) enum MetricsConfig {
 
 /// Measures one release in a task of its own until it is dropped.
 pub(crate) struct TrafficFeed {
-    scope: watch::Sender<Scope>,
+    release: watch::Sender<MeasuredRelease>,
     task: JoinHandle<Infallible>,
 }
 
 impl TrafficFeed {
     /// Calls `publish` after each reading; the first figures come about a second after the start.
-    /// `window` is the longest time that they are smoothed over.
+    /// `window` is the longest time that they are averaged over.
     pub(crate) fn start(
         client: Client,
         metrics: MetricsConfig,
@@ -52,14 +56,14 @@ impl TrafficFeed {
         window: Duration,
         publish: impl Fn(Traffic) + Send + Sync + 'static,
     ) -> TrafficFeed {
-        let (scope, followed) = watch::channel(Scope::of(snapshot));
-        let task = Task { client, scope: followed, window: signed(window), publish };
-        TrafficFeed { scope, task: tokio::spawn(task.run(metrics)) }
+        let (sender, release) = watch::channel(MeasuredRelease::of(snapshot));
+        let task = FeedTask { client, release, window: signed(window), publish: Box::new(publish) };
+        TrafficFeed { release: sender, task: tokio::spawn(task.run(metrics)) }
     }
 
     /// Tells the feed of a change to the release. Never waits, and causes no request.
     pub(crate) fn follow(&self, snapshot: &Snapshot) {
-        self.scope.send_modify(|scope| scope.follow(snapshot, Timestamp::now()));
+        self.release.send_modify(|release| release.update(snapshot, Timestamp::now()));
     }
 }
 
@@ -73,70 +77,85 @@ fn signed(window: Duration) -> SignedDuration {
     window.try_into().unwrap_or(SignedDuration::MAX)
 }
 
-struct Task<Publish> {
+struct FeedTask {
     client: Client,
-    scope: watch::Receiver<Scope>,
+    release: watch::Receiver<MeasuredRelease>,
     window: SignedDuration,
-    publish: Publish,
+    publish: Box<dyn Fn(Traffic) + Send + Sync>,
 }
 
-impl<Publish: Fn(Traffic)> Task<Publish> {
+impl FeedTask {
     async fn run(self, metrics: MetricsConfig) -> Infallible {
         loop {
             match &metrics {
-                MetricsConfig::Sidecars => return self.read_sidecars().await,
+                MetricsConfig::Sidecars => return self.poll_sidecars().await,
                 MetricsConfig::Prometheus(server) => {
-                    self.read(Reader::new((**server).clone(), self.window), u32::MAX).await
+                    self.poll_prometheus(PrometheusReader::new((**server).clone(), self.window), u32::MAX).await
                 }
                 MetricsConfig::Find => tokio::select! {
-                    never = self.read_sidecars() => return never,
-                    reader = self.find() => self.read(reader, MOST_FAILURES).await,
+                    never = self.poll_sidecars() => return never,
+                    reader = self.find_prometheus() => self.poll_prometheus(reader, MAX_FAILURES).await,
                 },
             }
         }
     }
 
-    fn scope(&self) -> Scope {
-        self.scope.borrow().clone()
+    fn release(&self) -> MeasuredRelease {
+        self.release.borrow().clone()
     }
 
-    async fn read_sidecars(&self) -> Infallible {
-        let mut rounds = Rounds::new(self.client.clone(), self.scope.clone(), self.window);
+    async fn poll_sidecars(&self) -> Infallible {
+        let mut poller = SidecarPoller::new(self.client.clone(), self.release.clone(), self.window);
         loop {
-            (self.publish)(rounds.next().await);
+            (self.publish)(poller.poll().await);
         }
     }
 
-    async fn find(&self) -> Reader {
+    async fn find_prometheus(&self) -> PrometheusReader {
         loop {
-            if let Some((reader, _)) = Reader::find(&self.client, &self.scope(), self.window).await {
+            if let Some((reader, _)) = PrometheusReader::find(&self.client, &self.release(), self.window).await {
                 return reader;
             }
-            sleep(BETWEEN_SEARCHES).await;
+            sleep(SEARCH_PERIOD).await;
         }
     }
 
-    /// Returns when `most_failures` looks in a row have failed.
-    async fn read(&self, mut reader: Reader, most_failures: u32) {
-        // The pods may reach the snapshot a moment after the Rollout, and the next look may be far off.
-        let _ = timeout(PODS_PATIENCE, self.scope.clone().wait_for(|scope| !scope.targets.is_empty())).await;
-        let (mut failures, mut history) = (0, Vec::new());
-        while failures < most_failures {
-            let scope = self.scope();
-            let outcome = reader.look(&scope).await;
-            failures = if outcome.is_ok() { 0 } else { failures + 1 };
-            let traffic = outcome.unwrap_or_else(|why| Traffic { history, ..missing(why, &scope) });
-            history = traffic.history.clone();
-            let period = match traffic.source {
-                MetricsSource::Prometheus { scrape, .. } if failures == 0 => scrape.unsigned_abs() / 2,
-                _ => SHORTEST_PERIOD.saturating_mul(failures),
+    /// Returns when `max_failures` reads in a row have failed.
+    async fn poll_prometheus(&self, mut reader: PrometheusReader, max_failures: u32) {
+        // The pods may reach the snapshot a moment after the Rollout, and the next read may be far off.
+        let _ = timeout(WAIT_FOR_PODS, self.release.clone().wait_for(|release| !release.pods.is_empty())).await;
+        let mut failures = 0;
+        let mut history = Vec::new();
+        while failures < max_failures {
+            let release = self.release();
+            let (traffic, delay) = match reader.read(&release).await {
+                Ok(traffic) => {
+                    failures = 0;
+                    history.clone_from(&traffic.history);
+                    let delay = period_for(traffic.source);
+                    (traffic, delay)
+                }
+                Err(why) => {
+                    let delay = RETRY.delay(failures);
+                    failures += 1;
+                    (Traffic { history: history.clone(), ..prometheus::failed_read(why, &release) }, delay)
+                }
             };
-            // The release may have moved on while Prometheus was answering.
-            if self.scope.borrow().is_same_trial(&scope) {
+            // If the release moved on while Prometheus was answering, the verdict is out of date: read again at once.
+            let latest = self.release();
+            if latest.verdict_scope == release.verdict_scope && latest.counts_from == release.counts_from {
                 (self.publish)(traffic);
-                sleep(period.clamp(SHORTEST_PERIOD, LONGEST_PERIOD)).await;
+                sleep(delay).await;
             }
         }
+    }
+}
+
+/// Prometheus is read twice for each of its scrapes.
+fn period_for(source: MetricsSource) -> Duration {
+    match source {
+        MetricsSource::Prometheus { scrape, .. } => (scrape.unsigned_abs() / 2).clamp(MIN_PERIOD, MAX_PERIOD),
+        MetricsSource::Sidecars => MIN_PERIOD,
     }
 }
 
@@ -147,22 +166,31 @@ pub(crate) async fn measure(
     snapshot: &Snapshot,
     window: Duration,
 ) -> Traffic {
-    let (scope, window) = (Scope::of(snapshot), signed(window));
-    let sidecars = polling::once(client, scope.clone());
+    let release = MeasuredRelease::of(snapshot);
+    let from_sidecars = sidecar::measure(client, release.clone());
     match metrics {
-        MetricsConfig::Sidecars => sidecars.await,
+        MetricsConfig::Sidecars => from_sidecars.await,
         MetricsConfig::Prometheus(server) => {
-            let mut reader = Reader::new((**server).clone(), window);
-            let outcome = timeout(NAMED_PATIENCE, reader.look(&scope)).await;
-            outcome.unwrap_or_else(|_| Err(reader.late(NAMED_PATIENCE))).unwrap_or_else(|why| missing(why, &scope))
+            let mut reader = PrometheusReader::new((**server).clone(), signed(window));
+            match timeout(NAMED_TIMEOUT, reader.read(&release)).await {
+                Ok(Ok(traffic)) => traffic,
+                Ok(Err(why)) => prometheus::failed_read(why, &release),
+                Err(_) => prometheus::failed_read(server.timed_out(NAMED_TIMEOUT), &release),
+            }
         }
         MetricsConfig::Find => {
-            let found = async { timeout(FINDING_PATIENCE, Reader::find(client, &scope, window)).await.ok().flatten() };
-            // A find ends the join, and with it the reading of sidecars.
-            let found = async { found.await.map_or(Ok(()), |(_, traffic)| Err(Box::new(traffic))) };
-            match tokio::try_join!(found, async { Ok(sidecars.await) }) {
-                Ok(((), traffic)) => traffic,
-                Err(traffic) => *traffic,
+            let search = timeout(SEARCH_TIMEOUT, PrometheusReader::find(client, &release, signed(window)));
+            tokio::pin!(search, from_sidecars);
+            // Both run at once, and Prometheus is preferred even if the sidecars answer first.
+            tokio::select! {
+                found = &mut search => match found {
+                    Ok(Some((_, traffic))) => traffic,
+                    _ => from_sidecars.await,
+                },
+                fallback = &mut from_sidecars => match search.await {
+                    Ok(Some((_, traffic))) => traffic,
+                    _ => fallback,
+                },
             }
         }
     }

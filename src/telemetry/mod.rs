@@ -1,26 +1,32 @@
-//! Measured traffic. `feed` picks the source: `prometheus`, or the sidecars at the times that `polling` sets.
+//! Measures a release's traffic, from its pods' sidecars or from Prometheus.
 //!
 //! ```text
-//! Snapshot -> scope -> sidecar -> exposition -> reading -> meter -> ledger -> Traffic
-//!             pods     fetch      lines         totals     rounds   rates
+//!                       sidecar/
+//! MeasuredRelease  ->      or      ->  Interval  ->  TimeSeries  ->  Traffic
+//!                      prometheus/
 //! ```
 //!
-//! The ledger holds timestamped counts for each revision and does not know where they came from. Its `trial` keeps
-//! those that bear on the verdict.
+//! | File | Job |
+//! |---|---|
+//! | `feed` | The entry points. Picks the source, and reads it once or continuously |
+//! | `measured_release` | What measuring needs to know of a release |
+//! | `totals` | One pod's Istio counters at one moment |
+//! | `counts` | What was counted between two moments |
+//! | `interval` | Those counts for each revision. Both sources produce these |
+//! | `time_series` | The recent intervals, and the rates and shares that follow from them |
+//! | `analysis_window` | The counts that the verdict is based on |
 
+mod analysis_window;
 mod counts;
-mod exposition;
 mod feed;
-mod ledger;
-mod meter;
-mod polling;
+mod interval;
+mod measured_release;
 mod prometheus;
-mod reading;
-mod scope;
 mod sidecar;
 #[cfg(test)]
 pub(crate) mod tests;
-mod trial;
+mod time_series;
+mod totals;
 
 pub(crate) use feed::{MetricsConfig, TrafficFeed, measure};
 pub(crate) use prometheus::{PrometheusAccess, PrometheusAddress, PrometheusServer};

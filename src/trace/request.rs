@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::api::object::{Labels, Object};
-use crate::routing::match_conditions::Test;
-use crate::routing::read::{plain, test_words};
+use crate::routing::describe;
+use crate::routing::string_match::StringMatch;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TraceRequest {
@@ -19,13 +19,52 @@ pub(crate) struct TraceRequest {
     pub(crate) gateway: Option<String>,
 }
 
-/// What stands between a request and a rule.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Obstacle {
-    /// A condition that the request fails.
-    Fails(String),
-    /// One that the request does not decide.
-    Open(String),
+/// The conditions of one `match` entry that a request does not meet, in words.
+#[derive(Default)]
+pub(super) struct UnmetConditions {
+    pub(super) failed: Vec<String>,
+    /// The request does not say whether it meets these.
+    pub(super) undecided: Vec<String>,
+}
+
+impl UnmetConditions {
+    fn check(&mut self, field: &str, condition: &Value, sent: SentValue) {
+        let condition = StringMatch::read(condition);
+        let words = condition.describe(field);
+        match sent {
+            SentValue::Unknown => self.undecided.push(words),
+            SentValue::Absent => self.failed.push(format!("needs {words}, which is not sent")),
+            SentValue::Is(value) => match condition.accepts(value) {
+                Ok(true) => {}
+                Ok(false) => self.failed.push(format!("needs {words}, not {value:?}")),
+                Err(_) => self.undecided.push(format!("{words}, an expression that cannot be tried here")),
+            },
+        }
+    }
+
+    /// One of `withoutHeaders`.
+    fn check_excluded(&mut self, header: &str, condition: &Value, sent: SentValue) {
+        let condition = StringMatch::read(condition);
+        let is_excluded = match (condition, sent) {
+            (_, SentValue::Unknown) => None,
+            (StringMatch::Present | StringMatch::Regex("*"), _) => Some(sent != SentValue::Absent),
+            (_, SentValue::Absent) => condition.accepts("").ok(),
+            (_, SentValue::Is(value)) => condition.accepts(value).ok(),
+        };
+        match is_excluded {
+            Some(true) => self.failed.push(format!("excludes {}", condition.describe(header))),
+            Some(false) => {}
+            None => self.undecided.push(format!("not {}", condition.describe(header))),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum SentValue<'a> {
+    Is(&'a str),
+    Absent,
+    /// What every request has but this one does not spell out, or a claim of a token.
+    Unknown,
 }
 
 fn is_token(text: &str) -> bool {
@@ -43,6 +82,7 @@ impl TraceRequest {
         }
         let sent = path.split('#').next().unwrap_or(path);
         let (path, query) = sent.split_once('?').unwrap_or((sent, ""));
+        // In reverse, so that the first value of a parameter is the one that stays.
         let pairs = query.rsplit('&').filter(|pair| !pair.is_empty());
         let pairs = pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
         let mut request = TraceRequest {
@@ -54,8 +94,9 @@ impl TraceRequest {
         };
         for line in headers.iter().map(|line| line.trim()).filter(|line| !line.is_empty()) {
             let (pseudo, rest) = line.strip_prefix(':').map_or(("", line), |rest| (":", rest));
-            let (name, value) = (rest.split_once(':').filter(|(name, _)| is_token(name)))
-                .ok_or_else(|| format!("{line:?} is not a header; write it as name: value"))?;
+            let Some((name, value)) = rest.split_once(':').filter(|(name, _)| is_token(name)) else {
+                return Err(format!("{line:?} is not a header; write it as name: value"));
+            };
             let name = format!("{pseudo}{}", name.to_ascii_lowercase());
             let name = if name == "host" { ":authority".to_owned() } else { name };
             // Envoy tests a repeated header as one value.
@@ -69,106 +110,60 @@ impl TraceRequest {
         self.headers.get(":authority").map(String::as_str)
     }
 
-    /// Nothing if the request meets `entry`. `judge_caller` is false where Istio ignores the tests of the caller.
-    pub(super) fn obstacles(&self, entry: &Value, judge_caller: bool) -> Vec<Obstacle> {
-        let mut found = Vec::new();
-        for (field, test) in entry.as_object().into_iter().flatten().filter(|(_, test)| !test.is_null()) {
-            let named = test.as_object().into_iter().flatten();
+    /// `checks_caller` is false where Istio ignores the conditions on the caller.
+    pub(super) fn unmet_conditions(&self, entry: &Value, checks_caller: bool) -> UnmetConditions {
+        let mut unmet = UnmetConditions::default();
+        for (field, condition) in entry.fields().filter(|(_, condition)| !condition.is_null()) {
             match field.as_str() {
-                "uri" => found.extend(self.path_obstacle(test, entry["ignoreUriCase"] == true)),
-                "method" => found.extend(unmet("method", test, Some(&self.method))),
-                "scheme" | "authority" => found.extend(self.header_obstacle(&format!(":{field}"), test)),
-                "headers" => found.extend(named.filter_map(|(name, test)| self.header_obstacle(name, test))),
-                "withoutHeaders" => found.extend(named.filter_map(|(name, test)| self.ban(name, test))),
-                "queryParams" => found.extend(named.filter_map(|(name, test)| {
-                    unmet(&format!("?{name}"), test, self.query.get(name).map(String::as_str))
-                })),
-                "sourceLabels" | "sourceNamespace" if judge_caller && !plain(test).is_empty() => {
-                    found.push(Obstacle::Open(format!("the caller has {field} {}", plain(test))));
+                "uri" if entry["ignoreUriCase"] == true && self.path_matches_in_any_case(condition) => {}
+                "uri" => unmet.check("path", condition, SentValue::Is(&self.path)),
+                "method" => unmet.check("method", condition, SentValue::Is(&self.method)),
+                "scheme" | "authority" => unmet.check(field, condition, self.header(&format!(":{field}"))),
+                "headers" => {
+                    for (name, condition) in condition.fields() {
+                        unmet.check(name.trim_start_matches(':'), condition, self.header(name));
+                    }
                 }
-                "port" if *test != 0 => found.push(Obstacle::Open(format!("the port is {test}"))),
+                "withoutHeaders" => {
+                    for (name, condition) in condition.fields() {
+                        unmet.check_excluded(name, condition, self.header(name));
+                    }
+                }
+                "queryParams" => {
+                    for (name, condition) in condition.fields() {
+                        let sent = self.query.get(name).map_or(SentValue::Absent, |value| SentValue::Is(value));
+                        unmet.check(&format!("?{name}"), condition, sent);
+                    }
+                }
+                "sourceLabels" | "sourceNamespace" if checks_caller && !describe::value(condition).is_empty() => {
+                    unmet.undecided.push(format!("the caller has {field} {}", describe::value(condition)));
+                }
+                "port" if *condition != 0 => unmet.undecided.push(format!("the port is {condition}")),
                 _ => {}
             }
         }
-        found
+        unmet
     }
 
-    fn path_obstacle(&self, test: &Value, any_case: bool) -> Option<Obstacle> {
-        let path = self.path.to_ascii_lowercase();
-        match Test::read(test) {
-            Test::Exact(exact) if any_case && path == exact.to_ascii_lowercase() => None,
-            Test::Prefix(prefix) if any_case && path.starts_with(&prefix.to_ascii_lowercase()) => None,
-            _ => unmet("path", test, Some(&self.path)),
+    /// `ignoreUriCase` does not apply to a regular expression.
+    fn path_matches_in_any_case(&self, condition: &Value) -> bool {
+        match StringMatch::read(condition) {
+            StringMatch::Exact(exact) => self.path.eq_ignore_ascii_case(exact),
+            StringMatch::Prefix(prefix) => self.path.to_ascii_lowercase().starts_with(&prefix.to_ascii_lowercase()),
+            StringMatch::Present | StringMatch::Regex(_) => false,
         }
     }
 
-    /// `Err` for what every request has but this one does not spell out, and for the claims of a token.
-    fn header(&self, name: &str) -> Result<Option<&str>, ()> {
+    fn header(&self, name: &str) -> SentValue<'_> {
         let name = name.to_ascii_lowercase();
-        match self.headers.get(&name) {
-            Some(value) => Ok(Some(value)),
-            None if name == ":method" => Ok(Some(&self.method)),
-            None if name == ":path" && self.query.is_empty() => Ok(Some(&self.path)),
-            None if name.starts_with([':', '@']) => Err(()),
-            None => Ok(None),
+        if let Some(value) = self.headers.get(&name) {
+            return SentValue::Is(value);
+        }
+        match name.as_str() {
+            ":method" => SentValue::Is(&self.method),
+            ":path" if self.query.is_empty() => SentValue::Is(&self.path),
+            _ if name.starts_with([':', '@']) => SentValue::Unknown,
+            _ => SentValue::Absent,
         }
     }
-
-    fn header_obstacle(&self, name: &str, test: &Value) -> Option<Obstacle> {
-        let subject = name.trim_start_matches(':');
-        match self.header(name) {
-            Ok(value) => unmet(subject, test, value),
-            Err(()) => Some(Obstacle::Open(test_words(subject, test))),
-        }
-    }
-
-    fn ban(&self, name: &str, test: &Value) -> Option<Obstacle> {
-        let words = test_words(name, test);
-        let is_banned = match (Test::read(test), self.header(name)) {
-            (Test::Present | Test::Regex("*"), Ok(value)) => Some(value.is_some()),
-            (test, Ok(value)) => test.accepts(value.unwrap_or_default()).ok(),
-            (_, Err(())) => None,
-        };
-        match is_banned {
-            Some(is_banned) => is_banned.then(|| Obstacle::Fails(format!("excludes {words}"))),
-            None => Some(Obstacle::Open(format!("not {words}"))),
-        }
-    }
-}
-
-fn unmet(subject: &str, test: &Value, value: Option<&str>) -> Option<Obstacle> {
-    let words = test_words(subject, test);
-    let Some(value) = value else { return Some(Obstacle::Fails(format!("needs {words}, which is not sent"))) };
-    match Test::read(test).accepts(value) {
-        Ok(passes) => (!passes).then(|| Obstacle::Fails(format!("needs {words}, not {value:?}"))),
-        Err(_) => Some(Obstacle::Open(format!("{words}, an expression that cannot be tried here"))),
-    }
-}
-
-/// Whether a delegate's entry stays within its parent's, as istiod demands.
-pub(super) fn narrows(parent: &Value, child: &Value) -> bool {
-    let within = |parent: &Value, child: &Value| match (Test::read(parent), Test::read(child)) {
-        (Test::Present, _) | (_, Test::Present) => true,
-        (Test::Prefix(prefix), Test::Prefix(text) | Test::Exact(text)) => text.starts_with(prefix),
-        (parent, child) => parent == child,
-    };
-    let named = |field: &str| {
-        parent[field].as_object().into_iter().flatten().all(|(name, test)| within(test, &child[field][name]))
-    };
-    ["uri", "scheme", "method", "authority"].iter().all(|field| within(&parent[field], &child[field]))
-        && ["headers", "withoutHeaders", "queryParams"].into_iter().all(named)
-}
-
-/// Whether a VirtualService lists the host that a request asks for.
-pub(super) fn serves(vs: &Value, authority: &str) -> bool {
-    let asked = authority.split(':').next().unwrap_or(authority).to_ascii_lowercase();
-    let full = |host: &str| match host.contains(['.', '*']) {
-        true => host.to_ascii_lowercase(),
-        false => format!("{host}.{}.svc.cluster.local", vs.namespace()),
-    };
-    vs["spec"]["hosts"].items().iter().map(|host| full(host.text())).any(|host| match host.strip_prefix('*') {
-        Some(suffix) => asked.ends_with(suffix),
-        // A caller may leave out the end of a Service's name.
-        None => host == asked || (host.contains(".svc.") && host.starts_with(&format!("{asked}."))),
-    })
 }

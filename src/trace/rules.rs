@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 pub(crate) use super::request::TraceRequest;
-use super::request::{Obstacle, narrows, serves};
 use crate::api::object::Object;
 use crate::routing::RouteTarget;
 use crate::routing::read::{self, Rule};
+use crate::routing::string_match::StringMatch;
 
 /// Istio's name for the sidecars, as a gateway.
 pub(crate) const MESH: &str = "mesh";
@@ -48,90 +48,123 @@ impl Walk {
     }
 }
 
+/// A gateway as `namespace/name`, from any of the forms that Istio takes.
 fn qualified(gateway: &str, namespace: &str) -> String {
-    match (gateway.split_once('/'), gateway.split('.').collect::<Vec<_>>().as_slice()) {
-        _ if gateway == MESH => MESH.to_owned(),
-        (Some((".", name)), _) => format!("{namespace}/{name}"),
-        (Some(_), _) => gateway.to_owned(),
-        (None, [name, namespace, ..]) => format!("{namespace}/{name}"),
-        (None, _) => format!("{namespace}/{gateway}"),
+    if gateway == MESH {
+        return MESH.to_owned();
     }
+    if let Some(name) = gateway.strip_prefix("./") {
+        return format!("{namespace}/{name}");
+    }
+    if gateway.contains('/') {
+        return gateway.to_owned();
+    }
+    let mut labels = gateway.split('.');
+    let name = labels.next().unwrap_or_default();
+    format!("{}/{name}", labels.next().unwrap_or(namespace))
 }
 
-fn listed(holder: &Value, namespace: &str) -> Vec<String> {
-    holder["gateways"].items().iter().map(|gateway| qualified(gateway.text(), namespace)).collect()
+/// The `gateways` of a spec or of a `match` entry.
+fn listed_gateways(json: &Value, namespace: &str) -> Vec<String> {
+    json["gateways"].items().iter().map(|gateway| qualified(gateway.text(), namespace)).collect()
 }
 
 /// Where a VirtualService's rules apply, unless a `match` says otherwise.
 pub(crate) fn gateways(vs: &Value) -> Vec<String> {
-    Some(listed(&vs["spec"], vs.namespace())).filter(|all| !all.is_empty()).unwrap_or_else(|| vec![MESH.to_owned()])
+    let listed = listed_gateways(&vs["spec"], vs.namespace());
+    if listed.is_empty() { vec![MESH.to_owned()] } else { listed }
 }
 
 /// Follows a request through `vs`. Its delegates are looked for in `known`.
 pub(crate) fn walk(vs: &Value, known: &[&Value], target: &RouteTarget, request: &TraceRequest) -> Walk {
-    let bound = gateways(vs);
-    let usual = bound.iter().find(|gateway| *gateway == MESH).or(bound.first()).map_or(MESH, String::as_str);
-    let asked = request.gateway.as_deref();
-    // A bare name stands for the Gateway of that name, in whichever namespace.
-    let named = bound.iter().find(|gateway| gateway.rsplit('/').next() == asked).map(String::as_str);
-    let gateway = qualified(named.or(asked).unwrap_or(usual), vs.namespace());
-    let bypassed = match request.authority() {
-        _ if !bound.contains(&gateway) => Some(format!("it applies only to {}", bound.join(", "))),
-        Some(host) if !serves(vs, host) => Some(format!("its hosts do not include {host}")),
-        _ if vs["spec"]["http"].items().is_empty() => Some("it has no http rules".to_owned()),
-        _ => None,
-    };
-    let walker = Walker { known, target, request, gateway: &gateway };
-    let attempts = if bypassed.is_some() { Vec::new() } else { walker.rules(vs, None) };
+    let gateway = entry_gateway(vs, request);
+    let bypassed = why_bypassed(vs, &gateway, request);
+    let mut attempts = Vec::new();
+    if bypassed.is_none() {
+        attempts = RuleMatcher { known, target, request, gateway: &gateway }.try_rules(vs, None);
+    }
     Walk { virtual_service: vs.name().to_owned(), gateway, bypassed, attempts }
 }
 
-struct Walker<'a> {
+/// Where the request enters: where it says, or else the mesh or the VirtualService's first Gateway.
+fn entry_gateway(vs: &Value, request: &TraceRequest) -> String {
+    let bound = gateways(vs);
+    let gateway = match request.gateway.as_deref() {
+        // A bare name stands for the Gateway of that name, in whichever namespace.
+        Some(asked) => {
+            bound.iter().map(String::as_str).find(|it| it.rsplit('/').next() == Some(asked)).unwrap_or(asked)
+        }
+        None if bound.iter().any(|gateway| gateway == MESH) => MESH,
+        None => bound.first().map_or(MESH, String::as_str),
+    };
+    qualified(gateway, vs.namespace())
+}
+
+fn why_bypassed(vs: &Value, gateway: &str, request: &TraceRequest) -> Option<String> {
+    let bound = gateways(vs);
+    if !bound.iter().any(|bound| bound == gateway) {
+        return Some(format!("it applies only to {}", bound.join(", ")));
+    }
+    if let Some(host) = request.authority()
+        && !lists_host(vs, host)
+    {
+        return Some(format!("its hosts do not include {host}"));
+    }
+    if vs["spec"]["http"].items().is_empty() {
+        return Some("it has no http rules".to_owned());
+    }
+    None
+}
+
+fn lists_host(vs: &Value, authority: &str) -> bool {
+    let asked = authority.split(':').next().unwrap_or(authority).to_ascii_lowercase();
+    vs["spec"]["hosts"].items().iter().map(Value::text).any(|host| {
+        let host = if host.contains(['.', '*']) {
+            host.to_ascii_lowercase()
+        } else {
+            format!("{host}.{}.svc.cluster.local", vs.namespace())
+        };
+        match host.strip_prefix('*') {
+            Some(suffix) => asked.ends_with(suffix),
+            // A caller may leave out the end of a Service's name.
+            None => host == asked || (host.contains(".svc.") && host.starts_with(&format!("{asked}."))),
+        }
+    })
+}
+
+struct RuleMatcher<'a> {
     known: &'a [&'a Value],
     target: &'a RouteTarget,
     request: &'a TraceRequest,
     gateway: &'a str,
 }
 
-impl Walker<'_> {
-    /// `parent` is the rule that delegates to `vs`, and how the request fared with it.
-    fn rules(&self, vs: &Value, parent: Option<(&Value, &RuleOutcome)>) -> Vec<RuleAttempt> {
+impl RuleMatcher<'_> {
+    /// `parent` is the rule that delegates to `vs`, and its outcome.
+    fn try_rules(&self, vs: &Value, parent: Option<(&Value, &RuleOutcome)>) -> Vec<RuleAttempt> {
         let mut attempts = Vec::new();
-        for (stored, rule) in vs["spec"]["http"].items().iter().zip(read::rules(vs, self.target)) {
-            let outcome = match (self.judge(stored, vs.namespace()), parent) {
-                (_, Some((parent, _))) if !stays_within(parent, stored) => {
-                    RuleOutcome::Skipped("istiod drops it: its match is not within the delegating rule's".into())
+        for (json, rule) in vs["spec"]["http"].items().iter().zip(read::rules(vs, self.target)) {
+            let mut outcome = self.outcome(json, vs.namespace());
+            let mut mirrors = mirrors_of(json);
+            let mut delegate = None;
+            if let Some((parent_rule, parent_outcome)) = parent {
+                delegate = Some(vs.name().to_owned());
+                outcome = outcome_in_delegate(json, outcome, parent_rule, parent_outcome);
+                if mirrors.is_empty() {
+                    mirrors = mirrors_of(parent_rule);
                 }
-                (RuleOutcome::Taken, Some((_, above))) => above.clone(),
-                (RuleOutcome::Depends(own), Some((_, RuleOutcome::Depends(above)))) => {
-                    RuleOutcome::Depends(format!("({above}) and ({own})"))
+            }
+            if parent.is_none()
+                && !matches!(outcome, RuleOutcome::Skipped(_))
+                && let Some(child) = self.find_delegate(json, vs.namespace())
+            {
+                // istiod puts a delegate's rules in the parent rule's place, so what none takes goes on to the next.
+                attempts.extend(self.try_rules(child, Some((json, &outcome))));
+            } else {
+                if outcome == RuleOutcome::Taken && json["delegate"].is_object() {
+                    outcome = RuleOutcome::Depends("its delegate, which was not found here, has a rule for it".into());
                 }
-                (outcome, _) => outcome,
-            };
-            let is_child = |child: &&&Value| {
-                let to = &stored["delegate"];
-                to["name"] == child.name() && to["namespace"].as_str().unwrap_or(vs.namespace()) == child.namespace()
-            };
-            let enters = parent.is_none() && !matches!(outcome, RuleOutcome::Skipped(_));
-            // istiod puts a delegate's rules in the parent rule's place, so what none takes goes on to the next.
-            match self.known.iter().find(is_child).filter(|_| enters) {
-                Some(child) => attempts.extend(self.rules(child, Some((stored, &outcome)))),
-                None => {
-                    let inherited = || parent.map(|(parent, _)| mirrors(parent)).unwrap_or_default();
-                    let mirrors = Some(mirrors(stored)).filter(|own| !own.is_empty()).unwrap_or_else(inherited);
-                    let outcome = match outcome {
-                        RuleOutcome::Taken if stored["delegate"].is_object() => {
-                            RuleOutcome::Depends("its delegate, which was not found here, has a rule for it".into())
-                        }
-                        outcome => outcome,
-                    };
-                    attempts.push(RuleAttempt {
-                        delegate: parent.map(|_| vs.name().to_owned()),
-                        rule,
-                        outcome,
-                        mirrors,
-                    });
-                }
+                attempts.push(RuleAttempt { delegate, rule, outcome, mirrors });
             }
             if attempts.last().is_some_and(|attempt| attempt.outcome == RuleOutcome::Taken) {
                 break;
@@ -140,50 +173,91 @@ impl Walker<'_> {
         attempts
     }
 
-    fn judge(&self, rule: &Value, namespace: &str) -> RuleOutcome {
+    fn find_delegate(&self, rule: &Value, namespace: &str) -> Option<&Value> {
+        let name = rule["delegate"]["name"].as_str()?;
+        let namespace = rule["delegate"]["namespace"].as_str().unwrap_or(namespace);
+        self.known.iter().copied().find(|vs| vs.name() == name && vs.namespace() == namespace)
+    }
+
+    fn outcome(&self, rule: &Value, namespace: &str) -> RuleOutcome {
         let (mut failures, mut conditions) = (Vec::new(), Vec::new());
         for entry in rule["match"].items() {
-            let only = listed(entry, namespace);
-            let mut obstacles = self.request.obstacles(entry, only.is_empty());
-            if !only.is_empty() && only.iter().all(|gateway| gateway != self.gateway) {
-                obstacles.insert(0, Obstacle::Fails(format!("is only for {}", only.join(", "))));
+            let gateways = listed_gateways(entry, namespace);
+            if !gateways.is_empty() && gateways.iter().all(|gateway| gateway != self.gateway) {
+                failures.push(format!("is only for {}", gateways.join(", ")));
+                continue;
             }
-            let (mut failed, mut open) = (None, Vec::new());
-            for obstacle in obstacles {
-                match obstacle {
-                    Obstacle::Fails(why) => failed = failed.or(Some(why)),
-                    Obstacle::Open(condition) => open.push(condition),
-                }
-            }
-            match failed {
-                Some(why) => failures.push(why),
-                None if open.is_empty() => return RuleOutcome::Taken,
-                None => conditions.push(open.join(" and ")),
+            let unmet = self.request.unmet_conditions(entry, gateways.is_empty());
+            if let Some(first) = unmet.failed.into_iter().next() {
+                failures.push(first);
+            } else if unmet.undecided.is_empty() {
+                return RuleOutcome::Taken;
+            } else {
+                conditions.push(unmet.undecided.join(" and "));
             }
         }
         failures.dedup();
-        match (conditions.is_empty(), failures.is_empty()) {
-            (false, _) => RuleOutcome::Depends(conditions.join(", or ")),
-            (true, false) => RuleOutcome::Skipped(failures.join("; or ")),
-            (true, true) => RuleOutcome::Taken,
+        if !conditions.is_empty() {
+            RuleOutcome::Depends(conditions.join(", or "))
+        } else if !failures.is_empty() {
+            RuleOutcome::Skipped(failures.join("; or "))
+        } else {
+            RuleOutcome::Taken
         }
     }
 }
 
-fn stays_within(parent: &Value, child: &Value) -> bool {
-    let above = parent["match"].items();
-    above.is_empty() || child["match"].items().iter().all(|entry| above.iter().any(|parent| narrows(parent, entry)))
+/// A delegate's rule takes a request only if the delegating rule does too.
+fn outcome_in_delegate(
+    rule: &Value,
+    outcome: RuleOutcome,
+    parent: &Value,
+    parent_outcome: &RuleOutcome,
+) -> RuleOutcome {
+    let parent_entries = parent["match"].items();
+    let is_within_parent = |entry: &Value| parent_entries.iter().any(|parent| is_within(entry, parent));
+    if !parent_entries.is_empty() && !rule["match"].items().iter().all(is_within_parent) {
+        return RuleOutcome::Skipped("istiod drops it: its match is not within the delegating rule's".into());
+    }
+    match (outcome, parent_outcome) {
+        (RuleOutcome::Taken, _) => parent_outcome.clone(),
+        (RuleOutcome::Depends(own), RuleOutcome::Depends(above)) => {
+            RuleOutcome::Depends(format!("({above}) and ({own})"))
+        }
+        (outcome, _) => outcome,
+    }
 }
 
-fn mirrors(rule: &Value) -> Vec<(String, f64)> {
-    // A percentage that is there but empty is 0.
-    let percent = |given: &Value| given.as_object().map(|_| given["value"].as_f64().unwrap_or(0.0));
-    let one = rule.get("mirror").map(|to| (to, percent(&rule["mirrorPercentage"]).or(rule["mirrorPercent"].as_f64())));
-    let many = rule["mirrors"].items().iter().map(|mirror| (&mirror["destination"], percent(&mirror["percentage"])));
-    let name = |to: &Value| match to["subset"].text() {
-        "" => to["host"].text().to_owned(),
-        subset => format!("{} subset {subset}", to["host"].text()),
+/// Whether a delegate's `match` entry stays within its parent's, as istiod demands.
+fn is_within(child: &Value, parent: &Value) -> bool {
+    let narrows = |child: &Value, parent: &Value| match (StringMatch::read(child), StringMatch::read(parent)) {
+        (StringMatch::Present, _) | (_, StringMatch::Present) => true,
+        (StringMatch::Prefix(text) | StringMatch::Exact(text), StringMatch::Prefix(prefix)) => text.starts_with(prefix),
+        (child, parent) => child == parent,
     };
-    let all = one.into_iter().chain(many).map(|(to, percent)| (name(to), percent.unwrap_or(100.0)));
-    all.filter(|(_, percent)| *percent > 0.0).collect()
+    let narrows_each =
+        |field: &str| parent[field].fields().all(|(name, condition)| narrows(&child[field][name], condition));
+    ["uri", "scheme", "method", "authority"].iter().all(|field| narrows(&child[field], &parent[field]))
+        && ["headers", "withoutHeaders", "queryParams"].into_iter().all(narrows_each)
+}
+
+fn mirrors_of(rule: &Value) -> Vec<(String, f64)> {
+    // A percentage that is there but empty is 0.
+    let percentage = |given: &Value| given.is_object().then(|| given["value"].as_f64().unwrap_or(0.0));
+    let mut mirrors = Vec::new();
+    let mut add = |to: &Value, percent: Option<f64>| {
+        let name = match to["subset"].text() {
+            "" => to["host"].text().to_owned(),
+            subset => format!("{} subset {subset}", to["host"].text()),
+        };
+        mirrors.push((name, percent.unwrap_or(100.0)));
+    };
+    if let Some(to) = rule.get("mirror") {
+        add(to, percentage(&rule["mirrorPercentage"]).or(rule["mirrorPercent"].as_f64()));
+    }
+    for mirror in rule["mirrors"].items() {
+        add(&mirror["destination"], percentage(&mirror["percentage"]));
+    }
+    mirrors.retain(|(_, percent)| *percent > 0.0);
+    mirrors
 }

@@ -1,8 +1,7 @@
 use serde_json::{Value, json};
 
 use super::rules::*;
-use crate::api::params::Retries;
-use crate::routing::{RouteTarget, SubsetNames};
+use crate::routing::RouteTarget;
 
 fn routes(name: &str, spec: Value) -> Value {
     json!({"metadata": {"name": name, "namespace": "shop"}, "spec": spec})
@@ -13,16 +12,8 @@ fn get(path: &str, headers: &[&str]) -> TraceRequest {
 }
 
 fn through(vs: &Value, known: &[&Value], request: &TraceRequest) -> Walk {
-    let (namespace, service, names) = ("shop".into(), "web".into(), SubsetNames::default());
-    let target = RouteTarget {
-        namespace,
-        service,
-        label: "hash",
-        subsets: true,
-        original_names: names.clone(),
-        names,
-        retries: Retries::Keep,
-    };
+    let target =
+        RouteTarget { namespace: "shop".into(), service: "web".into(), subsets: true, ..RouteTarget::default() };
     walk(vs, known, &target, request)
 }
 

@@ -19,7 +19,7 @@ fn edited(object: &Value, pointer: &str, value: Value) -> Value {
 }
 
 #[test]
-fn drift_tells_a_hand_on_the_weights_from_a_reset() {
+fn drift_tells_weights_zeroed_by_hand_from_a_reset() {
     let legacy = json!({"destination": {"host": "legacy"}, "weight": 50});
     let own = object(json!({"http": [{"timeout": "1s", "route": [to("base", 50), legacy]}]}));
     let routed = write(&own, &target(), &Split::Weight(20)).unwrap();
@@ -82,17 +82,18 @@ fn a_side_with_pods_is_never_rounded_away() {
 }
 
 #[test]
-fn subsets_are_renamed_promoted_and_given_back() {
-    let held =
+fn subsets_are_renamed_promoted_and_restored() {
+    let managed =
         |name: &str, side, revision: &str| ManagedSubset { name: name.into(), side, revision: Some(revision.into()) };
     let base = json!({"name": "base", "labels": {"app": "web"}, "trafficPolicy": {"tls": {}}});
     let own = object(json!({"host": "web", "subsets": [base, {"name": "v1", "labels": {"hash": "a"}}]}));
-    let all = [held("base", Side::Stable, "a"), held("blue", Side::Stable, "a"), held("gray", Side::Canary, "b")];
+    let all =
+        [managed("base", Side::Stable, "a"), managed("blue", Side::Stable, "a"), managed("gray", Side::Canary, "b")];
     let during = subsets::write(&own, &target(), &all, None).unwrap();
     let blue = json!({"name": "blue", "labels": {"app": "web", "hash": "a"}, "trafficPolicy": {"tls": {}}});
     assert_eq!((&during["spec"]["subsets"][2], subsets::written(&during)), (&blue, all.to_vec()));
     assert_eq!(subsets::write(&during, &target(), &all, None).unwrap(), during);
-    assert!(subsets::write(&own, &target(), &[held("v1", Side::Canary, "b")], None).is_err());
+    assert!(subsets::write(&own, &target(), &[managed("v1", Side::Canary, "b")], None).is_err());
 
     let app = "/spec/subsets/0/labels/app";
     assert_eq!(subsets::restore(&edited(&during, app, json!("shop")), &[]), edited(&own, app, json!("shop")));
@@ -102,7 +103,7 @@ fn subsets_are_renamed_promoted_and_given_back() {
 }
 
 #[test]
-fn a_service_is_pinned_copied_and_given_back() {
+fn a_service_is_pinned_copied_and_restored() {
     let ports = json!([{"port": 80, "nodePort": 30080}]);
     let own =
         object(json!({"type": "NodePort", "clusterIP": "10.0.0.1", "selector": {"a": "1", "b": "2"}, "ports": ports}));
@@ -110,4 +111,11 @@ fn a_service_is_pinned_copied_and_given_back() {
     assert_eq!((service::pinned(&pinned), service::restore(&pinned)), (Some("old".into()), own));
     let spec = json!({"type": "ClusterIP", "ports": [{"port": 80}], "selector": {"a": "1", "hash": "new"}});
     assert_eq!(service::canary(&pinned, &target(), "new", &[("b".into(), "2".into())].into())["spec"], spec);
+}
+
+#[test]
+fn routes_to_another_subset_are_refused_with_both_names() {
+    let vs = object(json!({"http": [{"route": [to("live", 1)]}]}));
+    let problem = write(&vs, &target(), &Split::Weight(20)).unwrap_err();
+    assert_eq!(problem.cause, "it routes to subset live of web, but the Rollout expects subset base");
 }

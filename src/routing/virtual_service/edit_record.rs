@@ -1,6 +1,7 @@
 //! The record on a VirtualService, and finding its rules again after others have edited the object.
 //!
-//! It holds no copy of the spec: only digests to know each rule by, and each distinct edit once.
+//! It holds no copy of the spec: only digests to know each rule by, and each distinct edit once. Clusters store it, so
+//! its serialized names and its digests must not change.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
@@ -8,11 +9,13 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::route::{self, Own, Undo};
-use super::{is_copy, is_released};
+use super::route::UserSides;
+use super::route_edit::{RouteEdit, RouteEntry, side_weights};
+use super::rules::{is_copy, is_released};
+use crate::api::keys;
 use crate::api::object::Object;
 use crate::api::params::Retries;
-use crate::routing::record::digest;
+use crate::routing::record::{self, digest};
 use crate::routing::{RouteTarget, Split, SubsetNames};
 
 #[derive(Serialize, Deserialize)]
@@ -21,89 +24,124 @@ pub(super) struct EditRecord {
     service: String,
     subsets: bool,
     names: SubsetNames,
-    home: SubsetNames,
+    #[serde(rename = "home")]
+    original_names: SubsetNames,
     retries: Retries,
     pub(super) split: Split,
-    pub(super) own: Own,
-    /// The digest of the spec as written.
-    pub(super) spec: u32,
-    edits: Vec<Edit>,
-    /// For each protocol, the release's rules in order: the three digests of a [`RuleFingerprint`], and an index into `edits`.
+    #[serde(rename = "own")]
+    pub(super) user_sides: UserSides,
+    /// Of the spec as written.
+    #[serde(rename = "spec")]
+    pub(super) spec_digest: u32,
+    edits: Vec<RuleEdit>,
+    /// For each protocol, the release's rules in order: a [`RuleFingerprint`] and an index into `edits`.
     rules: BTreeMap<String, Vec<(u32, u32, u32, usize)>>,
     /// The digests of the conditions of the rules that a match step added.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) copies: Vec<u32>,
-    /// While it is written, the index of each of `edits`.
+    /// The index of each of `edits`, for writing the record.
     #[serde(skip)]
-    noted: HashMap<Edit, usize>,
-    /// Once it is read, `copies` for looking up.
+    edit_indexes: HashMap<RuleEdit, usize>,
+    /// `copies` as a set, for reading the record.
     #[serde(skip)]
-    copied: OnceCell<HashSet<u32>>,
+    copy_set: OnceCell<HashSet<u32>>,
 }
 
 /// What was done to one rule.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Edit {
+pub(super) struct RuleEdit {
     #[serde(flatten)]
-    pub(super) route: Undo,
+    pub(super) route: RouteEdit,
     /// Before and after, if they differ.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) retries: Option<[Value; 2]>,
 }
 
 /// Digests to know a rule by, since rules have no identity. An absent part is 0.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct RuleFingerprint {
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct RuleFingerprint {
     name: u32,
-    pub(super) conditions: u32,
+    conditions: u32,
     /// Everything else that we never edit.
     rest: u32,
 }
 
 impl RuleFingerprint {
-    pub(super) fn of(rule: &Value) -> RuleFingerprint {
-        let part = |value: &Value| if value.is_null() { 0 } else { digest(value) };
-        let fields = rule.as_object().into_iter().flatten();
-        let rest = fields.filter(|(key, _)| !["name", "match", "route", "retries"].contains(&key.as_str()));
-        let rest = rest.fold(0, |sum: u32, (_, value)| sum.wrapping_add(part(value)));
-        RuleFingerprint { name: part(&rule["name"]), conditions: part(&rule["match"]), rest }
+    fn of(rule: &Value) -> RuleFingerprint {
+        let mut fingerprint = RuleFingerprint::default();
+        for (key, value) in rule.fields().filter(|(_, value)| !value.is_null()) {
+            match key.as_str() {
+                "name" => fingerprint.name = digest(value),
+                "match" => fingerprint.conditions = digest(value),
+                "route" | "retries" => {}
+                _ => fingerprint.rest = fingerprint.rest.wrapping_add(digest(value)),
+            }
+        }
+        fingerprint
+    }
+
+    /// With only the parts that are compared. `None` if the rule lacks them.
+    fn reduced_to(self, parts: ComparedParts) -> Option<RuleFingerprint> {
+        let nothing = RuleFingerprint::default();
+        match parts {
+            ComparedParts::All => Some(self),
+            ComparedParts::Name if self.name == 0 => None,
+            ComparedParts::Name => Some(RuleFingerprint { name: self.name, ..nothing }),
+            ComparedParts::Conditions => Some(RuleFingerprint { conditions: self.conditions, ..nothing }),
+            ComparedParts::Rest => Some(RuleFingerprint { rest: self.rest, ..nothing }),
+            ComparedParts::Nothing => Some(nothing),
+        }
     }
 }
 
-/// What must agree for a rule to be the recorded one, and whether its route must also look as we wrote it.
-type Pass = (fn(RuleFingerprint) -> Option<RuleFingerprint>, bool);
+#[derive(Clone, Copy)]
+enum ComparedParts {
+    All,
+    Name,
+    Conditions,
+    Rest,
+    Nothing,
+}
 
-/// The surest evidence comes first. Within a pass, equals pair up in order.
-const PASSES: [Pass; 6] = [
-    (Some, true),
-    (Some, false),
-    (|mark| (mark.name != 0).then_some(RuleFingerprint { conditions: 0, rest: 0, ..mark }), false),
-    (|mark| Some(RuleFingerprint { name: 0, rest: 0, ..mark }), false),
-    (|mark| Some(RuleFingerprint { name: 0, conditions: 0, ..mark }), true),
-    (|_| Some(RuleFingerprint { name: 0, conditions: 0, rest: 0 }), true),
+/// One way to tell that a rule is a recorded one.
+struct RuleComparison {
+    parts: ComparedParts,
+    /// Whether its route must also be as we wrote it, or at least still have a canary.
+    checks_route: bool,
+}
+
+/// The surest comes first. Rules that compare equal pair up in order.
+const COMPARISONS: [RuleComparison; 6] = [
+    RuleComparison { parts: ComparedParts::All, checks_route: true },
+    RuleComparison { parts: ComparedParts::All, checks_route: false },
+    RuleComparison { parts: ComparedParts::Name, checks_route: false },
+    RuleComparison { parts: ComparedParts::Conditions, checks_route: false },
+    RuleComparison { parts: ComparedParts::Rest, checks_route: true },
+    RuleComparison { parts: ComparedParts::Nothing, checks_route: true },
 ];
 
 impl EditRecord {
-    pub(super) fn new(target: &RouteTarget, split: &Split, own: Own) -> EditRecord {
-        let RouteTarget { namespace, service, subsets, names, original_names: home, retries, .. } = target.clone();
-        let (split, edits, rules, copies) = (split.clone(), Vec::new(), BTreeMap::new(), Vec::new());
-        let (spec, noted, copied) = Default::default();
+    pub(super) fn new(target: &RouteTarget, split: &Split, user_sides: UserSides) -> EditRecord {
         EditRecord {
-            namespace,
-            service,
-            subsets,
-            names,
-            home,
-            retries,
-            split,
-            own,
-            spec,
-            edits,
-            rules,
-            copies,
-            noted,
-            copied,
+            namespace: target.namespace.clone(),
+            service: target.service.clone(),
+            subsets: target.subsets,
+            names: target.names.clone(),
+            original_names: target.original_names.clone(),
+            retries: target.retries,
+            split: split.clone(),
+            user_sides,
+            spec_digest: 0,
+            edits: Vec::new(),
+            rules: BTreeMap::new(),
+            copies: Vec::new(),
+            edit_indexes: HashMap::new(),
+            copy_set: OnceCell::new(),
         }
+    }
+
+    pub(super) fn load(vs: &Value) -> Option<EditRecord> {
+        record::load(vs, keys::ROUTES)
     }
 
     /// The target that was written for. Routes have no use for its label.
@@ -114,13 +152,13 @@ impl EditRecord {
             label: "",
             subsets: self.subsets,
             names: self.names.clone(),
-            original_names: self.home.clone(),
+            original_names: self.original_names.clone(),
             retries: self.retries,
         }
     }
 
-    pub(super) fn note(&mut self, protocol: &str, rule: &Value, edit: Edit) {
-        let index = *self.noted.entry(edit).or_insert_with_key(|edit| {
+    pub(super) fn add_rule(&mut self, protocol: &str, rule: &Value, edit: RuleEdit) {
+        let index = *self.edit_indexes.entry(edit).or_insert_with_key(|edit| {
             self.edits.push(edit.clone());
             self.edits.len() - 1
         });
@@ -128,61 +166,96 @@ impl EditRecord {
         self.rules.entry(protocol.to_owned()).or_default().push((name, conditions, rest, index));
     }
 
+    pub(super) fn add_copy(&mut self, copy: &Value) {
+        self.copies.push(RuleFingerprint::of(copy).conditions);
+    }
+
     pub(super) fn rule_count(&self) -> usize {
         self.rules.values().map(Vec::len).sum()
     }
 
     /// Whether a match step added this rule, even if it has been given another name since.
-    pub(super) fn added(&self, rule: &Value, target: &RouteTarget) -> bool {
-        let canary_only = || matches!(route::shares(rule["route"].items(), target), [0, 1..=u64::MAX]);
-        is_copy(rule) || (!self.copies.is_empty() && canary_only() && self.has_copy_like(rule))
+    pub(super) fn is_added_rule(&self, rule: &Value, target: &RouteTarget) -> bool {
+        if is_copy(rule) {
+            return true;
+        }
+        if self.copies.is_empty() {
+            return false;
+        }
+        let [stable, canary] = side_weights(rule["route"].items(), target);
+        stable == 0 && canary > 0 && self.has_copy_like(rule)
     }
 
     pub(super) fn has_copy_like(&self, rule: &Value) -> bool {
-        self.copied
-            .get_or_init(|| self.copies.iter().copied().collect())
-            .contains(&RuleFingerprint::of(rule).conditions)
+        let copies = self.copy_set.get_or_init(|| self.copies.iter().copied().collect());
+        copies.contains(&RuleFingerprint::of(rule).conditions)
     }
 
     /// For each of `rules`, the edit that was made to it. A rule that someone else added has none.
-    pub(super) fn edits_of(&self, protocol: &str, rules: &[Value], target: &RouteTarget) -> Vec<Option<&Edit>> {
-        let recorded = self.rules.get(protocol).into_iter().flatten();
-        let known = |&(name, conditions, rest, edit): &_| {
-            Some((RuleFingerprint { name, conditions, rest }, self.edits.get::<usize>(edit)?))
-        };
-        let mut unclaimed: Vec<Option<(RuleFingerprint, &Edit)>> = recorded.map(known).collect();
-        let ours = rules.iter().enumerate().filter(|(_, rule)| is_released(rule, target) && !self.added(rule, target));
-        let mut open: Vec<_> = ours
-            .map(|(index, rule)| (index, RuleFingerprint::of(rule), route::slots(rule["route"].items(), target)))
-            .collect();
-        let mut found = vec![None; rules.len()];
-        for (key, strict) in PASSES {
-            let mut queues: HashMap<RuleFingerprint, VecDeque<usize>> = HashMap::new();
-            for (at, mark) in unclaimed.iter().enumerate().filter_map(|(at, entry)| Some((at, key(entry.as_ref()?.0)?)))
-            {
-                queues.entry(mark).or_default().push_back(at);
+    pub(super) fn edits_of(&self, protocol: &str, rules: &[Value], target: &RouteTarget) -> Vec<Option<&RuleEdit>> {
+        // By their position in the record.
+        let mut unpaired = BTreeMap::new();
+        for (position, &(name, conditions, rest, edit)) in self.rules.get(protocol).into_iter().flatten().enumerate() {
+            if let Some(edit) = self.edits.get(edit) {
+                unpaired.insert(position, (RuleFingerprint { name, conditions, rest }, edit));
             }
-            // Queues only shrink, so a route that nothing in one stood for is not sought there again.
-            let (mut unwritten, mut unknown) = (HashSet::new(), HashSet::new());
-            open.retain(|(index, mark, slots)| {
-                let Some((mark, queue)) = key(*mark).and_then(|it| Some((it, queues.get_mut(&it)?))) else {
-                    return true;
-                };
-                let first = |missed: &mut HashSet<_>, test: &dyn Fn(&Undo) -> bool| {
-                    let sought = (mark, slots.clone());
-                    if missed.contains(&sought) {
-                        return None;
-                    }
-                    let place = queue.iter().position(|at| unclaimed[*at].is_some_and(|(_, edit)| test(&edit.route)));
-                    missed.extend(place.is_none().then_some(sought));
-                    place
-                };
-                let place = first(&mut unwritten, &|undo| undo.stands(slots))
-                    .or_else(|| first(&mut unknown, &|undo| !strict || undo.left_a_canary_in(slots)));
-                found[*index] = place.and_then(|place| unclaimed[queue.remove(place)?].take()).map(|(_, edit)| edit);
-                found[*index].is_none()
-            });
+        }
+        let mut present = Vec::new();
+        for (index, rule) in rules.iter().enumerate() {
+            if is_released(rule, target) && !self.is_added_rule(rule, target) {
+                present.push((index, RuleFingerprint::of(rule), RouteEntry::list(rule["route"].items(), target)));
+            }
+        }
+        let mut found = vec![None; rules.len()];
+        for RuleComparison { parts, checks_route } in COMPARISONS {
+            let mut candidates = HashMap::<RuleFingerprint, RecordedRules>::new();
+            for (position, (fingerprint, edit)) in &unpaired {
+                if let Some(key) = fingerprint.reduced_to(parts) {
+                    candidates.entry(key).or_default().edits.push_back((*position, edit));
+                }
+            }
+            for (index, fingerprint, route) in &present {
+                if found[*index].is_none()
+                    && let Some(key) = fingerprint.reduced_to(parts)
+                    && let Some(alike) = candidates.get_mut(&key)
+                    && let Some((position, edit)) = alike.take_best(route, checks_route)
+                {
+                    unpaired.remove(&position);
+                    found[*index] = Some(edit);
+                }
+            }
         }
         found
+    }
+}
+
+/// Recorded rules that compare equal, in order.
+#[derive(Default)]
+struct RecordedRules<'record, 'route> {
+    /// Each with its position in the record.
+    edits: VecDeque<(usize, &'record RuleEdit)>,
+    /// `edits` only shrinks, so a search that failed is not repeated. That keeps thousands of like rules quick.
+    not_written: HashSet<&'route [RouteEntry]>,
+    not_found: HashSet<&'route [RouteEntry]>,
+}
+
+impl<'record, 'route> RecordedRules<'record, 'route> {
+    /// Takes the first that was written with exactly this route, or else the first that may have been.
+    fn take_best(&mut self, route: &'route [RouteEntry], checks_route: bool) -> Option<(usize, &'record RuleEdit)> {
+        if !self.not_written.contains(route) {
+            if let Some(at) = self.edits.iter().position(|(_, edit)| edit.route.written == route) {
+                return self.edits.remove(at);
+            }
+            self.not_written.insert(route);
+        }
+        if !self.not_found.contains(route) {
+            if let Some(at) =
+                self.edits.iter().position(|(_, edit)| !checks_route || edit.route.left_a_canary_in(route))
+            {
+                return self.edits.remove(at);
+            }
+            self.not_found.insert(route);
+        }
+        None
     }
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderName, HeaderValue, Request, Uri, header};
+use http::{HeaderName, HeaderValue, Request, StatusCode, Uri, header};
 use http_body_util::{BodyExt, Limited};
 use kube::Client;
 use kube::client::Body;
@@ -17,7 +17,7 @@ use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::{cluster, text};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_MIB: usize = 32;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,12 +44,13 @@ impl FromStr for PrometheusAddress {
                 _ => Err("give the URL that comes before /api/v1, with no query"),
             };
         }
-        let (namespace, (name, port)) =
-            text.split_once('/').and_then(|(namespace, rest)| Some((namespace, rest.split_once(':')?))).ok_or(FORMS)?;
+        let (namespace, service) = text.split_once('/').ok_or(FORMS)?;
+        let (name, port) = service.split_once(':').ok_or(FORMS)?;
         let is_name = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        let address =
-            || PrometheusAddress::Service { namespace: namespace.into(), name: name.into(), port: port.into() };
-        [namespace, name, port].into_iter().all(is_name).then(address).ok_or(FORMS)
+        if ![namespace, name, port].into_iter().all(is_name) {
+            return Err(FORMS);
+        }
+        Ok(PrometheusAddress::Service { namespace: namespace.into(), name: name.into(), port: port.into() })
     }
 }
 
@@ -84,7 +85,9 @@ impl PrometheusServer {
         access: PrometheusAccess,
         cluster: &Client,
     ) -> Result<PrometheusServer, String> {
-        access.token_file.as_deref().map(bearer).transpose()?;
+        if let Some(file) = &access.token_file {
+            bearer(file)?;
+        }
         let client = match &address {
             PrometheusAddress::Service { .. } => cluster.clone(),
             PrometheusAddress::Url(url) => {
@@ -104,35 +107,39 @@ impl PrometheusServer {
 
     /// The body of a successful reply.
     pub(super) async fn query(&self, promql: &str) -> Result<Bytes, NoData> {
-        let reply = tokio::time::timeout(PATIENCE, self.send(promql)).await;
-        reply.unwrap_or_else(|_| Err(self.unreachable(format!("no answer in {PATIENCE:?}"))))
+        let reply = tokio::time::timeout(QUERY_TIMEOUT, self.send(promql)).await;
+        reply.unwrap_or_else(|_| Err(self.timed_out(QUERY_TIMEOUT)))
     }
 
     async fn send(&self, promql: &str) -> Result<Bytes, NoData> {
-        let response = self.client.send(self.request(promql).map_err(|cause| self.unreachable(cause))?).await;
+        let request = self.request(promql).map_err(|cause| self.unreachable(cause))?;
+        let response = self.client.send(request).await;
         let response = response.map_err(|error| self.unreachable(cluster::ClusterError::root_cause(&error)))?;
         let status = response.status();
         let body = Limited::new(response.into_body(), MAX_REPLY_MIB << 20).collect().await;
         let body = body.map_err(|error| self.unreachable(format!("{error}; a reply may have {MAX_REPLY_MIB} MiB")))?;
         let body = body.to_bytes();
-        if status.is_success() {
-            return Ok(body);
+        if status.is_success() { Ok(body) } else { Err(self.explain_failure(status, &body)) }
+    }
+
+    fn explain_failure(&self, status: StatusCode, body: &[u8]) -> NoData {
+        let body: Value = serde_json::from_slice(body).unwrap_or_default();
+        let is_from_api_server = body["kind"] == "Status";
+        if let PrometheusAddress::Service { namespace, .. } = &self.address
+            && is_from_api_server
+            && status == StatusCode::FORBIDDEN
+        {
+            return self.refused(format!("you need get on services/proxy in namespace {namespace}"));
         }
         // Prometheus says `error`, and the API server `message`.
-        let said: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let words = [&said["error"], &said["message"]].map(Value::text).concat();
-        let cause = if words.is_empty() { format!("HTTP {status}") } else { words };
-        Err(match &self.address {
-            PrometheusAddress::Service { namespace, .. }
-                if said["kind"] == "Status" && status == http::StatusCode::FORBIDDEN =>
-            {
-                self.refused(format!("you need get on services/proxy in namespace {namespace}"))
-            }
-            _ if said["kind"] != "Status" && (status.is_client_error() || said["error"].is_string()) => {
-                self.refused(cause)
-            }
-            _ => self.unreachable(cause),
-        })
+        let mut cause = [body["error"].text(), body["message"].text()].concat();
+        if cause.is_empty() {
+            cause = format!("HTTP {status}");
+        }
+        if !is_from_api_server && (status.is_client_error() || body["error"].is_string()) {
+            return self.refused(cause);
+        }
+        self.unreachable(cause)
     }
 
     fn request(&self, promql: &str) -> Result<Request<Body>, String> {
@@ -154,6 +161,10 @@ impl PrometheusServer {
         request.body(Body::empty()).map_err(|error| error.to_string())
     }
 
+    pub(in crate::telemetry) fn timed_out(&self, timeout: Duration) -> NoData {
+        self.unreachable(format!("no answer in {timeout:?}"))
+    }
+
     pub(super) fn unreachable(&self, cause: impl fmt::Display) -> NoData {
         NoData::PrometheusDown { server: self.address.to_string(), cause: text::clipped(cause) }
     }
@@ -165,11 +176,14 @@ impl PrometheusServer {
 
 /// Read for each request, since tokens rotate.
 fn bearer(file: &Path) -> Result<HeaderValue, String> {
-    let fault = |cause: &dyn fmt::Display| format!("cannot use {} as --prometheus-token-file: {cause}", file.display());
-    let token = std::fs::read_to_string(file).map_err(|error| fault(&error))?;
-    let token = Some(token.trim_start_matches('\u{feff}').trim()).filter(|token| !token.is_empty());
-    let value = token.and_then(|token| HeaderValue::try_from(format!("Bearer {token}")).ok());
-    let mut value = value.ok_or_else(|| fault(&"it must hold one line, the token"))?;
+    let unusable =
+        |cause: &dyn fmt::Display| format!("cannot use {} as --prometheus-token-file: {cause}", file.display());
+    let content = std::fs::read_to_string(file).map_err(|error| unusable(&error))?;
+    let token = content.trim_start_matches('\u{feff}').trim();
+    let mut value = match HeaderValue::try_from(format!("Bearer {token}")) {
+        Ok(value) if !token.is_empty() => value,
+        _ => return Err(unusable(&"it must hold one line, the token")),
+    };
     value.set_sensitive(true);
     Ok(value)
 }

@@ -3,13 +3,15 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::history::{History, Lineage};
-use super::{PrometheusAddress, figures, queries, scrapes};
+use super::history::ScrapeHistory;
+use super::pod_revisions::PodRevisions;
+use super::reader::figures;
+use super::{PrometheusAddress, deltas, queries};
 use crate::analysis::traffic::{NoData, Traffic};
 use crate::analysis::verdict::Grade;
 use crate::api::status::ControllerStatus;
 use crate::release::snapshot::Snapshot;
-use crate::telemetry::scope::Scope;
+use crate::telemetry::measured_release::MeasuredRelease;
 use crate::telemetry::tests::{pod, release, time};
 
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);
@@ -30,16 +32,17 @@ fn both_sides() -> Vec<Value> {
     vec![even(json!({"pod": "old-1"}), 0..=300), even(json!({"kubernetes_pod_name": "new-1"}), 7..=300)]
 }
 
-fn look(snapshot: &Snapshot, counters: &[Value], callers: &[Value], now: i64) -> Option<Traffic> {
-    let parse = |result: &[Value]| scrapes::parse(json!({"data": {"result": result}}).to_string().as_bytes()).unwrap();
-    let (scope, mut pods) = (Scope::of(snapshot), Lineage::default());
-    pods.note(&scope, time(now));
-    let history = History::of([parse(counters), Vec::new(), parse(callers)], &scope, &pods)?;
-    Some(figures(history, &scope, MINUTE, time(now))?.0)
+fn read(snapshot: &Snapshot, counters: &[Value], callers: &[Value], now: i64) -> Option<Traffic> {
+    let parse = |result: &[Value]| deltas::parse(json!({"data": {"result": result}}).to_string().as_bytes()).unwrap();
+    let release = MeasuredRelease::of(snapshot);
+    let mut revisions = PodRevisions::default();
+    revisions.update(&release.pods, time(now));
+    let history = ScrapeHistory::new(&parse(counters), &[], parse(callers), &release, &revisions)?;
+    Some(figures(history, &release, MINUTE, time(now))?.traffic)
 }
 
 fn of(counters: &[Value]) -> Traffic {
-    look(&release(["old-1", "new-1"]), counters, &[], 300).unwrap()
+    read(&release(["old-1", "new-1"]), counters, &[], 300).unwrap()
 }
 
 fn rates(traffic: &Traffic) -> [Option<f64>; 2] {
@@ -89,7 +92,7 @@ fn a_new_series_counts_from_zero_and_grpc_faults_are_errors() {
     let mut later = release(["old-1", "new-1"]);
     later.rollout.status.rollscope =
         Some(ControllerStatus { routed_at: Some(time(263)), ..ControllerStatus::default() });
-    assert!(look(&later, &all, &[], 300).unwrap().verdict.unwrap().reason.starts_with("the canary fails 0% of 140"));
+    assert!(read(&later, &all, &[], 300).unwrap().verdict.unwrap().reason.starts_with("the canary fails 0% of 140"));
 }
 
 #[test]
@@ -111,7 +114,7 @@ fn a_reused_name_does_not_give_the_canary_its_predecessors_errors() {
         even(json!({"pod": "new-1", "response_code": "500"}), 0..=150),
         series(json!({"pod": "new-1"}), 165..=300, |at| 10 * (at - 160)),
     ];
-    let verdict = look(&snapshot, &all, &[], 300).unwrap().verdict.unwrap();
+    let verdict = read(&snapshot, &all, &[], 300).unwrap().verdict.unwrap();
     assert!(verdict.reason.starts_with("the canary fails 0% of 1,350"), "{verdict}");
 }
 
@@ -119,7 +122,7 @@ fn a_reused_name_does_not_give_the_canary_its_predecessors_errors() {
 fn one_burst_that_only_callers_saw_rules_out_healthy() {
     let burst = |namespace| {
         let labels = json!({"pod": "front", "destination_service": "web", "source_workload_namespace": namespace});
-        look(&release(["old-1", "new-1"]), &both_sides(), &[series(labels, 270..=300, |_| 40)], 300).unwrap()
+        read(&release(["old-1", "new-1"]), &both_sides(), &[series(labels, 270..=300, |_| 40)], 300).unwrap()
     };
     assert_eq!((burst("shop").unanswered, burst("elsewhere").unanswered), (Some(40.0), Some(0.0)));
     assert!(burst("shop").verdict.unwrap().to_string().starts_with("inconclusive: callers saw 40 requests"));
@@ -135,14 +138,14 @@ fn what_is_missing_or_old_is_no_zero() {
     assert_eq!(alone.verdict.unwrap().grade, Grade::NoData);
     let idle = ["old-1", "new-1"].map(|pod| series(json!({"pod": pod}), 0..=300, |_| 5));
     assert_eq!(of(&idle).no_data, Some(NoData::NoTraffic));
-    assert_eq!(look(&release(["old-1", "new-1"]), &both_sides(), &[], 400), None);
+    assert_eq!(read(&release(["old-1", "new-1"]), &both_sides(), &[], 400), None);
 }
 
 #[test]
 fn a_name_stays_a_name_in_a_query() {
     let mut snapshot = release(["old-1"]);
     snapshot.rollout.spec.workload_ref.name = "a.b\"}".into();
-    let query = queries::counters(&Scope::of(&snapshot), MINUTE);
+    let query = queries::counters(&MeasuredRelease::of(&snapshot), MINUTE);
     assert!(query.ends_with(r#"destination_workload=~"a\\.b\"\\}"}[60s]"#), "{query}");
 }
 

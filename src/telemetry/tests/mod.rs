@@ -7,6 +7,9 @@ mod requests;
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::sidecar::exposition::read_line;
+use super::sidecar::request::SidecarReading;
+use super::totals::CounterTotals;
 use crate::api::pod::Pod;
 use crate::release::snapshot::Snapshot;
 
@@ -37,6 +40,14 @@ pub(super) fn release<S: AsRef<str>>(pods: impl IntoIterator<Item = S>) -> Snaps
         virtual_services: vec![json!({"spec": {"http": []}})],
         ..Snapshot::default()
     }
+}
+
+fn reading(exposition: &str, at: Timestamp) -> SidecarReading {
+    let mut totals = CounterTotals::default();
+    for line in exposition.lines() {
+        read_line(line, &mut totals).unwrap();
+    }
+    SidecarReading { at, totals }
 }
 
 fn requests(labels: &str, total: i64) -> String {

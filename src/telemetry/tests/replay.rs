@@ -4,21 +4,20 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::analysis::traffic::{MetricsSource, Traffic};
 use crate::release::snapshot::Snapshot;
-use crate::telemetry::ledger::Ledger;
-use crate::telemetry::meter::{Meter, Timed};
-use crate::telemetry::reading::Reading;
-use crate::telemetry::scope::{Scope, Target};
+use crate::telemetry::measured_release::{MeasuredRelease, RunningPod};
+use crate::telemetry::sidecar::sampler::Sampler;
+use crate::telemetry::time_series::TimeSeries;
 
 pub(crate) struct Replay {
-    scope: Scope,
-    meter: Meter,
-    ledger: Ledger,
+    release: MeasuredRelease,
+    sampler: Sampler,
+    series: TimeSeries,
 }
 
 impl Replay {
     pub(crate) fn new(snapshot: &Snapshot) -> Replay {
-        let ledger = Ledger::new(MetricsSource::Sidecars, SignedDuration::from_mins(1));
-        Replay { scope: Scope::of(snapshot), meter: Meter::default(), ledger }
+        let series = TimeSeries::new(MetricsSource::Sidecars, SignedDuration::from_mins(1));
+        Replay { release: MeasuredRelease::of(snapshot), sampler: Sampler::default(), series }
     }
 
     /// `exposition` gives the metrics of the pod with a name.
@@ -28,14 +27,10 @@ impl Replay {
         now: Timestamp,
         exposition: impl Fn(&str) -> String,
     ) -> Traffic {
-        self.scope.follow(snapshot, now);
-        let reply = |target: &Target| {
-            let mut reading = Reading::default();
-            exposition(&target.name).split_inclusive('\n').for_each(|line| reading.read_line(line).unwrap());
-            (target.uid.clone(), Ok(Timed { at: now, reading }))
-        };
-        let replies = self.meter.choose(&self.scope).into_iter().map(reply).collect();
-        self.ledger.push(self.meter.record(&self.scope, replies, now), &self.scope);
-        self.ledger.traffic(&self.scope)
+        self.release.update(snapshot, now);
+        let reply = |pod: &RunningPod| (pod.uid.clone(), Ok(super::reading(&exposition(&pod.name), now)));
+        let replies = self.sampler.choose(&self.release).into_iter().map(reply).collect();
+        self.series.push(self.sampler.record(&self.release, replies, now), &self.release);
+        self.series.traffic(&self.release)
     }
 }

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 use super::{ok, release};
 use crate::analysis::traffic::{NoData, Traffic};
 use crate::release::snapshot::Snapshot;
-use crate::telemetry::sidecar::MAX_REPLY_MIB;
+use crate::telemetry::sidecar::request::MAX_REPLY_MIB;
 use crate::telemetry::{MetricsConfig, TrafficFeed};
 
 async fn measure(client: &Client, snapshot: &Snapshot) -> Traffic {
@@ -22,11 +22,11 @@ async fn measure(client: &Client, snapshot: &Snapshot) -> Traffic {
 
 const WINDOW: Duration = Duration::from_secs(60);
 
-type Log = Arc<Mutex<Vec<String>>>;
+type RequestLog = Arc<Mutex<Vec<String>>>;
 
 /// `reply` gets the request's number; `None` never answers.
-fn server(reply: impl Fn(i64) -> Option<(u16, String)> + Send + 'static) -> (Client, Log) {
-    let log = Log::default();
+fn server(reply: impl Fn(i64) -> Option<(u16, String)> + Send + 'static) -> (Client, RequestLog) {
+    let log = RequestLog::default();
     let seen = log.clone();
     let service = tower::service_fn(move |request: Request<Body>| {
         let mut seen = seen.lock().unwrap();
@@ -56,7 +56,7 @@ async fn one_measurement_is_two_requests_a_second_apart() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn pods_that_hang_cannot_hold_up_a_measurement() {
+async fn pods_that_hang_cannot_delay_a_measurement() {
     let (client, _) = server(|n| (n == 1).then(|| (200, ok(n))));
     let began = Instant::now();
     let traffic = measure(&client, &release(["old-1", "old-2"])).await;
@@ -97,7 +97,7 @@ async fn a_feed_keeps_to_its_rate_however_the_release_changes_and_stops_when_dro
     }
     drop(feed);
     sleep(Duration::from_secs(10)).await;
-    // Rounds at 0, 1, 3, 5, 7 and 9 seconds.
+    // Polls at 0, 1, 3, 5, 7 and 9 seconds.
     assert_eq!(log.lock().unwrap().len(), 6 * 40);
 }
 
@@ -124,7 +124,7 @@ async fn a_feed_that_is_forbidden_asks_seldom() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_prometheus_that_hangs_holds_up_neither_a_feed_nor_a_single_look() {
+async fn a_prometheus_that_hangs_delays_neither_a_feed_nor_a_single_read() {
     let (client, _) = server(|_| None);
     let (sender, published) = std::sync::mpsc::channel();
     let snapshot = release(["old-1"]);

@@ -1,16 +1,38 @@
-//! One line of Prometheus's text format.
+//! Prometheus's text format, in which Envoy exposes its metrics.
+
+use crate::telemetry::totals::{self, CONNECTIONS, CounterTotals, LATENCY, REQUESTS, SeriesKey};
+
+/// Adds one line to `totals`. `None` if it is malformed.
+///
+/// Such a line cannot be skipped: its series would look new in the next reply, and its whole total would be a burst.
+pub(in crate::telemetry) fn read_line(line: &str, totals: &mut CounterTotals) -> Option<()> {
+    let line = line.trim();
+    if line.is_empty() || line.starts_with('#') {
+        return Some(());
+    }
+    let sample = Sample::parse(line)?;
+    // The sidecar also counts its pod's own calls, as their source.
+    if ![REQUESTS, CONNECTIONS, LATENCY].contains(&sample.name) || sample.label("reporter") != "destination" {
+        return Some(());
+    }
+    if !CounterTotals::is_valid(sample.value) {
+        return None;
+    }
+    totals.insert(SeriesKey::new(sample.name, &sample.labels)?, sample.value);
+    Some(())
+}
 
 /// Label values keep their escapes: they are only compared, with words that need none.
 #[derive(Debug, PartialEq)]
-pub(super) struct Sample<'a> {
-    pub(super) name: &'a str,
-    pub(super) labels: Vec<(&'a str, &'a str)>,
-    pub(super) value: f64,
+struct Sample<'a> {
+    name: &'a str,
+    labels: Vec<(&'a str, &'a str)>,
+    value: f64,
 }
 
 impl<'a> Sample<'a> {
     /// `None` if the line is not a sample.
-    pub(super) fn parse(line: &'a str) -> Option<Self> {
+    fn parse(line: &'a str) -> Option<Self> {
         let (name, rest) = line.split_at(line.find(|c| !is_name(c))?);
         let mut rest = rest.trim_start();
         let mut labels = Vec::new();
@@ -30,9 +52,8 @@ impl<'a> Sample<'a> {
         (!name.is_empty()).then_some(Sample { name, labels, value })
     }
 
-    /// Empty if absent, as in Prometheus.
-    pub(super) fn label(&self, key: &str) -> &'a str {
-        self.labels.iter().find(|(name, _)| *name == key).map_or("", |(_, value)| value)
+    fn label(&self, key: &str) -> &'a str {
+        totals::label(&self.labels, key)
     }
 }
 

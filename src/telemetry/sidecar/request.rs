@@ -1,5 +1,6 @@
 //! Reads Envoy's metrics through the API server's pod proxy.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::time::Duration;
 
@@ -11,34 +12,49 @@ use kube::Client;
 use kube::client::Body;
 use serde_json::Value;
 
-use super::meter::{Replies, Timed};
-use super::reading::Reading;
-use super::scope::Target;
+use super::exposition;
 use crate::analysis::traffic::NoData;
 use crate::api::kind::Kind;
 use crate::api::object::Object;
 use crate::cluster::{self, ClusterError};
+use crate::telemetry::measured_release::RunningPod;
+use crate::telemetry::totals::CounterTotals;
 use crate::text;
 
 /// Envoy matches the filter against its internal names, which have a prefix and no `_bucket`.
 const STATS: &str = "15090/proxy/stats/prometheus?usedonly&filter=\
                      istio_requests_total%7Cistio_request_duration%7Cistio_tcp_connections_opened";
-/// About 800 label sets. A reply is parsed as it arrives, and is never held whole.
-pub(super) const MAX_REPLY_MIB: usize = 16;
+/// About 800 label sets. A reply is parsed as it arrives, and is never in memory whole.
+pub(in crate::telemetry) const MAX_REPLY_MIB: usize = 16;
 const MAX_LINE_KIB: usize = 64;
 const MAX_REFUSAL_BYTES: usize = 16 << 10;
 
-/// Asks all of `targets` at once, and gives each `patience` to answer.
-pub(super) async fn ask(client: &Client, namespace: &str, targets: &[&Target], patience: Duration) -> Replies {
-    let replies = targets.iter().map(|target| async move {
-        let reply = tokio::time::timeout(patience, read(client, namespace, &target.name)).await;
-        let late = |_| Err(unreachable(&target.name, format!("no answer in {patience:?}")));
-        (target.uid.clone(), reply.unwrap_or_else(late))
+/// By the pod's uid.
+pub(in crate::telemetry) type SidecarReplies = HashMap<String, Result<SidecarReading, NoData>>;
+
+pub(in crate::telemetry) struct SidecarReading {
+    pub(in crate::telemetry) at: Timestamp,
+    pub(in crate::telemetry) totals: CounterTotals,
+}
+
+/// Reads all of `pods` at once.
+pub(super) async fn read_all(
+    client: &Client,
+    namespace: &str,
+    pods: &[&RunningPod],
+    timeout: Duration,
+) -> SidecarReplies {
+    let replies = pods.iter().map(|pod| async move {
+        let reply = match tokio::time::timeout(timeout, read(client, namespace, &pod.name)).await {
+            Ok(reply) => reply,
+            Err(_) => Err(unreachable(&pod.name, format!("no answer in {timeout:?}"))),
+        };
+        (pod.uid.clone(), reply)
     });
     join_all(replies).await.into_iter().collect()
 }
 
-async fn read(client: &Client, namespace: &str, pod: &str) -> Result<Timed, NoData> {
+async fn read(client: &Client, namespace: &str, pod: &str) -> Result<SidecarReading, NoData> {
     let path = cluster::path(Kind::Pod, namespace, pod).map_err(|error| unreachable(pod, error))?;
     let request = Request::get(format!("{path}:{STATS}"))
         // Text is for Envoy; the API server's own errors are JSON.
@@ -50,11 +66,11 @@ async fn read(client: &Client, namespace: &str, pod: &str) -> Result<Timed, NoDa
     let at = Timestamp::now();
     let status = response.status();
     if status.is_success() {
-        return Ok(Timed { at, reading: parse(response.into_body(), pod).await? });
+        return Ok(SidecarReading { at, totals: parse(response.into_body(), pod).await? });
     }
     let body = Limited::new(response.into_body(), MAX_REFUSAL_BYTES).collect().await.map(|body| body.to_bytes());
     let refusal: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
-    // Only a Status is the API server's own word; anything else was passed on from the pod.
+    // Only a Status comes from the API server; anything else was passed on from the pod.
     Err(match (refusal["kind"].text(), status) {
         ("Status", StatusCode::FORBIDDEN) => NoData::Forbidden { namespace: namespace.to_owned() },
         ("Status", _) => unreachable(pod, refusal["message"].text()),
@@ -62,10 +78,11 @@ async fn read(client: &Client, namespace: &str, pod: &str) -> Result<Timed, NoDa
     })
 }
 
-async fn parse(mut body: Body, pod: &str) -> Result<Reading, NoData> {
+async fn parse(mut body: Body, pod: &str) -> Result<CounterTotals, NoData> {
     let unreadable = |cause| NoData::Unreadable { pod: pod.to_owned(), cause };
-    let mut reading = Reading::default();
-    let (mut line, mut lines, mut size) = (Vec::new(), 0, 0);
+    let mut totals = CounterTotals::default();
+    let mut line = Vec::new();
+    let (mut line_number, mut size) = (0, 0);
     while let Some(frame) = body.frame().await {
         let chunk = frame.map_err(|error| unreachable(pod, error))?.into_data().unwrap_or_default();
         size += chunk.len();
@@ -78,15 +95,19 @@ async fn parse(mut body: Body, pod: &str) -> Result<Reading, NoData> {
                 return Err(unreadable(format!("has a line of over {MAX_LINE_KIB} KiB")));
             }
             if line.ends_with(b"\n") {
-                lines += 1;
-                let read = reading.read_line(&String::from_utf8_lossy(&line));
-                read.ok_or_else(|| unreadable(format!("is not Prometheus text at line {lines}")))?;
+                line_number += 1;
+                if exposition::read_line(&String::from_utf8_lossy(&line), &mut totals).is_none() {
+                    return Err(unreadable(format!("is not Prometheus text at line {line_number}")));
+                }
                 line.clear();
             }
         }
     }
     // The format ends every line, so that a number that was cut short cannot pass for a counter reset.
-    if line.trim_ascii().is_empty() { Ok(reading) } else { Err(unreadable("ends in the middle of a line".into())) }
+    if !line.trim_ascii().is_empty() {
+        return Err(unreadable("ends in the middle of a line".into()));
+    }
+    Ok(totals)
 }
 
 fn unreachable(pod: &str, cause: impl Display) -> NoData {

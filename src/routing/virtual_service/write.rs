@@ -1,0 +1,186 @@
+//! Writing a step into a VirtualService.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::edit_record::{EditRecord, RuleEdit};
+use super::restore::{restore, undo_edits};
+use super::route::{self, UserSides};
+use super::rules::{COPY_SUFFIX, PROTOCOLS, all_rules, is_released, route_entries, rule_field};
+use crate::api::keys;
+use crate::api::kind::Kind;
+use crate::api::object::Object;
+use crate::api::params::STABLE_SUBSET;
+use crate::problem::Problem;
+use crate::routing::error::RuleError;
+use crate::routing::match_conditions::{StepMatches, modify_headers};
+use crate::routing::record::{self, digest, list_mut, put};
+use crate::routing::target::{host_of, subset_of};
+use crate::routing::{RouteTarget, Side, Split, retries, unroutable};
+
+/// What the API server allows for all the annotations of an object.
+const ANNOTATION_BYTES: usize = 256 * 1024;
+
+/// A problem names at most this many of the hosts that a VirtualService routes to.
+pub(crate) const HOSTS_LISTED: usize = 10;
+
+/// The VirtualService with the release's share of each rule divided as `split` says.
+pub(crate) fn write(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Problem> {
+    let written = draft(vs, target, split)?;
+    fits(&written)?;
+    Ok(written)
+}
+
+/// Refuses a written VirtualService whose annotations the API server would not take.
+pub(crate) fn fits(vs: &Value) -> Result<(), Problem> {
+    let bytes: usize = vs["metadata"]["annotations"].fields().map(|(key, value)| key.len() + value.text().len()).sum();
+    if bytes <= ANNOTATION_BYTES || vs.annotation(keys::ROUTES).is_none() {
+        return Ok(());
+    }
+    if let Some(problem) = too_many_rules(vs) {
+        return Err(problem);
+    }
+    let cause = "its annotations, with the record of the release's edits, would pass 256 KiB";
+    Err(unroutable(Kind::VirtualService, vs.name(), cause, "apply it with --server-side, or split it into delegates"))
+}
+
+/// The problem with a written VirtualService whose record alone is too large.
+pub(crate) fn too_many_rules(vs: &Value) -> Option<Problem> {
+    if vs.annotation(keys::ROUTES)?.len() <= ANNOTATION_BYTES {
+        return None;
+    }
+    let cause = "the release has so many rules in it that the record of its edits would pass 256 KiB";
+    Some(unroutable(Kind::VirtualService, vs.name(), cause, "split it into delegates"))
+}
+
+/// Like [`write`], whether or not it [`fits`].
+pub(crate) fn draft(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Problem> {
+    let name = vs.name();
+    let (names, original) = (&target.names, &target.original_names);
+    if target.subsets && (names.stable == original.canary || names.canary == original.stable) {
+        let cause = "one side cannot take the subset name that the other began the release with";
+        return Err(unroutable(Kind::VirtualService, name, cause, "choose a name that is not in use"));
+    }
+    let mut vs = restore(vs);
+    // Edits of ours may have outlived their record.
+    undo_edits(&mut vs, target, None);
+    if !all_rules(&vs).any(|rule| is_released(rule, target) || rule["delegate"].is_object()) {
+        return Err(no_destination(&vs, target));
+    }
+    let matches = match split {
+        Split::Weight(_) => None,
+        Split::Matches { matches, .. } => {
+            Some(StepMatches::new(matches).map_err(|error| error.in_virtual_service(name))?)
+        }
+    };
+    let mut record = EditRecord::new(target, split, UserSides::named_in(route_entries(&vs), target));
+    for protocol in PROTOCOLS {
+        let Some(rules) = list_mut(&mut vs, protocol) else { continue };
+        for (index, mut rule) in std::mem::take(rules).into_iter().enumerate() {
+            if is_released(&rule, target) {
+                let copy = edit_rule(&mut rule, protocol, target, matches.as_ref(), &mut record)
+                    .map_err(|error| error.in_virtual_service(name).at(rule_field(protocol, index, &rule)))?;
+                rules.extend(copy);
+            }
+            rules.push(rule);
+        }
+    }
+    record.spec_digest = digest(&vs["spec"]);
+    record::store(&mut vs, keys::ROUTES, &record);
+    Ok(vs)
+}
+
+/// Writes the step into one rule, and into the record. Returns the copy that goes right above the rule in a match step.
+fn edit_rule(
+    rule: &mut Value,
+    protocol: &str,
+    target: &RouteTarget,
+    matches: Option<&StepMatches>,
+    record: &mut EditRecord,
+) -> Result<Option<Value>, RuleError> {
+    let (divided, route_edit) = route::divide(rule["route"].items(), target, record.split.percent())?;
+    let mut edit = RuleEdit { route: route_edit, retries: None };
+    let mut copy = None;
+    if protocol == "http" {
+        if let Some(matches) = matches {
+            copy = canary_copy(rule, target, matches)?;
+        }
+        let retries = retries::during_release(&rule["retries"], target.retries);
+        if let Some(copy) = &mut copy {
+            if let Split::Matches { modifier: Some(modifier), .. } = &record.split {
+                modify_headers(copy, modifier);
+            }
+            put(copy, &["retries"], retries.clone());
+            record.add_copy(copy);
+        }
+        if retries != rule["retries"] {
+            edit.retries = Some([rule["retries"].clone(), retries.clone()]);
+        }
+        put(rule, &["retries"], retries);
+    }
+    rule.set(&["route"], divided);
+    record.add_rule(protocol, rule, edit);
+    Ok(copy)
+}
+
+/// A copy of `rule` that sends the step's matches to the canary. `None` if it would send no request there.
+fn canary_copy(rule: &Value, target: &RouteTarget, matches: &StepMatches) -> Result<Option<Value>, RuleError> {
+    let (mut route, _) = route::divide(rule["route"].items(), target, 100)?;
+    route.retain(|entry| target.side_of(entry) != Some(Side::Stable));
+    if !route.iter().any(|entry| target.side_of(entry).is_some()) {
+        return Ok(None);
+    }
+    let conditions = matches.and_rule(rule)?;
+    if conditions.is_empty() {
+        return Ok(None);
+    }
+    let name = match rule["name"].as_str() {
+        Some(name) => format!("{name}.{COPY_SUFFIX}"),
+        None => COPY_SUFFIX.to_owned(),
+    };
+    let mut copy = json!({"name": name, "match": conditions});
+    for (key, value) in rule.fields() {
+        if key != "name" && key != "match" {
+            copy.set(&[key], value.clone());
+        }
+    }
+    copy.set(&["route"], route);
+    Ok(Some(copy))
+}
+
+/// The problem with a VirtualService that routes to neither side.
+pub(crate) fn no_destination(vs: &Value, target: &RouteTarget) -> Problem {
+    let RouteTarget { service, namespace, original_names, .. } = target;
+    let to_service = route_entries(vs).filter(|entry| target.service_of(host_of(entry)).is_some());
+    let subsets: BTreeSet<_> = to_service.map(subset_of).collect();
+    if !subsets.is_empty() {
+        let noun = if subsets.len() == 1 { "subset" } else { "subsets" };
+        let cause = format!(
+            "it routes to {noun} {} of {service}, but the Rollout expects subset {}",
+            short_list(subsets),
+            original_names.stable
+        );
+        let remedy = format!("set {STABLE_SUBSET} to the subset that serves stable traffic");
+        return unroutable(Kind::VirtualService, vs.name(), cause, remedy);
+    }
+    let mut hosts = short_list(route_entries(vs).map(host_of).collect());
+    if hosts.is_empty() {
+        hosts = "none".into();
+    }
+    let cause = format!("no destination is Service {service} (its hosts: {hosts})");
+    let remedy = format!(
+        "route to {service} or {service}.{namespace}.svc.cluster.local, with no subset or the one in \
+         {STABLE_SUBSET}, or name another VirtualService (for a delegate, the one that holds the routes)"
+    );
+    unroutable(Kind::VirtualService, vs.name(), cause, remedy)
+}
+
+fn short_list(names: BTreeSet<&str>) -> String {
+    let mut names = Vec::from_iter(names);
+    if names.len() > HOSTS_LISTED {
+        names.truncate(HOSTS_LISTED);
+        names.push("and more");
+    }
+    names.join(", ")
+}
