@@ -1,9 +1,6 @@
 //! What an operator can ask for.
 
-// SHIM
-pub(crate) use super::patch::PatchTarget;
-pub(crate) use super::proposal::Proposal;
-use crate::api::object::Labels;
+use crate::api::Labels;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Action {

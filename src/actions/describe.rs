@@ -4,19 +4,12 @@ use serde_json::Value;
 
 use super::action::{Action, Refusal, refuse};
 use super::preconditions;
-use crate::api::object::Labels;
-use crate::api::{params, validate, workload};
-use crate::kruise;
-use crate::preview::params::{ParamsPreview, of_params};
-use crate::preview::{self, PreviewError, Transition};
+use crate::api::{Labels, params, validate, workload};
+use crate::preview::{self, ParamsPreview, PreviewError, Transition, of_params};
 use crate::problem::Problem;
-use crate::release::pod_counts::PodCounts;
-use crate::release::share::Share;
-use crate::release::snapshot::Snapshot;
-use crate::release::state::{self, ReleaseState};
-use crate::text;
-use crate::view::release::ReleaseView;
-use crate::view::steps::{StepView, StepWait};
+use crate::release::{PodCounts, ReleaseState, Share, Snapshot, state};
+use crate::view::{ReleaseView, StepView, StepWait};
+use crate::{kruise, text};
 
 const LAST_APPROVAL: &str = "This is the last approval: the release then runs to its end.";
 const PROMOTION: &str = "The promotion goes on: every pod gets the new revision, and all the traffic.";

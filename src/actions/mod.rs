@@ -3,11 +3,16 @@
 //! An `action` that meets its `preconditions` becomes a `proposal`, which `describe` puts into words. Once the operator
 //! says yes, its `patch` is sent, and `pending_write` tells when the controller has acted on it.
 
-pub(crate) mod action;
+mod action;
 mod describe;
-pub(crate) mod patch;
-pub(crate) mod pending_write;
+mod patch;
+mod pending_write;
 mod preconditions;
-pub(crate) mod proposal;
+mod proposal;
 #[cfg(test)]
 mod tests;
+
+pub(crate) use self::action::{Action, Refusal, refuse};
+pub(crate) use self::patch::PatchTarget;
+pub(crate) use self::pending_write::{OBSERVE_TIMEOUT, PendingWrite};
+pub(crate) use self::proposal::Proposal;

@@ -5,12 +5,9 @@ use serde_json::{Value, json};
 use super::action::{Action, Refusal};
 use super::preconditions::{self, ROUTINGS};
 use super::proposal::Proposal;
-use crate::api::keys;
-use crate::api::object::{Labels, Object};
-use crate::api::status::StepState;
+use crate::api::{Labels, Object, StepState, keys};
 use crate::kruise;
-use crate::release::snapshot::Snapshot;
-use crate::release::state;
+use crate::release::{Snapshot, state};
 
 /// A merge patch or, if `body` is a list, a JSON patch. Either is guarded by the object's `resourceVersion`.
 #[derive(Clone, Debug, PartialEq)]

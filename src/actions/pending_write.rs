@@ -4,11 +4,9 @@ use std::time::Duration;
 
 use super::action::Action;
 use super::proposal::{Proposal, ReleasePosition};
-use crate::api::rollout::Rollout;
-use crate::api::status::{Progress, StepState};
+use crate::api::{Progress, Rollout, StepState};
 use crate::kruise;
-use crate::release::state::{self, ReleaseState};
-use crate::release::unresponsive::has_pending_request;
+use crate::release::{ReleaseState, has_pending_request, state};
 
 /// How long a change may take to show before the operator is told that it has not.
 pub(crate) const OBSERVE_TIMEOUT: Duration = Duration::from_secs(15);

@@ -3,15 +3,9 @@
 use serde_json::Value;
 
 use super::action::{Action, Refusal, refuse};
-use crate::api::kind::Kind;
-use crate::api::object::{Labels, Object};
-use crate::api::rollout::Rollout;
-use crate::api::status::{FinalisingStep, Phase, Progress, StepState};
-use crate::api::workload;
+use crate::api::{FinalisingStep, Kind, Labels, Object, Phase, Progress, Rollout, StepState, workload};
 use crate::kruise;
-use crate::release::routes::Routes;
-use crate::release::snapshot::Snapshot;
-use crate::release::state::{self, ReleaseState};
+use crate::release::{ReleaseState, Routes, Snapshot, state};
 use crate::routing::Side;
 
 pub(super) const ROUTINGS: &str = "/spec/strategy/canary/trafficRoutings";

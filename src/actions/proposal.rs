@@ -5,11 +5,9 @@ use serde_json::Value;
 
 use super::action::{Action, Refusal, refuse};
 use super::describe::{Description, describe};
-use crate::api::rollout::{Rollout, Step};
-use crate::api::workload;
+use crate::api::{Rollout, Step, workload};
 use crate::kruise;
-use crate::release::snapshot::Snapshot;
-use crate::release::state;
+use crate::release::{Snapshot, state};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Proposal {

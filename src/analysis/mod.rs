@@ -2,8 +2,10 @@
 
 mod scope;
 #[cfg(test)]
-pub(crate) mod tests;
-pub(crate) mod traffic;
+mod tests;
+mod traffic;
 pub(crate) mod verdict;
 
-pub(crate) use scope::VerdictScope;
+pub(crate) use self::scope::VerdictScope;
+pub(crate) use self::traffic::{Coverage, HISTORY, MetricsSource, NoData, Point, Rates, SideTraffic, Traffic, Unit};
+pub(crate) use self::verdict::{Grade, RequestCounts, Verdict, log_likelihood_ratio};

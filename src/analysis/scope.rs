@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::api::rollout::Rollout;
+use crate::api::Rollout;
 
 /// One canary against one stable revision, at one step as it is routed now.
 ///

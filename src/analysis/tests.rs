@@ -3,7 +3,7 @@ use std::collections::VecDeque;
 use fastrand::Rng;
 
 use super::verdict::*;
-use crate::api::params::Params;
+use crate::api::Params;
 
 const BOUNDS: [f64; 7] = [10.0, 25.0, 50.0, 100.0, 250.0, 500.0, f64::INFINITY];
 

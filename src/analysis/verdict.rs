@@ -7,7 +7,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::api::params::Analysis;
+use crate::api::Analysis;
 
 /// The log-likelihood ratio above which a difference is not put down to chance: 2.8 standard deviations.
 const SIGNIFICANT: f64 = 3.92;

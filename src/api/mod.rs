@@ -7,13 +7,38 @@ pub(crate) mod convert;
 pub(crate) mod crd;
 pub(crate) mod hash;
 pub(crate) mod keys;
-pub(crate) mod kind;
-pub(crate) mod manifest;
-pub(crate) mod object;
+mod kind;
+mod manifest;
+mod object;
 pub(crate) mod params;
 pub(crate) mod pod;
-pub(crate) mod rollout;
+mod rollout;
 pub(crate) mod status;
 pub(crate) mod validate;
 pub(crate) mod workload;
-pub(crate) mod write;
+mod write;
+
+pub(crate) use self::controller_kind::ControllerKind;
+pub(crate) use self::convert::{V1ALPHA1, V1BETA1};
+pub(crate) use self::hash::{Fnv, NAME_LETTERS, hash};
+pub(crate) use self::keys::{CONTROLLER_REVISION_HASH, ORIGINAL_SPEC, POD_TEMPLATE_HASH, ROLLOUT_ID};
+pub(crate) use self::kind::Kind;
+pub(crate) use self::manifest::{ManifestError, ManifestReader};
+pub(crate) use self::object::{Labels, Object, nullable, selector_text, selects};
+pub(crate) use self::params::{
+    Analysis, CANARY_SUBSET, KNOWN, KnownParam, OnFailure, Params, RETRIES, Retries, STABLE_SUBSET,
+};
+pub(crate) use self::pod::{Pod, PodCondition, count};
+pub(crate) use self::rollout::{
+    CANARY_SUFFIX, HeaderModifier, IntOrPercent, Match, MatchCondition, ObjectRef, Rollout, Step, TrafficRouting,
+    condition_text,
+};
+pub(crate) use self::status::{
+    Condition, ControllerStatus, FinalisingStep, FrozenSpec, PROGRESSING, Phase, PodLoads, Progress, RouteResets,
+    SUCCEEDED, Status, StepState, SubStatus, TERMINATING,
+};
+pub(crate) use self::validate::{SubmittedRollout, Validation, ValidationContext};
+pub(crate) use self::workload::{
+    is_held, is_supported, max_surge, own_strategy, replicas, revision, rolling_update_limit, strategy_field, template,
+};
+pub(crate) use self::write::Write;

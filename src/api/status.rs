@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::object::nullable;
-use super::rollout::spec::{ObjectRef, TrafficRouting};
+use super::rollout::{ObjectRef, TrafficRouting};
 use crate::problem::Problem;
 
 pub(crate) const PROGRESSING: &str = "Progressing";
@@ -223,7 +223,6 @@ pub(crate) struct RouteResets {
 impl RouteResets {
     /// This many in a row are no accident.
     pub(crate) const TOO_MANY: u32 = 4;
-    pub(crate) const FIGHT: u32 = RouteResets::TOO_MANY; // SHIM
 }
 
 impl Status {

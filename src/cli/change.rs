@@ -10,10 +10,9 @@ use jiff::Timestamp;
 use super::get::measured_view;
 use super::global::Global;
 use super::output::{print, write_lines};
-use crate::actions::action::{Action, Proposal};
+use crate::actions::{Action, Proposal};
 use crate::cluster::{self, Cluster, write};
-use crate::release::snapshot::Snapshot;
-use crate::release::unresponsive::WILL_WAIT;
+use crate::release::{Snapshot, WILL_WAIT};
 
 #[derive(clap::Args)]
 pub(super) struct ChangeArgs {

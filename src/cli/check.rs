@@ -8,17 +8,16 @@ use color_eyre::eyre::bail;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
+use super::files;
 use super::get::measured_view;
+use super::global::Global;
 use super::output::{Format, finding_lines, json_lines, print};
-use super::{Global, files};
-use crate::analysis::traffic::Traffic;
-use crate::api::controller_kind::ControllerKind;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::validate::SubmittedRollout;
-use crate::cluster::{ClusterError, Query};
+use crate::analysis::Traffic;
+use crate::api::{ControllerKind, Kind, Object, SubmittedRollout};
+use crate::cluster::{ClusterError, snapshot};
 use crate::findings::{CheckResult, Files};
 use crate::problem::Problem;
+use crate::release::Query;
 use crate::text;
 use crate::view::json;
 
@@ -75,17 +74,17 @@ fn in_files(global: &Global, args: &Args, controller: ControllerKind) -> Result<
 async fn in_cluster(global: &Global, name: Option<&str>) -> Result<Vec<CheckResult>> {
     let cluster = &global.connect().await?;
     if let Some(name) = name {
-        let snapshot = cluster.surveyed_snapshot(global.one_namespace(cluster)?, name).await?;
+        let snapshot = snapshot::with_neighbours(cluster, global.one_namespace(cluster)?, name).await?;
         return Ok(vec![CheckResult::in_cluster(&snapshot, &measured_view(global, cluster, &snapshot).await?.traffic)]);
     }
     let scope = global.scope(cluster).unwrap_or_default();
     let rollouts = cluster.list(Kind::Rollout, scope, &Query::All).await?;
-    let neighbours = &cluster.neighbours(scope, &rollouts).await;
+    let neighbours = &snapshot::neighbours(cluster, scope, &rollouts).await;
     let check = |rollout| async move {
         if let Err(problem) = SubmittedRollout::read(rollout) {
             return Ok(Some(CheckResult::unreadable(rollout, problem)));
         }
-        let mut snapshot = match cluster.partial_snapshot(rollout.namespace(), rollout.name()).await {
+        let mut snapshot = match snapshot::for_user(cluster, rollout.namespace(), rollout.name()).await {
             Err(ClusterError::NotFound(_)) => return Ok::<_, ClusterError>(None),
             snapshot => snapshot?,
         };

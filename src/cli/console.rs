@@ -6,7 +6,7 @@ use std::sync::Arc;
 use color_eyre::Result;
 use futures::FutureExt;
 
-use super::Global;
+use super::global::Global;
 use crate::cluster::{self, Cluster};
 use crate::telemetry::MetricsConfig;
 use crate::tui::{self, Connect, ConsoleOptions, ReleaseKey};
@@ -37,7 +37,7 @@ pub(super) async fn run(global: Global, name: Option<String>) -> Result<ExitCode
         contexts,
         connect: Some(connect),
     };
-    tui::run(cluster, options, global.fidelity()?, global.mouse()?).await?;
+    tui::run(cluster, options, global.capabilities()?, global.mouse()?).await?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -11,10 +11,10 @@ use tracing_subscriber::EnvFilter;
 
 use super::global::Global;
 use crate::cluster::{self, Cluster};
-use crate::controller::runtime;
-use crate::controller::runtime::leader::Election;
-use crate::controller::runtime::preflight::{self, APPLY};
-use crate::controller::webhook::{Installation, LOCAL_CONFIGURATION, LocalUrl, LocalWebhooks, WebhookServer};
+use crate::controller::runtime::preflight;
+use crate::controller::{
+    APPLY, Election, Installation, LOCAL_CONFIGURATION, LocalUrl, LocalWebhooks, WebhookServer, runtime,
+};
 use crate::install::controller;
 use crate::telemetry::MetricsConfig;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use color_eyre::Result;
 
-use super::Global;
+use super::global::Global;
 use crate::cluster::Cluster;
 use crate::controller;
 use crate::demo::Demo;
@@ -31,6 +31,6 @@ pub(super) async fn run(global: &Global, name: Option<String>) -> Result<ExitCod
         contexts: Vec::new(),
         connect: None,
     };
-    tui::run(cluster, options, global.fidelity()?, global.mouse()?).await?;
+    tui::run(cluster, options, global.capabilities()?, global.mouse()?).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -8,7 +8,7 @@ use color_eyre::Result;
 use color_eyre::eyre::WrapErr;
 use serde_json::Value;
 
-use crate::api::manifest::{ManifestError, ManifestReader};
+use crate::api::{ManifestError, ManifestReader};
 
 pub(super) fn read(paths: &[PathBuf]) -> Result<Vec<Value>> {
     let (mut reader, mut objects) = (ManifestReader::default(), Vec::new());

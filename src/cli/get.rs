@@ -8,15 +8,10 @@ use serde_json::json;
 
 use super::global::Global;
 use super::output::{Format, finding_lines, json_lines, print, table};
-use crate::analysis::traffic::Rates;
+use crate::analysis::Rates;
 use crate::cluster::{Cluster, list_feed, snapshot, write};
-use crate::release::share::Share;
-use crate::release::snapshot::Snapshot;
-use crate::release::step::StepProgress;
-use crate::release::unresponsive::NOT_RESPONDING;
-use crate::view::json;
-use crate::view::release::{ReleaseView, SideView};
-use crate::view::row::Row;
+use crate::release::{NOT_RESPONDING, Share, Snapshot};
+use crate::view::{ReleaseView, Row, SideView, StepProgress, json};
 use crate::{telemetry, text};
 
 #[derive(clap::Args)]

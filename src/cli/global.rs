@@ -11,7 +11,7 @@ use super::metrics;
 use crate::api::params;
 use crate::cluster::{self, Cluster};
 use crate::config::Config;
-use crate::tui::{Fidelity, Theme};
+use crate::tui::{TerminalCapabilities, Theme};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -78,8 +78,8 @@ impl Global {
         Ok(self.bell || self.config()?.bell)
     }
 
-    pub(super) fn fidelity(&self) -> Result<Fidelity> {
-        Ok(Fidelity::of_terminal(self.ascii || self.config()?.ascii))
+    pub(super) fn capabilities(&self) -> Result<TerminalCapabilities> {
+        Ok(TerminalCapabilities::of_terminal(self.ascii || self.config()?.ascii))
     }
 
     pub(super) fn theme(&self) -> Result<Theme> {

@@ -8,7 +8,7 @@ use color_eyre::eyre::ensure;
 use super::global::Global;
 use super::output::print;
 use crate::api::crd;
-use crate::controller::runtime::preflight::APPLY;
+use crate::controller::APPLY;
 use crate::install::{controller, rbac};
 
 const NAMESPACE: &str = "rollscope-system";

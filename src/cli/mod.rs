@@ -17,7 +17,7 @@ mod output;
 mod plan;
 mod set_param;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 mod trace;
 mod wait;
 
@@ -28,8 +28,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use color_eyre::Result;
 
 use self::change::ChangeArgs;
-use self::global::Global; // SHIM: other files of this folder import `super::Global`
-use crate::actions::action::Action;
+use self::global::Global;
+use crate::actions::Action;
 use crate::{cluster, text};
 
 /// Canary releases with Kruise Rollouts and Istio, from the keyboard.

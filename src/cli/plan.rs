@@ -10,19 +10,15 @@ use color_eyre::eyre::{WrapErr, bail};
 use crossterm::style::Stylize;
 use serde_json::{Value, json};
 
+use super::files;
+use super::global::Global;
 use super::output::json_lines;
-use super::{Global, files};
-use crate::api::controller_kind::ControllerKind;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::{IntOrPercent, Rollout, Step};
-use crate::api::validate::{self, SubmittedRollout, ValidationContext};
-use crate::api::{keys, workload};
-use crate::release::pod_counts::PodCounts;
-use crate::release::too_few_pods;
-use crate::routing::diff::{self, DiffLineKind};
-use crate::routing::preview::{self, ObjectChange, Revisions};
-use crate::routing::{RouteTarget, Split, virtual_service};
+use crate::api::{
+    ControllerKind, IntOrPercent, Kind, Object, Rollout, Step, SubmittedRollout, ValidationContext, keys, validate,
+    workload,
+};
+use crate::release::{PodCounts, too_few_pods};
+use crate::routing::{DiffLineKind, ObjectChange, Revisions, RouteTarget, Split, diff, preview, virtual_service};
 use crate::text;
 
 #[derive(clap::Args)]

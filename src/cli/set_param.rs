@@ -7,7 +7,7 @@ use color_eyre::Result;
 use super::change::{self, ChangeArgs};
 use super::global::Global;
 use super::output::print;
-use crate::actions::action::Action;
+use crate::actions::Action;
 use crate::cluster::write;
 
 #[derive(clap::Args)]

@@ -9,9 +9,8 @@ use serde_json::json;
 use super::global::Global;
 use super::output::{Format, json_lines, print};
 use crate::cluster::snapshot;
-use crate::release::share::percent_text;
-use crate::trace::rules::TraceRequest;
-use crate::trace::{self, Trace, TraceLine, TraceLineKind};
+use crate::release::percent_text;
+use crate::trace::{self, Trace, TraceLine, TraceLineKind, TraceRequest};
 
 #[derive(clap::Args)]
 pub(super) struct TraceArgs {

@@ -9,12 +9,8 @@ use color_eyre::eyre::bail;
 use super::global::Global;
 use super::output::print;
 use crate::api::params;
-use crate::cluster::feed::{ReleaseLookup, WatchHealth};
-use crate::cluster::release_feed::watch_release;
-use crate::cluster::{Cluster, ClusterError, snapshot};
-use crate::release::snapshot::Snapshot;
-use crate::release::state::{self, ReleaseState};
-use crate::release::wait_condition::WaitCondition;
+use crate::cluster::{Cluster, ClusterError, ReleaseLookup, WatchHealth, snapshot, watch_release};
+use crate::release::{ReleaseState, Snapshot, WaitCondition, state};
 use crate::text;
 
 const ROLLED_BACK: u8 = 3;

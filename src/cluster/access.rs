@@ -12,7 +12,7 @@ use kube::{Api, ResourceExt};
 
 use super::client::{Cluster, with_timeout, within};
 use super::error::ClusterError;
-use crate::api::kind::Kind;
+use crate::api::Kind;
 
 /// A write does not wait longer than this to learn who makes it.
 const USERNAME_TIMEOUT: Duration = Duration::from_secs(2);

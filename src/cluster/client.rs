@@ -12,12 +12,11 @@ use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::connection::session::Session;
+use super::connection::Session;
 use super::error::ClusterError;
 use super::versions;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::release::sources::Query;
+use crate::api::{Kind, Object};
+use crate::release::Query;
 
 /// Longer than the ten seconds that an admission webhook gets, so that its failure is what the user reads.
 pub(super) const TIMEOUT: Duration = Duration::from_secs(12);

@@ -4,7 +4,7 @@ use std::error::Error;
 
 use kube::core::{Status, request};
 
-use crate::api::kind::Kind;
+use crate::api::Kind;
 
 /// Each text is a whole sentence, which is the API server's own where it gave one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -12,9 +12,9 @@ use super::client::Cluster;
 use super::feed::{BACKLOG, Feed, WatchHealth};
 use super::list_stream::NamespacedName;
 use super::watch::{Watch, WatchUpdate};
-use crate::api::kind::Kind;
-use crate::release::sources::Query;
-use crate::view::events::{EventFilter, TimelineEvent};
+use crate::api::Kind;
+use crate::release::Query;
+use crate::view::{EventFilter, TimelineEvent};
 
 const MOST_EVENTS: usize = 500;
 const PUBLISH_INTERVAL: Duration = Duration::from_millis(100);

@@ -9,9 +9,9 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::error::ClusterError;
-use crate::api::kind::Kind;
-use crate::release::snapshot::Snapshot;
-use crate::view::row::Row;
+use crate::api::Kind;
+use crate::release::Snapshot;
+use crate::view::Row;
 
 /// How many updates may wait in a channel before the watches stop reading.
 pub(super) const BACKLOG: usize = 1024;

@@ -12,8 +12,8 @@ use super::error::ClusterError;
 use super::feed::{BACKLOG, Feed, ReleaseList, WatchHealth};
 use super::list_index::{ListEntry, ListIndex};
 use super::watch::{Watch, WatchUpdate};
-use crate::api::kind::Kind;
-use crate::release::sources::Query;
+use crate::api::Kind;
+use crate::release::Query;
 
 /// About a screen.
 const FIRST_PAGE: u32 = 50;

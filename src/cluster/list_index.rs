@@ -11,9 +11,8 @@ use super::feed::{ReleaseList, WatchHealth};
 use super::list_stream::NamespacedName;
 use super::versions::parse_rollout;
 use super::watch::WatchUpdate;
-use crate::api::kind::Kind;
-use crate::api::object::{Labels, nullable};
-use crate::view::row::{RolloutSummary, Row};
+use crate::api::{Kind, Labels, nullable};
+use crate::view::{RolloutSummary, Row};
 
 /// All that the list keeps of an object.
 pub(super) enum ListEntry {

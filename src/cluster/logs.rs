@@ -16,7 +16,7 @@ use tokio::time::{sleep, timeout};
 use super::client::{Cluster, with_timeout};
 use super::error::ClusterError;
 use super::feed::{BACKLOG, Feed, spawn_until_dropped};
-use crate::view::logs::{self, LineSplitter, LogLine, LogSource, MOST_LINES, MOST_PODS};
+use crate::view::{LineSplitter, LogLine, LogSource, MOST_LINES, MOST_PODS, logs};
 
 const PUBLISH_INTERVAL: Duration = Duration::from_millis(100);
 /// A quiet pod and a dead connection look alike, so after this long the stream is opened anew.

@@ -13,15 +13,14 @@ pub(crate) mod access;
 mod client;
 mod connection;
 mod error;
-pub(crate) mod events;
+mod events;
 pub(crate) mod feed;
 pub(crate) mod list_feed;
 mod list_index;
 mod list_stream;
-pub(crate) mod logs;
-mod new_event;
-pub(crate) mod release_feed;
-mod shims; // SHIM
+mod logs;
+pub(crate) mod new_event;
+mod release_feed;
 pub(crate) mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -29,15 +28,15 @@ mod versions;
 mod watch;
 pub(crate) mod write;
 
-pub(crate) use crate::release::sources::Query; // SHIM
-pub(crate) use access::Rights;
-pub(crate) use client::{Cluster, FIELD_MANAGER, path, with_timeout, within};
-pub(crate) use connection::exec_plugin::terminal_requests;
-pub(crate) use connection::http_client::http_client;
-pub(crate) use connection::http_client::http_client as dial; // SHIM
-pub(crate) use connection::kubeconfig::{client_config, connect, contexts};
-pub(crate) use error::ClusterError;
-pub(crate) use list_stream::NamespacedName;
-pub(crate) use new_event::new_event;
-pub(crate) use shims::event_object; // SHIM
-pub(crate) use watch::{Watch, WatchUpdate};
+pub(crate) use self::access::{Rights, local_username};
+pub(crate) use self::client::{Cluster, FIELD_MANAGER, path, with_timeout, within};
+pub(crate) use self::connection::{client_config, connect, contexts, http_client, terminal_requests};
+pub(crate) use self::error::ClusterError;
+pub(crate) use self::events::{Timeline, watch_events};
+pub(crate) use self::feed::{Feed, ReleaseList, ReleaseLookup, WatchHealth, WatchedRelease};
+pub(crate) use self::list_feed::watch_list;
+pub(crate) use self::list_stream::NamespacedName;
+pub(crate) use self::logs::{Logs, follow_logs};
+pub(crate) use self::new_event::new_event;
+pub(crate) use self::release_feed::watch_release;
+pub(crate) use self::watch::{Watch, WatchUpdate};

@@ -17,10 +17,8 @@ use super::feed::{BACKLOG, Feed, FeedHealth, ReleaseLookup, WatchHealth, Watched
 use super::list_stream::NamespacedName;
 use super::snapshot::{self, found};
 use super::watch::{Watch, WatchUpdate};
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::pod::Pod;
-use crate::release::sources::{self, Found, ObjectStore, Query, Source};
+use crate::api::{Kind, Object, Pod};
+use crate::release::{Found, ObjectStore, Query, Source, sources};
 
 /// Each snapshot copies every pod, so this is the least time between two.
 const PUBLISH_INTERVAL: Duration = Duration::from_millis(25);

@@ -7,10 +7,8 @@ use serde_json::Value;
 
 use super::client::Cluster;
 use super::error::ClusterError;
-use crate::api::kind::Kind;
-use crate::release::neighbours::Neighbours;
-use crate::release::snapshot::Snapshot;
-use crate::release::sources::{self, Found, Query, ReadError, Source};
+use crate::api::Kind;
+use crate::release::{Found, Neighbours, Query, ReadError, Snapshot, Source, sources};
 
 #[derive(Clone, Copy, PartialEq)]
 enum ReadFor {

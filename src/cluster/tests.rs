@@ -10,15 +10,18 @@ use http_body::Frame;
 use http_body_util::StreamBody;
 use serde_json::{Value, json};
 
+use super::client::{Cluster, path};
+use super::error::ClusterError;
 use super::feed::{Feed, ReleaseList, ReleaseLookup, WatchHealth};
 use super::list_feed::watch_list;
 use super::list_index::{ListEntry, ListIndex};
+use super::list_stream::NamespacedName;
 use super::release_feed::watch_release;
-use super::{Cluster, ClusterError, NamespacedName, WatchUpdate, path, write};
-use crate::actions::action::Action;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::release::state::ReleaseState;
+use super::watch::WatchUpdate;
+use super::write;
+use crate::actions::Action;
+use crate::api::{Kind, Object};
+use crate::release::ReleaseState;
 use crate::release::tests::fixture::{rollout, snapshot, virtual_service};
 
 type RequestLog = Arc<Mutex<Vec<String>>>;

@@ -1,8 +1,6 @@
 //! The API versions in which a cluster may serve a kind.
 
-use crate::api::convert::V1ALPHA1;
-use crate::api::kind::Kind;
-use crate::api::rollout::Rollout;
+use crate::api::{Kind, Rollout, V1ALPHA1};
 use crate::release::sources;
 
 /// The best first. They are tried in turn, since discovery would add a request to every start.

@@ -10,8 +10,8 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use kube::core::Request;
@@ -23,9 +23,9 @@ use super::client::{Cluster, list_params, with_timeout, within};
 use super::error::ClusterError;
 use super::feed::{BACKLOG, WatchHealth, spawn_until_dropped};
 use super::list_stream::{self, ItemHead, NamespacedName};
-use crate::api::kind::Kind;
+use crate::api::Kind;
 use crate::backoff::Backoff;
-use crate::release::sources::Query;
+use crate::release::Query;
 
 /// The server ends each watch after this long. It is the only sign of life that a quiet watch gives.
 const WATCH_SECONDS: u32 = 7;

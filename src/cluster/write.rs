@@ -15,13 +15,9 @@ use super::new_event::new_event;
 use super::versions::parse_rollout;
 use super::watch::{Watch, WatchUpdate};
 use super::{access, snapshot};
-use crate::actions::action::{Action, PatchTarget, Proposal};
-use crate::actions::pending_write::{OBSERVE_TIMEOUT, PendingWrite};
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::Rollout;
-use crate::release::sources::Query;
-use crate::release::unresponsive::{RESPONSE_TIMEOUT, has_pending_request};
+use crate::actions::{Action, OBSERVE_TIMEOUT, PatchTarget, PendingWrite, Proposal};
+use crate::api::{Kind, Object, Rollout};
+use crate::release::{Query, RESPONSE_TIMEOUT, has_pending_request};
 
 /// A busy controller writes the status often, and each such write can cost us one attempt.
 const ATTEMPTS: usize = 10;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::api::write::Write;
+use crate::api::Write;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Decision {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::api::hash::{NAME_LETTERS, hash};
+use crate::api::{NAME_LETTERS, hash};
 
 /// FNV-1a of a value, in the letters that Kubernetes uses for generated names. Stored, so it must never change.
 pub(super) fn digest(mut value: Value) -> String {

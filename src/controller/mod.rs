@@ -10,14 +10,21 @@
 //! | `webhook` | Serves the admission and conversion webhooks |
 
 mod clock;
-pub(crate) mod decision;
+mod decision;
 mod digest;
 mod owner;
 mod planner;
-pub(crate) mod reconcile;
+mod reconcile;
 mod router;
 pub(crate) mod runtime;
 #[cfg(test)]
-pub(crate) mod tests;
-pub(crate) mod webhook;
+mod tests;
+mod webhook;
 pub(crate) mod workload;
+
+pub(crate) use self::decision::{Decision, RolloutEvent};
+pub(crate) use self::reconcile::decide;
+pub(crate) use self::runtime::{APPLY, Election, LEASE, STOCK_LEASE, STOCK_MUTATING, STOCK_VALIDATING};
+pub(crate) use self::webhook::{
+    HEALTH_PATH, Installation, LOCAL_CONFIGURATION, LocalUrl, LocalWebhooks, SECRET, WebhookAddress, WebhookServer,
+};

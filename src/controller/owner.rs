@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::api::object::Object;
+use crate::api::Object;
 
 /// Makes `owner` the controller of `object`, so that Kubernetes deletes the two together.
 pub(super) fn set_owner(object: &mut Value, owner: &Value) {

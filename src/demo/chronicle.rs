@@ -3,14 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::workload;
-use crate::api::write::Write;
-use crate::cluster::event_object;
-use crate::controller::decision::RolloutEvent;
-use crate::sim::World;
-use crate::sim::store::Change;
+use crate::api::{Kind, Object, Write, workload};
+use crate::cluster::new_event;
+use crate::controller::RolloutEvent;
+use crate::sim::{Change, World};
 
 /// How long an API server keeps an Event.
 const LIFE: SignedDuration = SignedDuration::from_hours(1);
@@ -75,7 +71,13 @@ impl Chronicle {
         }
         let name = about["name"].text();
         let involved = json!({"kind": about["kind"], "namespace": super::NAMESPACE, "name": name});
-        let mut new = event_object(&involved, event.warning, event.reason, &event.message, now);
+        let mut new = new_event(
+            serde_json::from_value(involved).unwrap_or_default(),
+            event.warning,
+            event.reason,
+            &event.message,
+            now,
+        );
         let is_same = |old: &&Value| old["involvedObject"]["name"] == name && old["message"] == event.message;
         let write = match event.warning.then(|| world.list(Kind::Event, None).find(is_same).cloned()).flatten() {
             Some(mut old) => {

@@ -9,9 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::NAMESPACE;
-use crate::api::kind::Kind;
-use crate::api::object::Labels;
-use crate::api::params::Params;
+use crate::api::{Kind, Labels, Params};
 use crate::sim::Image;
 
 #[derive(Debug, Deserialize)]

@@ -8,10 +8,8 @@ use jiff::Timestamp;
 
 use super::NAMESPACE;
 use super::scenario::{Build, Scenario};
-use crate::api::hash::hash;
-use crate::api::pod::Pod;
-use crate::sim::World;
-use crate::sim::mesh::Request;
+use crate::api::{Pod, hash};
+use crate::sim::{Request, World};
 
 /// Istio's default buckets in milliseconds, as far as the demo's latencies reach.
 const BOUNDS: [f64; 15] =

@@ -14,13 +14,11 @@ use super::NAMESPACE;
 use super::chronicle::Chronicle;
 use super::scenario::{Build, Deed, Scenario};
 use super::sidecars::Sidecars;
-use crate::actions::action::{Action, PatchTarget};
-use crate::api::object::Object;
-use crate::api::write::Write;
-use crate::controller::decision::Decision;
-use crate::controller::reconcile::decide::decide;
-use crate::controller::workload::hold;
-use crate::release::snapshot::Snapshot;
+use crate::actions::{Action, PatchTarget};
+use crate::api::{Object, Write};
+use crate::controller::workload::mutate;
+use crate::controller::{Decision, decide};
+use crate::release::Snapshot;
 use crate::sim::World;
 
 /// How long before the opening everything was installed.
@@ -47,7 +45,7 @@ pub(super) struct Due {
 
 impl Stage {
     pub(super) fn open(scenarios: Vec<Scenario>, now: Timestamp) -> Result<Stage> {
-        let world = World::new(now.checked_sub(AGE)?, hold::admit);
+        let world = World::new(now.checked_sub(AGE)?, mutate::admit);
         let (sidecars, chronicle) = (Sidecars::new(now), Chronicle::new(now));
         let mut stage = Stage { world, sidecars, chronicle, scenarios, builds: BTreeMap::new() };
         let (mut deeds, mut due) = (Vec::new(), BTreeMap::new());

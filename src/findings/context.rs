@@ -4,16 +4,9 @@ use serde_json::Value;
 
 use super::located_rule::LocatedRule;
 use super::omitted_rules::{OmittedRules, OmittedRulesByObject};
-use crate::api::controller_kind::ControllerKind;
-use crate::api::kind::Kind;
-use crate::api::object::{Labels, Object};
-use crate::api::rollout::Rollout;
-use crate::api::status::{Progress, StepState};
-use crate::api::workload;
+use crate::api::{ControllerKind, Kind, Labels, Object, Progress, Rollout, StepState, workload};
 use crate::problem::ObjectName;
-use crate::release::routes::Routes;
-use crate::release::snapshot::Snapshot;
-use crate::release::state;
+use crate::release::{Routes, Snapshot, state};
 use crate::routing::RouteTarget;
 
 pub(crate) struct CheckContext<'a> {

@@ -8,14 +8,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::checks::virtual_service::{refused_by_istio, shadowed};
+use super::checks::{refused_by_istio, shadowed};
 use super::dedup::DedupKey;
 use super::located_rule::LocatedRule;
 use super::omitted_rules::OmittedRules;
 use crate::kruise;
 use crate::problem::ProblemId;
-use crate::routing::excerpt::{Excerpt, HostIndex, ListPosition};
-use crate::routing::{RouteTarget, unreachable_rules};
+use crate::routing::{Excerpt, HostIndex, ListPosition, RouteTarget, unreachable_rules};
 
 pub(super) struct SharedVirtualService {
     index: HostIndex,

@@ -10,16 +10,8 @@ use super::context::CheckContext;
 use super::excerpt::SharedVirtualService;
 use super::omitted_rules::OmittedRulesByObject;
 use super::result::CheckResult;
-use crate::api::controller_kind::ControllerKind;
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::pod::Pod;
-use crate::api::rollout::Rollout;
-use crate::api::validate::SubmittedRollout;
-use crate::release::neighbours::Neighbours;
-use crate::release::snapshot::Snapshot;
-use crate::release::sources::{self, Found, ObjectStore, Query, Source};
+use crate::api::{ControllerKind, Kind, Object, Pod, Rollout, SubmittedRollout, keys};
+use crate::release::{Found, Neighbours, ObjectStore, Query, Snapshot, Source, sources};
 
 pub(crate) struct Files {
     /// By kind, namespace and name.

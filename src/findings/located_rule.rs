@@ -3,12 +3,10 @@
 use serde_json::Value;
 
 use super::omitted_rules::OmittedRules;
-use crate::api::object::Object;
+use crate::api::Object;
 use crate::problem::{Field, Problem, ProblemId};
-use crate::release::endpoints::is_service;
-use crate::routing::RouteTarget;
-use crate::routing::excerpt::ListPosition;
-use crate::routing::read::{self, Destination, Rule};
+use crate::release::is_service;
+use crate::routing::{Destination, ListPosition, RouteTarget, Rule, read};
 
 pub(crate) struct LocatedRule<'a> {
     pub(crate) object: &'a Value,

@@ -11,15 +11,17 @@
 //! A new finding is a line in `problem::id`, a check, a case in `tests`, and a row in `docs/reference/findings.md`.
 
 mod checks;
-pub(crate) mod context;
+mod context;
 mod dedup;
 mod excerpt;
 mod files;
-pub(crate) mod located_rule;
+mod located_rule;
 mod omitted_rules;
 mod result;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::context::CheckContext;
 pub(crate) use self::files::Files;
+pub(crate) use self::located_rule::LocatedRule;
 pub(crate) use self::result::{CheckResult, Findings};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::dedup::DedupKey;
-use crate::routing::excerpt::{ListPosition, ListPositions};
+use crate::routing::{ListPosition, ListPositions};
 
 pub(super) struct OmittedRules {
     /// Where the excerpt's rules are in the whole.

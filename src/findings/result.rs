@@ -2,14 +2,12 @@
 
 use serde_json::Value;
 
-use super::checks;
-use super::checks::measured::{self, ExpectedShare};
+use super::checks::{self, ExpectedShare, measured};
 use super::context::CheckContext;
-use crate::analysis::traffic::Traffic;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
+use crate::analysis::Traffic;
+use crate::api::{Kind, Object};
 use crate::problem::{ObjectName, Problem};
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 
 /// What the objects of a release in a cluster show, and what they lead one to expect of its traffic.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -3,9 +3,8 @@
 use serde_json::{Value, json};
 
 use super::rbac;
-use crate::api::crd;
-use crate::api::object::Object;
-use crate::controller::webhook::{HEALTH_PATH, SECRET, WebhookAddress};
+use crate::api::{Object, crd};
+use crate::controller::{HEALTH_PATH, SECRET, WebhookAddress};
 use crate::telemetry::PrometheusAddress;
 
 /// Of every object but the CRD, the Secret and the Lease.

@@ -2,11 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::api::crd;
-use crate::api::object::Object;
-use crate::controller::runtime::leader::LEASE;
-use crate::controller::runtime::preflight::{STOCK_LEASE, STOCK_MUTATING, STOCK_VALIDATING};
-use crate::controller::webhook::{LOCAL_CONFIGURATION, SECRET};
+use crate::api::{Object, crd};
+use crate::controller::{LEASE, LOCAL_CONFIGURATION, SECRET, STOCK_LEASE, STOCK_MUTATING, STOCK_VALIDATING};
 
 const READ: [&str; 3] = ["get", "list", "watch"];
 

@@ -1,9 +1,7 @@
 //! What stock Kruise's validating webhook refuses, beyond what any controller does.
 
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::{IntOrPercent, TrafficRouting};
-use crate::api::validate::{SubmittedRollout, Validation, ValidationContext, common};
+use crate::api::validate::common;
+use crate::api::{IntOrPercent, Kind, Object, SubmittedRollout, TrafficRouting, Validation, ValidationContext};
 
 /// The default of Kruise's `--partition-percent-limit`.
 const PARTITION_PERCENT_LIMIT: u32 = 50;

@@ -7,11 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::pods::canary_pods;
-use crate::api::object::Object;
-use crate::api::rollout::{IntOrPercent, Step};
-use crate::api::workload;
-use crate::release::snapshot::Snapshot;
-use crate::release::state::{self, ReleaseState};
+use crate::api::{IntOrPercent, Object, Step, workload};
+use crate::release::{ReleaseState, Snapshot, state};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Batch {

@@ -4,18 +4,10 @@ use serde_json::Value;
 
 use super::istio::GRAY_LABEL;
 use super::pods::{ignores_count, is_partition};
-use crate::api::convert::V1ALPHA1;
-use crate::api::keys::ROLLOUT_ID;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::{Rollout, Step};
-use crate::api::status::{Phase, Progress};
-use crate::api::workload;
-use crate::findings::context::CheckContext;
-use crate::findings::located_rule::LocatedRule;
+use crate::api::{Kind, Object, Phase, Progress, ROLLOUT_ID, Rollout, Step, V1ALPHA1, workload};
+use crate::findings::{CheckContext, LocatedRule};
 use crate::problem::{ObjectName, Problem, ProblemId};
-use crate::release::endpoints::Endpoints;
-use crate::release::state::{self, ReleaseState};
+use crate::release::{Endpoints, ReleaseState, state};
 use crate::routing::{RouteTarget, Side};
 
 pub(crate) const DRIFT_REMEDY: &str =

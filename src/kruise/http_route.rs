@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use crate::api::object::Object;
-use crate::api::rollout::condition_text;
-use crate::routing::read::Routed;
+use crate::api::{Object, condition_text};
+use crate::routing::Routed;
 
 /// `None` if no rule leads to either Service.
 pub(super) fn routed(route: &Value, service: &str, canary_service: &str) -> Option<Routed> {

@@ -3,10 +3,8 @@
 use serde_json::Value;
 
 use super::http_route;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::Rollout;
-use crate::routing::read::Routed;
+use crate::api::{Kind, Object, Rollout};
+use crate::routing::Routed;
 
 /// Kruise's scripts for these write `canary-weight` and the like, each under its own prefix.
 const INGRESS_CLASSES: [&str; 5] = ["", "nginx", "higress", "mse", "aliyun-alb"];

@@ -2,18 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::api::keys::ORIGINAL_SPEC;
-use crate::api::kind::Kind;
-use crate::api::object::{Labels, Object};
-use crate::api::rollout::{Match, MatchCondition, Rollout, Step};
+use crate::api::{Kind, Labels, Match, MatchCondition, ORIGINAL_SPEC, Object, Rollout, Step};
 use crate::problem::Problem;
-use crate::release::pod_counts::PodCounts;
-use crate::release::snapshot::Snapshot;
-use crate::routing::preview::Revisions;
-use crate::routing::record::{list_mut, put};
-use crate::routing::virtual_service::PROTOCOLS;
-use crate::routing::{RouteTarget, Split, match_conditions, unroutable};
-use crate::routing::{SubsetNames, read, service};
+use crate::release::{PodCounts, Snapshot};
+use crate::routing::{
+    PROTOCOLS, Revisions, RouteTarget, Split, SubsetNames, list_mut, match_conditions, put, read, service, unroutable,
+};
 
 const CANARY_SUBSET: &str = "canary";
 /// The label that the canary subset selects, whatever the pods have.

@@ -12,10 +12,13 @@ pub(crate) mod admission;
 pub(crate) mod batch_release;
 pub(crate) mod findings;
 mod http_route;
-pub(crate) mod ingress;
+mod ingress;
 pub(crate) mod istio;
 pub(crate) mod pods;
 pub(crate) mod rollback;
 pub(crate) mod steering;
 #[cfg(test)]
 mod tests;
+
+pub(crate) use self::batch_release::Batch;
+pub(crate) use self::ingress::IngressRoutes;

@@ -1,6 +1,6 @@
 //! How many new pods stock Kruise runs.
 
-use crate::api::rollout::{IntOrPercent, Rollout, Step};
+use crate::api::{IntOrPercent, Rollout, Step};
 use crate::release::state;
 
 /// New pods at a step, of `total`. Only in a Deployment that it updates in place does Kruise spare a last stable pod.

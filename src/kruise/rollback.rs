@@ -1,9 +1,7 @@
 //! What stock Kruise needs to roll back, and what it makes of the old template's return.
 
-use crate::api::keys;
-use crate::api::object::Object;
-use crate::release::pod_counts::PodCounts;
-use crate::release::snapshot::Snapshot;
+use crate::api::{Object, keys};
+use crate::release::{PodCounts, Snapshot};
 
 pub(crate) const TOO_LATE: &str =
     "stock Kruise is promoting it, and does not turn back; afterwards, release the old version again";

@@ -1,10 +1,7 @@
 //! What stock Kruise makes of an approval, a pause, a jump and a cut. `rollback` has the rest.
 
-use crate::api::rollout::Rollout;
-use crate::api::status::StepState;
-use crate::release::pod_counts::PodCounts;
-use crate::release::snapshot::Snapshot;
-use crate::release::state;
+use crate::api::{Rollout, StepState};
+use crate::release::{PodCounts, Snapshot, state};
 
 pub(crate) const NO_CUT: &str = "the stock Kruise controller cannot cut; roll back, or jump to an earlier step";
 pub(crate) const NO_PARAMS: &str = "stock Kruise runs this Rollout, and has no additionalParams; \

@@ -1,24 +1,21 @@
 //! A release as an action will leave it, under whichever controller is in charge. Pure.
 
-pub(crate) mod params;
+mod params;
 mod pods;
 mod route_diff;
 #[cfg(test)]
 mod tests;
 mod transition;
 
+pub(crate) use self::params::{ParamsPreview, of_params};
 pub(crate) use self::pods::counts_after;
 pub(crate) use self::route_diff::diff;
 pub(crate) use self::transition::Transition;
-use crate::api::kind::Kind;
+use crate::api::Kind;
 use crate::kruise;
 use crate::problem::Problem;
-use crate::release::pod_counts::PodCounts;
-use crate::release::routes::Routes;
-use crate::release::snapshot::Snapshot;
-use crate::release::too_few_pods;
-use crate::routing::preview::{self, Revisions};
-use crate::routing::{RouteTarget, Split, service, subsets, virtual_service};
+use crate::release::{PodCounts, Routes, Snapshot, too_few_pods};
+use crate::routing::{Revisions, RouteTarget, Split, preview, service, subsets, virtual_service};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum PreviewError {

@@ -1,16 +1,11 @@
 //! What new `additionalParams` would change in Istio's objects.
 
-use crate::api::kind::Kind;
-use crate::api::object::Labels;
-use crate::api::rollout::Rollout;
+use crate::api::{Kind, Labels, Rollout};
 use crate::kruise::istio;
 use crate::problem::Problem;
-use crate::release::snapshot::Snapshot;
-use crate::release::state::{self, ReleaseState};
-use crate::routing::preview::{self, ObjectChange, Revisions};
-use crate::routing::{RouteTarget, Split, diff};
-use crate::view::release::ReleaseView;
-use crate::view::sides::SideView;
+use crate::release::{ReleaseState, Snapshot, state};
+use crate::routing::{ObjectChange, Revisions, RouteTarget, Split, diff, preview};
+use crate::view::{ReleaseView, SideView};
 
 pub(crate) enum ParamsPreview {
     /// The lines of a diff, and the moment that it is about.

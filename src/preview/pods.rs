@@ -1,13 +1,10 @@
 //! The pods that a release will have.
 
 use super::transition::Transition;
-use crate::api::object::{Labels, Object};
-use crate::api::pod::{Pod, PodCondition};
-use crate::api::workload;
+use crate::api::{Labels, Object, Pod, PodCondition, workload};
 use crate::kruise;
-use crate::release::pod_counts::PodCounts;
-use crate::release::snapshot::Snapshot;
-use crate::routing::preview::Revisions;
+use crate::release::{PodCounts, Snapshot};
+use crate::routing::Revisions;
 
 /// More than a cluster runs of one workload, so that a wild `replicas` costs no memory.
 const MOST_PODS: usize = 20_000;

@@ -3,13 +3,9 @@
 use serde_json::Value;
 use similar::{Algorithm, ChangeTag};
 
-use crate::api::kind::Kind;
-use crate::api::object::{Object, selector_text};
-use crate::release::routes::Routes;
-use crate::release::share::percent_text;
-use crate::release::snapshot::Snapshot;
-use crate::routing::RouteTarget;
-use crate::routing::read::{self, Destination, Rule};
+use crate::api::{Kind, Object, selector_text};
+use crate::release::{Routes, Snapshot, percent_text};
+use crate::routing::{Destination, RouteTarget, Rule, read};
 
 /// Shares come first, so that a narrow screen cuts off the conditions and not them.
 fn rule_line(rule: Rule, target: &RouteTarget) -> String {

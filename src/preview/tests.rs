@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::actions::action::{Action, Proposal};
+use crate::actions::{Action, Proposal};
 use crate::release::tests::fixture;
-use crate::trace::Trace;
-use crate::trace::rules::TraceRequest;
+use crate::trace::{Trace, TraceRequest};
 
 /// At step 2, as stock Kruise routes it with a generated Service.
 fn stock_release(rule: Value) -> Snapshot {

@@ -1,8 +1,7 @@
 //! Where an action takes a release.
 
-use crate::api::rollout::{Rollout, Step};
-use crate::release::snapshot::Snapshot;
-use crate::release::state::{self, ReleaseState};
+use crate::api::{Rollout, Step};
+use crate::release::{ReleaseState, Snapshot, state};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Transition {

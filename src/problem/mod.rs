@@ -10,7 +10,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use self::id::{ProblemId, Severity};
+pub(crate) use self::id::ProblemId;
+use self::id::Severity;
 
 /// The status of a stuck release stores one, so fields may be added but never changed.
 ///

@@ -5,9 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::snapshot::Snapshot;
-use crate::api::kind::Kind;
-use crate::api::object::{Labels, Object, selects};
-use crate::api::pod::Pod;
+use crate::api::{Kind, Labels, Object, Pod, selects};
 use crate::routing::{RouteTarget, Side, service_named};
 
 /// The release's Services and subsets, as the proxies resolve them.

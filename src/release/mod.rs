@@ -8,18 +8,28 @@
 //! | `planned`, `routes`, `share` | The canary's share of the traffic, as planned and as routed |
 //! | `endpoints` | Which Ready pods are behind a destination |
 
-pub(crate) mod endpoints;
-pub(crate) mod neighbours;
+mod endpoints;
+mod neighbours;
 pub(crate) mod planned;
-pub(crate) mod pod_counts;
-pub(crate) mod routes;
-pub(crate) mod share;
-pub(crate) mod snapshot;
+mod pod_counts;
+mod routes;
+mod share;
+mod snapshot;
 pub(crate) mod sources;
 pub(crate) mod state;
-pub(crate) mod step;
 #[cfg(test)]
 pub(crate) mod tests;
 pub(crate) mod too_few_pods;
-pub(crate) mod unresponsive;
-pub(crate) mod wait_condition;
+mod unresponsive;
+mod wait_condition;
+
+pub(crate) use self::endpoints::{Endpoints, NoEndpoints, is_service};
+pub(crate) use self::neighbours::Neighbours;
+pub(crate) use self::pod_counts::PodCounts;
+pub(crate) use self::routes::Routes;
+pub(crate) use self::share::{Share, percent_text};
+pub(crate) use self::snapshot::Snapshot;
+pub(crate) use self::sources::{Found, ObjectStore, Query, ReadError, Source};
+pub(crate) use self::state::{ReleaseState, side_of};
+pub(crate) use self::unresponsive::{NOT_RESPONDING, RESPONSE_TIMEOUT, ResponseTimer, WILL_WAIT, has_pending_request};
+pub(crate) use self::wait_condition::WaitCondition;

@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::Rollout;
+use crate::api::{Kind, Object, Rollout};
 use crate::routing::{service_named, virtual_service};
 
 /// The name under which a namespace's wildcard DestinationRules are filed.

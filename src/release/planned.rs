@@ -3,7 +3,7 @@
 use super::pod_counts::PodCounts;
 use super::share::Share;
 use super::state::{self, ReleaseState};
-use crate::api::rollout::{Rollout, Step};
+use crate::api::{Rollout, Step};
 
 /// At the step under way, for a workload of `replicas` pods.
 pub(crate) fn now(rollout: &Rollout, replicas: Option<u32>) -> Share {

@@ -2,8 +2,7 @@
 
 use super::snapshot::Snapshot;
 use super::state;
-use crate::api::pod;
-use crate::api::rollout::{Rollout, Step};
+use crate::api::{Rollout, Step, pod};
 use crate::kruise;
 use crate::routing::{Side, Split};
 

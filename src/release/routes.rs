@@ -7,14 +7,9 @@ use serde_json::Value;
 use super::share::{Share, percent_text};
 use super::snapshot::Snapshot;
 use super::state::{self, ReleaseState};
-use crate::api::controller_kind::ControllerKind;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::Rollout;
-use crate::kruise::ingress::IngressRoutes;
-use crate::kruise::istio;
-use crate::routing::read::{self, Routed};
-use crate::routing::{RouteTarget, virtual_service};
+use crate::api::{ControllerKind, Kind, Object, Rollout};
+use crate::kruise::{IngressRoutes, istio};
+use crate::routing::{RouteTarget, Routed, read, virtual_service};
 
 /// All that reading a release's routes needs of its Rollout. The list keeps one for each row.
 pub(crate) struct Routes {

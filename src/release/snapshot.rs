@@ -6,12 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::state::{self, ReleaseState};
-use crate::analysis::verdict::Verdict;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::pod::Pod;
-use crate::api::rollout::Rollout;
-use crate::api::workload;
+use crate::analysis::Verdict;
+use crate::api::{Kind, Object, Pod, Rollout, workload};
 use crate::problem::{ObjectName, Problem, ProblemId};
 use crate::routing::Side;
 

@@ -11,14 +11,8 @@ use serde_json::Value;
 
 use super::neighbours::Neighbours;
 use super::snapshot::Snapshot;
-use crate::api::convert::{self, V1ALPHA1, V1BETA1};
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::{Object, selector_text};
-use crate::api::pod::Pod;
-use crate::api::rollout::Rollout;
-use crate::api::workload;
-use crate::kruise::ingress::IngressRoutes;
+use crate::api::{Kind, Object, Pod, Rollout, V1ALPHA1, V1BETA1, convert, keys, selector_text, workload};
+use crate::kruise::IngressRoutes;
 use crate::routing::service;
 
 /// Which objects of a kind.

@@ -4,10 +4,7 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::kind::Kind;
-use crate::api::pod::Pod;
-use crate::api::rollout::{Rollout, Step};
-use crate::api::status::{self, FinalisingStep, Phase, Progress, StepState, SubStatus};
+use crate::api::{FinalisingStep, Kind, Phase, Pod, Progress, Rollout, Step, StepState, SubStatus, status};
 use crate::routing::Side;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

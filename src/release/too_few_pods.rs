@@ -5,10 +5,7 @@
 use serde_json::Value;
 
 use super::pod_counts::PodCounts;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::Rollout;
-use crate::api::workload;
+use crate::api::{Kind, Object, Rollout, workload};
 use crate::problem::{Problem, ProblemId};
 
 /// Why the release would be stuck at a step, counted from 1.

@@ -5,8 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::state::{self, ReleaseState};
-use crate::api::rollout::Rollout;
-use crate::api::status::Status;
+use crate::api::{Rollout, Status};
 
 /// A controller that runs changes the status well within this time of being asked for something.
 pub(crate) const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);

@@ -2,8 +2,7 @@
 
 use super::snapshot::Snapshot;
 use super::state::{self, ReleaseState};
-use crate::api::status::{Phase, StepState};
-use crate::api::workload::is_held;
+use crate::api::{Phase, StepState, is_held};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum WaitCondition {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::string_match::StringMatch;
-use crate::api::object::{Object, selector_text};
+use crate::api::{Object, selector_text};
 
 /// Any value of a `match`, without JSON's punctuation.
 pub(crate) fn value(json: &Value) -> String {

@@ -7,7 +7,7 @@ use similar::{ChangeTag, TextDiff};
 
 use super::preview::ObjectChange;
 use super::virtual_service::is_copy;
-use crate::api::object::Object;
+use crate::api::Object;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

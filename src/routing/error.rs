@@ -1,6 +1,6 @@
 //! Why routes cannot be written.
 
-use crate::api::kind::Kind;
+use crate::api::Kind;
 use crate::problem::{ObjectName, Problem, ProblemId};
 
 pub(crate) fn unroutable(kind: Kind, name: &str, cause: impl Into<String>, remedy: impl Into<String>) -> Problem {

@@ -8,11 +8,9 @@ use serde_json::Value;
 
 use super::read::reachable;
 use super::record::list_mut;
-use super::service_named;
-use super::target::host_of;
+use super::target::{host_of, service_named};
 use super::virtual_service::{HOSTS_LISTED, PROTOCOLS, hosts_of, is_copy};
-use crate::api::object::Object;
-use crate::api::rollout::CANARY_SUFFIX;
+use crate::api::{CANARY_SUFFIX, Object};
 
 /// A list of the spec, which is a protocol or `hosts`, and an index into it.
 pub(crate) type ListPosition = (&'static str, usize);

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 
 use super::error::RuleError;
 use super::string_match::StringMatch;
-use crate::api::object::Object;
-use crate::api::rollout::{HeaderModifier, Match};
+use crate::api::{HeaderModifier, Match, Object};
 
 /// A step's `matches`, checked once for all the rules. A request must meet every condition of any one entry.
 pub(super) struct StepMatches<'a>(Vec<Vec<StepCondition<'a>>>);

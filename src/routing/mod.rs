@@ -15,14 +15,14 @@
 pub(crate) mod describe;
 pub(crate) mod diff;
 mod error;
-pub(crate) mod excerpt;
+mod excerpt;
 pub(crate) mod match_conditions;
 pub(crate) mod preview;
 pub(crate) mod read;
-pub(crate) mod record;
+mod record;
 mod retries;
 pub(crate) mod service;
-pub(crate) mod string_match;
+mod string_match;
 pub(crate) mod subsets;
 mod target;
 #[cfg(test)]
@@ -31,5 +31,13 @@ pub(crate) mod unreachable_rules;
 pub(crate) mod virtual_service;
 mod weights;
 
-pub(crate) use error::unroutable;
-pub(crate) use target::{RouteTarget, Side, Split, SubsetNames, service_named};
+pub(crate) use self::diff::{DiffLineKind, yaml};
+pub(crate) use self::error::unroutable;
+pub(crate) use self::excerpt::{Excerpt, HostIndex, ListPosition, ListPositions};
+pub(crate) use self::preview::{ObjectChange, Revisions};
+pub(crate) use self::read::{Destination, Routed, Rule};
+pub(crate) use self::record::{list_mut, put};
+pub(crate) use self::string_match::StringMatch;
+pub(crate) use self::subsets::ManagedSubset;
+pub(crate) use self::target::{RouteTarget, Side, Split, SubsetNames, service_named};
+pub(crate) use self::virtual_service::{Drift, PROTOCOLS, WrittenRoutes};

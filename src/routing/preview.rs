@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
+use super::error::unroutable;
 use super::subsets::{self, ManagedSubset};
+use super::target::{RouteTarget, Side, Split};
 use super::virtual_service::{self, all_rules, is_released};
-use super::{RouteTarget, Side, Split, unroutable};
-use crate::api::kind::Kind;
+use crate::api::Kind;
 use crate::problem::Problem;
 
 /// The values of the revision label on each side's pods.

@@ -5,11 +5,10 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::string_match::StringMatch;
-use super::target::{host_of, subset_of};
+use super::target::{RouteTarget, Side, host_of, subset_of};
 use super::virtual_service::{PROTOCOLS, all_rules, is_copy};
-use super::{RouteTarget, Side, describe, weights};
-use crate::api::keys;
-use crate::api::object::Object;
+use super::{describe, weights};
+use crate::api::{Object, keys};
 
 /// One rule. Its text comes from the cluster as it is.
 #[derive(Clone, Debug, PartialEq)]

@@ -4,8 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::api::hash::Fnv;
-use crate::api::object::Object;
+use crate::api::{Fnv, Object};
 
 /// Fields may be added within a version. A record of another version reads as none.
 const VERSION: u64 = 1;

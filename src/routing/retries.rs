@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::api::object::Object;
-use crate::api::params::{self, Retries};
+use crate::api::{Object, Retries, params};
 
 const RETRY_CONDITIONS: [&str; 16] = [
     "5xx",

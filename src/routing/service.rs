@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::RouteTarget;
 use super::record::{self, list_mut, put};
-use crate::api::keys;
-use crate::api::object::{Labels, Object};
+use super::target::RouteTarget;
+use crate::api::{Labels, Object, keys};
 
 /// The record of our edit. Clusters store it, so its serialized names must not change.
 #[derive(Serialize, Deserialize)]

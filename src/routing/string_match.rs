@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::error::RuleError;
-use crate::api::rollout::MatchCondition;
+use crate::api::MatchCondition;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum StringMatch<'a> {

@@ -3,12 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::error::unroutable;
 use super::record::{self, digest, list_mut, put};
-use super::{RouteTarget, Side, unroutable};
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::{Labels, Object};
-use crate::api::params::{CANARY_SUBSET, STABLE_SUBSET};
+use super::target::{RouteTarget, Side};
+use crate::api::{CANARY_SUBSET, Kind, Labels, Object, STABLE_SUBSET, keys};
 use crate::problem::Problem;
 
 /// A subset that the release needs.

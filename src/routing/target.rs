@@ -4,11 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::error::unroutable;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::params::{self, Params, Retries};
-use crate::api::rollout::{CANARY_SUFFIX, HeaderModifier, IntOrPercent, Match, Rollout, Step, TrafficRouting};
-use crate::api::status::SubStatus;
+use crate::api::{
+    CANARY_SUFFIX, HeaderModifier, IntOrPercent, Kind, Match, Object, Params, Retries, Rollout, Step, SubStatus,
+    TrafficRouting, params,
+};
 use crate::problem::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

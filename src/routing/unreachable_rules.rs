@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::string_match::StringMatch;
 use super::virtual_service::{PROTOCOLS, is_copy};
-use crate::api::object::Object;
+use crate::api::Object;
 
 /// An entry with more conditions than this is compared by its first few, and as a whole.
 const MAX_COMBINED: usize = 4;

@@ -4,8 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::count;
 use super::store::Refusal;
-use crate::api::kind::Kind;
-use crate::api::object::{Object, selects};
+use crate::api::{Kind, Object, selects};
 
 /// Drops fields that are `null`. Empty objects stay: `retries: {}` has a meaning.
 pub(super) fn prune(value: &mut Value) {

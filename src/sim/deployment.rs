@@ -3,11 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Next, World, count, dependent, template_hash, with};
-use crate::api::keys::POD_TEMPLATE_HASH;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::workload;
-use crate::api::write::Write;
+use crate::api::{Kind, Object, POD_TEMPLATE_HASH, Write, workload};
 
 const REVISION: &str = "deployment.kubernetes.io/revision";
 const DESIRED: &str = "deployment.kubernetes.io/desired-replicas";

@@ -5,10 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Next, World, after, dependent, stamp, with};
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::pod::Pod;
-use crate::api::write::Write;
+use crate::api::{Kind, Object, Pod, Write};
 
 pub(super) const TERMINATION_SECONDS: i64 = 2;
 /// Seconds after its first crash at which a container is restarted. The count then rests, so that a world can too.

@@ -6,8 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{World, count};
-use crate::api::kind::Kind;
-use crate::api::object::{Labels, Object, selects};
+use crate::api::{Kind, Labels, Object, selects};
 
 /// A GET from a caller inside the mesh.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

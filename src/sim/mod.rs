@@ -9,7 +9,7 @@ mod kubelet;
 pub(crate) mod mesh;
 mod replica_set;
 mod stateful_set;
-pub(crate) mod store;
+mod store;
 #[cfg(test)]
 mod tests;
 
@@ -21,15 +21,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub(crate) use self::kubelet::Image;
-use self::store::{Change, Key};
-use crate::api::hash::{NAME_LETTERS, hash};
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::pod::Pod;
-use crate::api::rollout::Rollout;
-use crate::api::write::Write;
-use crate::release::snapshot::Snapshot;
+pub(crate) use self::mesh::Request;
+pub(crate) use self::store::{Change, Key, Refusal};
+use crate::api::{Kind, NAME_LETTERS, Object, Pod, Rollout, Write, hash, keys};
+use crate::release::Snapshot;
 
 /// The mutating webhook: from the old workload, the new one and the namespace's Rollouts, what to store instead.
 pub(crate) type Webhook = fn(&Value, &Value, &[Rollout]) -> Option<Value>;

@@ -6,11 +6,7 @@ use serde_json::{Value, json};
 
 use super::kubelet::{available_at, new_pod};
 use super::{Next, World};
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::pod::Pod;
-use crate::api::workload;
-use crate::api::write::Write;
+use crate::api::{Kind, Object, Pod, Write, workload};
 
 pub(super) fn delete_pod(world: &World, pod: &Pod) -> Next {
     let stored = world.get(Kind::Pod, &pod.metadata.namespace, &pod.metadata.name);

@@ -7,12 +7,7 @@ use serde_json::{Value, json};
 use super::kubelet::{available_at, new_pod};
 use super::replica_set::delete_pod;
 use super::{Next, World, count, dependent, template_hash, with};
-use crate::api::keys::CONTROLLER_REVISION_HASH;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::pod::Pod;
-use crate::api::workload;
-use crate::api::write::Write;
+use crate::api::{CONTROLLER_REVISION_HASH, Kind, Object, Pod, Write, workload};
 
 struct Members<'a> {
     world: &'a World,

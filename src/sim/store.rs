@@ -6,13 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{World, after, count, defaults, kubelet, stamp};
-use crate::api::hash::{NAME_LETTERS, hash};
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::pod::Pod;
-use crate::api::rollout::Rollout;
-use crate::api::write::Write;
+use crate::api::{Kind, NAME_LETTERS, Object, Pod, Rollout, Write, hash, keys};
 
 /// How many changes a watch can fall behind.
 const KEPT_CHANGES: usize = 4096;

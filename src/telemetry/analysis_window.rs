@@ -7,9 +7,7 @@ use jiff::Timestamp;
 use super::counts::TrafficCounts;
 use super::interval::{Interval, sum_counts};
 use super::measured_release::MeasuredRelease;
-use crate::analysis::VerdictScope;
-use crate::analysis::traffic::{Traffic, Unit};
-use crate::analysis::verdict::{Grade, Verdict};
+use crate::analysis::{Grade, Traffic, Unit, Verdict, VerdictScope};
 
 #[derive(Default)]
 pub(super) struct AnalysisWindow {

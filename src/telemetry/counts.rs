@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::analysis::verdict::RequestCounts;
+use crate::analysis::RequestCounts;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct TrafficCounts {

@@ -12,9 +12,9 @@ use tokio::time::{sleep, timeout};
 use super::measured_release::MeasuredRelease;
 use super::prometheus::{self, PrometheusReader, PrometheusServer};
 use super::sidecar::{self, SidecarPoller};
-use crate::analysis::traffic::{MetricsSource, Traffic};
+use crate::analysis::{MetricsSource, Traffic};
 use crate::backoff::Backoff;
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 
 /// How long `get` waits for a Prometheus that was named.
 const NAMED_TIMEOUT: Duration = Duration::from_secs(5);

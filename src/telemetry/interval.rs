@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::counts::TrafficCounts;
-use crate::analysis::traffic::{Coverage, NoData, Unit};
+use crate::analysis::{Coverage, NoData, Unit};
 
 #[derive(Debug)]
 pub(super) struct Interval {

@@ -5,13 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use crate::analysis::VerdictScope;
-use crate::analysis::traffic::NoData;
-use crate::api::controller_kind::ControllerKind;
-use crate::api::object::Object;
-use crate::api::params::Analysis;
-use crate::api::pod::Pod;
-use crate::release::snapshot::Snapshot;
+use crate::analysis::{NoData, VerdictScope};
+use crate::api::{Analysis, ControllerKind, Object, Pod};
+use crate::release::Snapshot;
 
 /// The time allowed for a change of routes to reach the callers' proxies.
 const PROPAGATION: SignedDuration = SignedDuration::from_secs(1);

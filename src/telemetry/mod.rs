@@ -24,11 +24,12 @@ mod measured_release;
 mod prometheus;
 mod sidecar;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 mod time_series;
 mod totals;
 
-pub(crate) use feed::{MetricsConfig, TrafficFeed, measure};
-pub(crate) use prometheus::{PrometheusAccess, PrometheusAddress, PrometheusServer};
+pub(crate) use self::feed::{MetricsConfig, TrafficFeed, measure};
+pub(crate) use self::prometheus::{PrometheusAccess, PrometheusAddress, PrometheusServer};
+
 #[cfg(test)]
 pub(crate) use tests::replay::Replay;

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::analysis_window::AnalysisWindow;
 use super::interval::{ALL_REVISIONS, Interval, RevisionFilter, sum_counts};
 use super::measured_release::MeasuredRelease;
-use crate::analysis::traffic::{HISTORY, MetricsSource, NoData, Point, Rates, SideTraffic, Traffic, Unit};
+use crate::analysis::{HISTORY, MetricsSource, NoData, Point, Rates, SideTraffic, Traffic, Unit};
 
 /// Envoy brings its histograms up to date only every five seconds, so a p95 needs at least this long.
 const LATENCY_SPAN: SignedDuration = SignedDuration::from_secs(6);

@@ -4,25 +4,20 @@
 //! `report` makes text and JSON of it.
 
 mod report;
-pub(crate) mod request;
-pub(crate) mod rules;
+mod request;
+mod rules;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 
 use serde_json::Value;
 
 pub(crate) use self::report::{TraceLine, TraceLineKind};
-use self::rules::{RuleAttempt, RuleOutcome, TraceRequest, Walk};
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::pod::Pod;
+pub(crate) use self::request::TraceRequest;
+use self::rules::{RuleAttempt, RuleOutcome, Walk};
+use crate::api::{Kind, Object, Pod};
 use crate::preview::{self, Transition};
-use crate::release::endpoints::{Endpoints, NoEndpoints};
-use crate::release::routes::Routes;
-use crate::release::snapshot::Snapshot;
-use crate::release::state;
-use crate::routing::read::{self, Destination};
-use crate::routing::{RouteTarget, Side};
+use crate::release::{Endpoints, NoEndpoints, Routes, Snapshot, state};
+use crate::routing::{Destination, RouteTarget, Side, read};
 
 /// A request's way through the objects of one moment.
 pub(crate) struct Trace<'a> {

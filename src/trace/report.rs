@@ -4,9 +4,8 @@ use serde_json::{Value, json};
 
 use super::rules::{MESH, RuleAttempt, RuleOutcome, Walk};
 use super::{Backend, Trace};
-use crate::release::share::percent_text;
-use crate::routing::Side;
-use crate::routing::read::Destination;
+use crate::release::percent_text;
+use crate::routing::{Destination, Side};
 use crate::text;
 
 /// Its text is the cluster's: print it through `text::line`.

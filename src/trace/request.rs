@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use crate::api::object::{Labels, Object};
-use crate::routing::describe;
-use crate::routing::string_match::StringMatch;
+use crate::api::{Labels, Object};
+use crate::routing::{StringMatch, describe};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TraceRequest {

@@ -2,11 +2,9 @@
 
 use serde_json::Value;
 
-pub(crate) use super::request::TraceRequest;
-use crate::api::object::Object;
-use crate::routing::RouteTarget;
-use crate::routing::read::{self, Rule};
-use crate::routing::string_match::StringMatch;
+use super::request::TraceRequest;
+use crate::api::Object;
+use crate::routing::{RouteTarget, Rule, StringMatch, read};
 
 /// Istio's name for the sidecars, as a gateway.
 pub(crate) const MESH: &str = "mesh";

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use super::request::TraceRequest;
 use super::rules::*;
 use crate::routing::RouteTarget;
 

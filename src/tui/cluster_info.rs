@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::keys::KeyCommand;
-use super::release::key::ReleaseKey;
-use super::release::open_release::OpenRelease;
-use crate::actions::action::{Action, Refusal, refuse};
-use crate::api::kind::Kind;
+use super::release::{OpenRelease, ReleaseKey};
+use crate::actions::{Action, Refusal, refuse};
+use crate::api::Kind;
 use crate::cluster::{ClusterError, Rights};
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 
 #[derive(Default)]
 pub(crate) struct ClusterInfo {
@@ -46,13 +45,13 @@ impl ClusterInfo {
     ) -> Option<String> {
         let rights = self.rights.get(&key.namespace)?;
         match command {
-            KeyCommand::Approve | KeyCommand::Jump => rights.lack_to_patch(Kind::Rollout, true, &key.name),
+            KeyCommand::Approve | KeyCommand::Jump => rights.missing_to_patch(Kind::Rollout, true, &key.name),
             KeyCommand::Rollback => {
                 let workload = &snapshot?.rollout.spec.workload_ref;
-                rights.lack_to_patch(workload.known_kind()?, false, &workload.name)
+                rights.missing_to_patch(workload.known_kind()?, false, &workload.name)
             }
             KeyCommand::ToggleCut | KeyCommand::TogglePause | KeyCommand::EditParams => {
-                rights.lack_to_patch(Kind::Rollout, false, &key.name)
+                rights.missing_to_patch(Kind::Rollout, false, &key.name)
             }
             _ => None,
         }

@@ -15,9 +15,9 @@ mod app;
 mod cluster_info;
 mod dialogs;
 mod glyph;
-mod keys;
+pub(crate) mod keys;
 mod list;
-mod release;
+pub(crate) mod release;
 mod terminal;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -25,10 +25,6 @@ mod theme;
 mod widgets;
 
 pub(crate) use self::app::{Connect, ConsoleOptions, run};
-pub(crate) use self::release::key::ReleaseKey;
-pub(crate) use self::terminal::TerminalCapabilities as Fidelity; // SHIM
-pub(crate) use self::terminal::require_terminal;
-// SHIM
-#[cfg(test)]
-pub(crate) use self::tests::generated as testing;
+pub(crate) use self::release::ReleaseKey;
+pub(crate) use self::terminal::{TerminalCapabilities, require_terminal};
 pub(crate) use self::theme::Theme;

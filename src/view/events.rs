@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::release::snapshot::Snapshot;
+use crate::api::{Kind, Object};
+use crate::release::Snapshot;
 
 /// In characters. It is the limit of `events.k8s.io`, which the older API does not enforce.
 const LONGEST_MESSAGE: usize = 1024;

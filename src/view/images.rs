@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::api::object::Object;
-use crate::release::snapshot::Snapshot;
+use crate::api::Object;
+use crate::release::Snapshot;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Image {

@@ -3,14 +3,14 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::release::{ReleaseView, SideView};
+use super::release::ReleaseView;
 use super::row::Row;
-use crate::analysis::traffic::Rates;
-use crate::api::controller_kind::ControllerKind;
-use crate::api::status::Phase;
-use crate::kruise::batch_release::Batch;
+use super::sides::SideView;
+use crate::analysis::Rates;
+use crate::api::{ControllerKind, Phase};
+use crate::kruise::Batch;
 use crate::problem::Problem;
-use crate::release::state::ReleaseState;
+use crate::release::ReleaseState;
 
 /// To two decimals, and without them when it is whole.
 fn number(value: Option<f64>) -> Value {

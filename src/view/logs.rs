@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::api::pod::Pod;
-use crate::release::snapshot::Snapshot;
-use crate::release::state::side_of;
+use crate::api::Pod;
+use crate::release::{Snapshot, side_of};
 use crate::routing::Side;
 
 /// Each is a stream through the API server.

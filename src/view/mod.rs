@@ -4,14 +4,23 @@
 //! `json` is both as `get -o json` prints them.
 
 pub(crate) mod events;
-pub(crate) mod images;
+mod images;
 pub(crate) mod json;
 pub(crate) mod logs;
-pub(crate) mod pods;
-pub(crate) mod release;
-pub(crate) mod row;
-pub(crate) mod rules;
-pub(crate) mod sides;
-pub(crate) mod steps;
+mod pods;
+mod release;
+mod row;
+mod rules;
+mod sides;
+mod steps;
 #[cfg(test)]
 mod tests;
+
+pub(crate) use self::events::{EventFilter, TimelineEvent};
+pub(crate) use self::logs::{LineSplitter, LogLine, LogSource, MOST_LINES, MOST_PODS};
+pub(crate) use self::pods::PodView;
+pub(crate) use self::release::ReleaseView;
+pub(crate) use self::row::{RolloutSummary, Row};
+pub(crate) use self::rules::RuleView;
+pub(crate) use self::sides::SideView;
+pub(crate) use self::steps::{StepProgress, StepView, StepWait};

@@ -4,10 +4,8 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
-use crate::api::pod::Pod;
-use crate::api::rollout::Rollout;
-use crate::release::snapshot::Snapshot;
-use crate::release::state::side_of;
+use crate::api::{Pod, Rollout};
+use crate::release::{Snapshot, side_of};
 use crate::routing::Side;
 
 #[derive(Clone, Debug, PartialEq)]

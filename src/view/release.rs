@@ -2,32 +2,18 @@
 
 use jiff::Timestamp;
 
+use super::images::{self, Image};
+use super::pods::{self, PodView};
 use super::row::Row;
-use super::{images, pods, rules, steps};
-// SHIM
-use super::steps::StepView;
-pub(crate) use super::{
-    images::Image,
-    pods::PodView,
-    rules::{DestinationView, RuleView},
-    sides::SideView,
-};
-use crate::analysis::traffic::Traffic;
-use crate::analysis::verdict::Verdict;
-use crate::api::controller_kind::ControllerKind;
-use crate::api::kind::Kind;
-use crate::api::object::{Labels, Object};
-use crate::api::rollout::ObjectRef;
-use crate::api::status::Phase;
-use crate::api::{keys, workload};
+use super::rules::{self, RuleView};
+use super::sides::SideView;
+use super::steps::{self, StepView};
+use crate::analysis::{Traffic, Verdict};
+use crate::api::{ControllerKind, Kind, Labels, Object, ObjectRef, Phase, keys, workload};
 use crate::findings::Findings;
 use crate::problem::Problem;
-use crate::release::planned;
-use crate::release::routes::Routes;
-use crate::release::share::Share;
-use crate::release::snapshot::Snapshot;
-use crate::release::state::{self, ReleaseState};
-pub(crate) use crate::routing::Side;
+use crate::release::{ReleaseState, Routes, Share, Snapshot, planned, state};
+use crate::routing::Side;
 use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq)]

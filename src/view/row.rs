@@ -3,14 +3,8 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::api::controller_kind::ControllerKind;
-use crate::api::kind::Kind;
-use crate::api::rollout::Rollout;
-use crate::api::status::Phase;
-use crate::release::planned;
-use crate::release::routes::Routes;
-use crate::release::share::Share;
-use crate::release::state::{self, ReleaseState};
+use crate::api::{ControllerKind, Kind, Phase, Rollout};
+use crate::release::{ReleaseState, Routes, Share, planned, state};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Row {

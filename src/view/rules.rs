@@ -2,11 +2,9 @@
 
 use serde_json::Value;
 
-use crate::api::object::Object;
-use crate::release::routes::Routes;
-use crate::release::snapshot::Snapshot;
-use crate::routing::Side;
-use crate::routing::read::{self, Destination, Rule};
+use crate::api::Object;
+use crate::release::{Routes, Snapshot};
+use crate::routing::{Destination, Rule, Side, read};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RuleView {

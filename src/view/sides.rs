@@ -1,12 +1,7 @@
 //! The two sides of a release: what selects them, and how many pods they have.
 
-use crate::api::object::{Labels, Object, selector_text, selects};
-use crate::api::pod::count;
-use crate::api::workload;
-use crate::release::pod_counts::PodCounts;
-use crate::release::routes::Routes;
-use crate::release::snapshot::Snapshot;
-use crate::release::state::{self, ReleaseState};
+use crate::api::{Labels, Object, count, selector_text, selects, workload};
+use crate::release::{PodCounts, ReleaseState, Routes, Snapshot, state};
 use crate::routing::{Side, subsets};
 
 #[derive(Clone, Debug, Default, PartialEq)]

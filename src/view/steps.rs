@@ -3,14 +3,9 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
-use crate::api::rollout::{Rollout, Step};
-use crate::api::workload;
-use crate::kruise::batch_release::{self, Batch};
-use crate::release::planned;
-use crate::release::pod_counts::PodCounts;
-use crate::release::share::Share;
-use crate::release::snapshot::Snapshot;
-use crate::release::state;
+use crate::api::{Rollout, Step, workload};
+use crate::kruise::{Batch, batch_release};
+use crate::release::{PodCounts, Share, Snapshot, planned, state};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,8 +2,7 @@ use serde_json::{Value, json};
 
 use crate::actions::action::Action;
 use crate::actions::pending_write::PendingWrite;
-use crate::api::object::{Labels, Object};
-use crate::api::params;
+use crate::api::{Labels, Object, params};
 use crate::release::tests::fixture::{at, progressing, snapshot};
 
 fn set(key: &str, value: &str) -> Action {

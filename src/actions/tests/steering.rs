@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::actions::action::{Action, PatchTarget};
+use crate::actions::action::Action;
+use crate::actions::patch::PatchTarget;
 use crate::actions::pending_write::PendingWrite;
-use crate::api::keys;
-use crate::api::object::Object;
-use crate::release::snapshot::Snapshot;
+use crate::api::{Object, keys};
+use crate::release::Snapshot;
 use crate::release::tests::fixture::{at, progressing, snapshot, virtual_service};
-use crate::view::release::ReleaseView;
+use crate::view::ReleaseView;
 
 /// The fixture under our controller.
 fn ours(patch: Value) -> Snapshot {

@@ -1,10 +1,13 @@
 //! A Rollout, in the shape of v1beta1, and what its spec and status say together.
 
-pub(super) mod spec;
+mod spec;
 
 use serde::Deserialize;
 
-pub(crate) use self::spec::*;
+pub(crate) use self::spec::{
+    CANARY_SUFFIX, HeaderModifier, IntOrPercent, Match, MatchCondition, ObjectRef, Step, TrafficRouting, condition_text,
+};
+use self::spec::{Canary, Spec};
 use super::controller_kind::ControllerKind;
 use super::kind::Kind;
 use super::object::{Labels, Meta, nullable};

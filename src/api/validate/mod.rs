@@ -11,7 +11,7 @@ mod steps;
 mod submitted;
 #[cfg(test)]
 mod tests;
-mod update;
+pub(crate) mod update;
 mod validation;
 
 pub(crate) use self::submitted::SubmittedRollout;

@@ -4,9 +4,8 @@ use super::submitted::SubmittedRollout;
 use super::validation::Validation;
 use crate::api::convert::TRAFFIC_ROUTING;
 use crate::api::kind::Kind;
-use crate::api::params;
 use crate::api::rollout::TrafficRouting;
-use crate::api::workload;
+use crate::api::{params, workload};
 
 /// The kinds of workload and strategy that our controller does not run.
 pub(super) fn check_kinds(submitted: &SubmittedRollout, validation: &mut Validation) {

@@ -25,5 +25,5 @@ fn the_page_of_commands_is_current() {
         page += &format!("\n## {}\n\n{}.\n\n{}", command.get_name(), command.get_about().unwrap(), options(command));
     }
     page += &format!("\n## Options of every command\n\n{}", options(&cli));
-    crate::tui::testing::assert_generated("docs/reference/commands.md", &page);
+    crate::tui::tests::generated::assert_generated("docs/reference/commands.md", &page);
 }

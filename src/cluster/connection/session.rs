@@ -11,12 +11,12 @@ use tokio::sync::Mutex;
 use tower::BoxError;
 
 use super::exec_plugin;
-use super::http_client::http_client;
+use super::transport::http_client;
 
 /// After a login that failed, the operator has the console back for this long.
 const LOGIN_RETRY_DELAY: SignedDuration = SignedDuration::from_secs(30);
 
-pub(in crate::cluster) struct Session {
+pub(crate) struct Session {
     context: String,
     plugin: Option<ExecConfig>,
     /// Locked during a login, so that all requests wait for the same one.
@@ -76,7 +76,7 @@ impl Session {
     }
 
     /// No later request goes over a connection that is open now.
-    pub(in crate::cluster) fn discard_connections(&self) {
+    pub(crate) fn discard_connections(&self) {
         self.must_reconnect.store(true, Ordering::Relaxed);
     }
 

@@ -4,6 +4,10 @@
 //! `state` has the numbers. `weights` moves traffic to the pods that are there, whoever made them. `pods` scales the
 //! two sides, and is asked only when no weight can move.
 
-pub(super) mod pods;
-pub(super) mod state;
-pub(super) mod weights;
+pub(crate) mod pods;
+mod state;
+pub(crate) mod weights;
+
+pub(crate) use self::pods::{PlannedMove, PodBudget};
+pub(crate) use self::state::{CurrentRoutes, DesiredState, ObservedState, SidePods, canary_weight};
+pub(crate) use self::weights::{RouteChange, load};

@@ -1,6 +1,6 @@
 //! A release in numbers: where it should stand, and where it stands.
 
-use crate::api::status::PodLoads;
+use crate::api::PodLoads;
 use crate::problem::Problem;
 use crate::routing::{Side, Split};
 

@@ -1,13 +1,11 @@
 //! What `analysis.onFailure` makes of the verdict.
 
 use super::context::ReconcileContext;
-use crate::analysis::verdict::{Grade, Verdict};
-use crate::api::object::Object;
-use crate::api::params::OnFailure;
-use crate::api::write::Write;
+use crate::analysis::{Grade, Verdict};
+use crate::api::{Object, OnFailure, Write};
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
 use crate::controller::router::cut;
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 
 /// Whether the controller acts on this release's verdict now, and so has to measure it.
 pub(crate) fn is_analysed(snapshot: &Snapshot) -> bool {

@@ -1,17 +1,11 @@
 //! A release under way, read as two sides with their pods and their routes.
 
-use crate::api::pod::{Pod, count};
-use crate::api::status::{PodLoads, Progress};
-use crate::api::workload::replicas;
+use crate::api::{Pod, PodLoads, Progress, count, replicas};
 use crate::controller::clock::Clock;
-use crate::controller::planner::state::{CurrentRoutes, SidePods};
-use crate::controller::planner::weights::load;
-use crate::controller::router::interface::RouterInput;
-use crate::controller::router::objects::{RoutingObjects, grace_seconds};
-use crate::controller::router::reach::{self, PodSelector};
-use crate::controller::router::virtual_services;
-use crate::controller::workload::interface::Workload;
-use crate::release::snapshot::Snapshot;
+use crate::controller::planner::{CurrentRoutes, SidePods, load};
+use crate::controller::router::{PodSelector, RouterInput, RoutingObjects, grace_seconds, reach, virtual_services};
+use crate::controller::workload::Workload;
+use crate::release::Snapshot;
 use crate::routing::{Side, Split};
 
 /// A pod that is not Ready after this long is reported, though the release still waits for it.

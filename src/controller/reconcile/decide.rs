@@ -10,20 +10,13 @@ use jiff::Timestamp;
 use super::context::ReconcileContext;
 use super::status::StatusBuilder;
 use super::{finalize, idle, initialize, steps, transitions};
-use crate::api::keys;
-use crate::api::object::Object;
-use crate::api::status::{FrozenSpec, Phase, Progress, TERMINATING};
-use crate::api::workload::is_held;
-use crate::api::write::Write;
+use crate::api::{FrozenSpec, Object, Phase, Progress, TERMINATING, Write, is_held, keys};
 use crate::controller::clock::Clock;
 use crate::controller::decision::{Decision, PlannedWrite, RolloutEvent};
-use crate::controller::router::cut::{self, CutChange};
-use crate::controller::router::objects::RoutingObjects;
-use crate::controller::router::{read, virtual_services};
-use crate::controller::workload::interface::{TemplateMatch, Workload};
-use crate::controller::workload::{self, hold};
+use crate::controller::router::{CutChange, RoutingObjects, cut, read, virtual_services};
+use crate::controller::workload::{self, TemplateMatch, Workload, hold};
 use crate::problem::Problem;
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 use crate::routing::Split;
 
 /// What keeps a release from routing, such as another release, can end without a change to anything that is watched.

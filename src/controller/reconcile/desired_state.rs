@@ -1,12 +1,11 @@
 //! Where a release should stand: the pods of each side, and the routes.
 
 use super::context::ReconcileContext;
-use crate::api::rollout::Step;
-use crate::controller::planner::state::{DesiredState, canary_weight};
+use crate::api::Step;
+use crate::controller::planner::{DesiredState, canary_weight};
 use crate::controller::router::virtual_services;
 use crate::problem::{Problem, ProblemId};
-use crate::release::pod_counts::PodCounts;
-use crate::release::too_few_pods;
+use crate::release::{PodCounts, too_few_pods};
 use crate::routing::{Side, Split};
 
 fn with_pods(context: &ReconcileContext, stable: u32, canary: u32, split: Split) -> DesiredState {

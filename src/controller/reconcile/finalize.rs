@@ -4,18 +4,15 @@ use super::context::ReconcileContext;
 use super::converge::{Convergence, reconcile_to};
 use super::status::StatusBuilder;
 use super::{desired_state, transitions};
-use crate::api::keys;
-use crate::api::object::Object;
-use crate::api::status::{ControllerStatus, FinalisingStep, PROGRESSING, Phase, Progress, SUCCEEDED, StepState};
-use crate::api::write::Write;
+use crate::api::{
+    ControllerStatus, FinalisingStep, Object, PROGRESSING, Phase, Progress, SUCCEEDED, StepState, Write, keys,
+};
 use crate::controller::clock::Clock;
 use crate::controller::decision::PlannedWrite;
-use crate::controller::router::restore::{self, RestoreInput, RestoreProgress, RestoreStage};
-use crate::controller::router::{reach, virtual_services};
-use crate::controller::workload::hold;
-use crate::controller::workload::interface::{TemplateMatch, Workload};
+use crate::controller::router::{RestoreInput, RestoreProgress, RestoreStage, reach, restore, virtual_services};
+use crate::controller::workload::{TemplateMatch, Workload, hold};
 use crate::problem::{Problem, ProblemId};
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 use crate::routing::{Side, Split};
 
 pub(super) fn roll_back(context: &ReconcileContext, status: &mut StatusBuilder) -> Option<PlannedWrite> {

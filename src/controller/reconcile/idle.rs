@@ -4,19 +4,15 @@ use serde_json::Value;
 
 use super::status::StatusBuilder;
 use super::transitions;
-use crate::api::keys;
-use crate::api::object::Object;
-use crate::api::rollout::Rollout;
-use crate::api::status::{Phase, Progress, SUCCEEDED, StepState, SubStatus};
-use crate::api::validate::{self, SubmittedRollout, ValidationContext};
-use crate::api::workload::{is_held, is_supported};
-use crate::api::write::Write;
+use crate::api::{
+    Object, Phase, Progress, Rollout, SUCCEEDED, StepState, SubStatus, SubmittedRollout, ValidationContext, Write,
+    is_held, is_supported, keys, validate,
+};
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
 use crate::controller::router::{cut, restore};
-use crate::controller::workload::interface::TemplateMatch;
-use crate::controller::workload::{self, hold};
+use crate::controller::workload::{self, TemplateMatch, hold};
 use crate::problem::{Problem, ProblemId};
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 
 /// The first reason why no release can begin. Admission refuses the same, but fails open.
 pub(super) fn validate_rollout(snapshot: &Snapshot) -> Result<(), Problem> {

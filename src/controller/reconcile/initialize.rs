@@ -4,7 +4,7 @@ use super::context::ReconcileContext;
 use super::converge::{Convergence, reconcile_to};
 use super::status::StatusBuilder;
 use super::{desired_state, transitions};
-use crate::api::status::{Progress, StepState};
+use crate::api::{Progress, StepState};
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
 use crate::controller::router::{cut, restore, virtual_services};
 

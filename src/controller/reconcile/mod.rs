@@ -5,7 +5,7 @@
 //! towards it. `transitions` moves a release from one part or step to another. All of them read the `context` and
 //! note what they find in the `status`, which is written when no other write is due.
 
-pub(crate) mod analysis;
+mod analysis;
 mod context;
 mod converge;
 pub(crate) mod decide;
@@ -16,3 +16,6 @@ mod initialize;
 mod status;
 mod steps;
 mod transitions;
+
+pub(crate) use self::analysis::is_analysed;
+pub(crate) use self::decide::decide;

@@ -2,15 +2,14 @@
 
 use jiff::Timestamp;
 
-use crate::api::object::Object;
-use crate::api::status::{
-    Condition, ControllerStatus, FinalisingStep, PROGRESSING, Phase, Progress, Status, StepState, SubStatus,
+use crate::api::{
+    Condition, ControllerStatus, FinalisingStep, Object, PROGRESSING, Phase, Progress, Status, StepState, SubStatus,
+    Write,
 };
-use crate::api::write::Write;
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
-use crate::controller::router::interface::SideRevisions;
+use crate::controller::router::SideRevisions;
 use crate::problem::{ObjectName, Problem};
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 
 /// Begins as the stored status. If the decision writes another object, it is dropped, Event and all.
 pub(super) struct StatusBuilder {

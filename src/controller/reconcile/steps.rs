@@ -5,12 +5,11 @@ use super::converge::{Convergence, reconcile_to};
 use super::status::StatusBuilder;
 use super::transitions::{self, last_step, step_hash};
 use super::{analysis, desired_state};
-use crate::analysis::verdict::Grade;
-use crate::api::rollout::{Rollout, Step};
-use crate::api::status::{Progress, StepState};
+use crate::analysis::Grade;
+use crate::api::{Progress, Rollout, Step, StepState};
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
 use crate::controller::router::virtual_services;
-use crate::controller::workload::interface::TemplateMatch;
+use crate::controller::workload::TemplateMatch;
 use crate::problem::{Problem, ProblemId};
 use crate::routing::Side;
 

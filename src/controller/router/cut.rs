@@ -3,14 +3,11 @@
 use super::interface::RouterInput;
 use super::objects::RoutingObjects;
 use super::virtual_services;
-use crate::api::keys;
-use crate::api::object::Object;
-use crate::api::write::Write;
+use crate::api::{Object, Write, keys};
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
-use crate::controller::planner::state::CurrentRoutes;
-use crate::controller::planner::weights::RouteChange;
+use crate::controller::planner::{CurrentRoutes, RouteChange};
 use crate::problem::Problem;
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 use crate::routing::{Side, Split};
 
 pub(crate) enum CutChange {

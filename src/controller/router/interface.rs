@@ -1,7 +1,7 @@
 //! What the router is told about a release, and what it answers.
 
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
-use crate::controller::planner::state::SidePods;
+use crate::controller::planner::SidePods;
 use crate::problem::Problem;
 use crate::routing::Side;
 

@@ -4,10 +4,9 @@ use super::interface::{RouteUpkeep, RouterInput};
 use super::objects::RoutingObjects;
 use super::selectors::{self, WantedSelectors};
 use super::{cut, resets, virtual_services};
-use crate::api::object::Object;
-use crate::api::status::RouteResets;
+use crate::api::{Object, RouteResets};
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
-use crate::controller::planner::state::{DesiredState, canary_weight};
+use crate::controller::planner::{DesiredState, canary_weight};
 use crate::problem::Problem;
 use crate::routing::{Side, Split};
 

@@ -7,13 +7,19 @@
 //! `virtual_services` write the planner's next weight. `selectors` writes the subsets or Services, `reach` tells
 //! whether they select any pod, and `restore` undoes every edit at the end.
 
-pub(super) mod cut;
-pub(super) mod interface;
-pub(super) mod maintain;
-pub(super) mod objects;
-pub(super) mod reach;
-pub(super) mod read;
+pub(crate) mod cut;
+mod interface;
+pub(crate) mod maintain;
+mod objects;
+pub(crate) mod reach;
+pub(crate) mod read;
 mod resets;
-pub(super) mod restore;
+pub(crate) mod restore;
 mod selectors;
-pub(super) mod virtual_services;
+pub(crate) mod virtual_services;
+
+pub(crate) use self::cut::CutChange;
+pub(crate) use self::interface::{RouteUpkeep, RouterInput, SideRevisions};
+pub(crate) use self::objects::{RoutingObjects, grace_seconds};
+pub(crate) use self::reach::PodSelector;
+pub(crate) use self::restore::{RestoreInput, RestoreProgress, RestoreStage};

@@ -4,15 +4,11 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::interface::SideRevisions;
-use crate::api::keys;
-use crate::api::object::Object;
-use crate::api::write::Write;
+use crate::api::{Object, Write, keys};
 use crate::controller::clock::Clock;
 use crate::problem::Problem;
-use crate::release::snapshot::Snapshot;
-use crate::routing::subsets::{self, ManagedSubset};
-use crate::routing::virtual_service::{Drift, WrittenRoutes};
-use crate::routing::{RouteTarget, Side, Split, service};
+use crate::release::Snapshot;
+use crate::routing::{Drift, ManagedSubset, RouteTarget, Side, Split, WrittenRoutes, service, subsets};
 
 pub(crate) struct RoutingObjects<'a> {
     pub(super) snapshot: &'a Snapshot,

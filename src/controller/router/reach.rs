@@ -3,11 +3,9 @@
 use serde_json::Value;
 
 use super::objects::RoutingObjects;
-use crate::api::kind::Kind;
-use crate::api::object::{Labels, Object, selects};
-use crate::api::pod::Pod;
+use crate::api::{Kind, Labels, Object, Pod, selects};
 use crate::problem::{ObjectName, Problem, ProblemId};
-use crate::release::endpoints::{Endpoints, NoEndpoints};
+use crate::release::{Endpoints, NoEndpoints};
 use crate::routing::{Side, read, service, subsets, virtual_service};
 
 /// The labels that a Service or a subset asks of a pod.

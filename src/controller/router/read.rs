@@ -5,12 +5,10 @@ use serde_json::Value;
 use super::interface::SideRevisions;
 use super::objects::{ManagedVirtualService, RoutingObjects, other_editor};
 use super::selectors;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::Rollout;
+use crate::api::{Kind, Object, Rollout};
 use crate::controller::clock::Clock;
 use crate::problem::{Problem, ProblemId};
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 use crate::routing::{self, RouteTarget, subsets, virtual_service};
 
 /// `None` when the Rollout routes nothing.

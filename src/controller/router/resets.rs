@@ -10,10 +10,10 @@ use serde_json::Value;
 use super::interface::{RouteUpkeep, RouterInput};
 use super::objects::{RoutingObjects, grace_seconds};
 use super::{reach, restore};
-use crate::api::status::RouteResets;
+use crate::api::RouteResets;
 use crate::backoff::Backoff;
 use crate::controller::decision::RolloutEvent;
-use crate::controller::planner::state::CurrentRoutes;
+use crate::controller::planner::CurrentRoutes;
 use crate::problem::{Problem, ProblemId};
 use crate::routing::Side;
 

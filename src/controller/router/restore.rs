@@ -7,11 +7,9 @@ use super::interface::SideRevisions;
 use super::objects::{grace_seconds, other_editor};
 use super::selectors::{self, WantedSelectors};
 use super::{reach, read};
-use crate::api::keys;
-use crate::api::object::Object;
-use crate::api::write::Write;
+use crate::api::{Object, Write, keys};
 use crate::controller::clock::Clock;
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 use crate::routing::{service, subsets, virtual_service};
 
 #[derive(Clone, Copy)]

@@ -3,13 +3,10 @@
 use serde_json::Value;
 
 use super::objects::RoutingObjects;
-use crate::api::object::Object;
-use crate::api::params::{CANARY_SUBSET, STABLE_SUBSET};
-use crate::api::write::Write;
+use crate::api::{CANARY_SUBSET, Object, STABLE_SUBSET, Write};
 use crate::controller::owner::set_owner;
 use crate::problem::{Field, Problem, ProblemId};
-use crate::routing::subsets::{self, ManagedSubset};
-use crate::routing::{Side, SubsetNames, service};
+use crate::routing::{ManagedSubset, Side, SubsetNames, service, subsets};
 
 #[derive(Clone, Copy)]
 pub(super) struct WantedSelectors {

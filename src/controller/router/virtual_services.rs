@@ -2,9 +2,8 @@
 
 use super::interface::RouterInput;
 use super::objects::{ManagedVirtualService, RoutingObjects};
-use crate::api::write::Write;
-use crate::controller::planner::state::{CurrentRoutes, canary_weight};
-use crate::controller::planner::weights::RouteChange;
+use crate::api::Write;
+use crate::controller::planner::{CurrentRoutes, RouteChange, canary_weight};
 use crate::problem::Problem;
 use crate::routing::{RouteTarget, Side, Split, virtual_service};
 

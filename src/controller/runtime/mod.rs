@@ -3,12 +3,14 @@
 //! `preflight` checks that the controller may start, and `leader` elects one replica. There, `watches` say which
 //! Rollout to look at, and `reconciler` observes, decides and writes. `verdicts` measures traffic for it.
 
-pub(crate) mod leader;
+mod leader;
 pub(crate) mod preflight;
 mod reconciler;
 #[cfg(test)]
 mod tests;
-pub(crate) mod verdicts;
-pub(crate) mod watches;
+mod verdicts;
+mod watches;
 
-pub(crate) use reconciler::run;
+pub(crate) use self::leader::{Election, LEASE};
+pub(crate) use self::preflight::{APPLY, STOCK_LEASE, STOCK_MUTATING, STOCK_VALIDATING};
+pub(crate) use self::reconciler::run;

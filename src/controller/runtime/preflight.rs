@@ -10,11 +10,9 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use crate::api::crd;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
+use crate::api::{Kind, Object, crd};
 use crate::cluster::{Cluster, ClusterError, with_timeout};
-use crate::release::sources::Query;
+use crate::release::Query;
 
 /// A CRD's versions are one field, so taking them over from Helm or `kubectl create` needs force.
 pub(crate) const APPLY: &str = "kubectl apply --server-side --force-conflicts -f -";

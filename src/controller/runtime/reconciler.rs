@@ -17,19 +17,15 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 use tracing::{debug, info, warn};
 
-use super::verdicts::Measuring;
+use super::verdicts::VerdictFeeds;
 use super::watches::{self, WatchedRollout};
-use crate::api::object::Object;
-use crate::api::rollout::Rollout;
-use crate::api::status::{Progress, StepState};
-use crate::api::write::Write;
+use crate::api::{Object, Progress, Rollout, StepState, Write};
 use crate::backoff::Backoff;
 use crate::cluster::{self, Cluster, ClusterError};
 use crate::controller::decision::{Decision, RolloutEvent};
-use crate::controller::reconcile::decide::decide;
+use crate::controller::reconcile::decide;
 use crate::problem::{ObjectName, Problem, ProblemId};
-use crate::release::snapshot::Snapshot;
-use crate::release::sources;
+use crate::release::{Snapshot, sources};
 use crate::telemetry::MetricsConfig;
 use crate::text;
 
@@ -54,7 +50,7 @@ const REFUSAL_REMEDY: &str = "remove the reason for the API server's refusal, an
 
 struct Reconciler {
     cluster: Cluster,
-    verdicts: Measuring,
+    verdicts: VerdictFeeds,
     releasing: Semaphore,
     idle: Semaphore,
     /// By the Rollout's uid, until it is reconciled without an error.
@@ -75,7 +71,7 @@ pub(crate) async fn run(client: Client, metrics: MetricsConfig) {
     let (wake, verdict_changed) = futures::channel::mpsc::unbounded();
     let reconciler = Arc::new(Reconciler {
         cluster: Cluster::new(client.clone(), ""),
-        verdicts: Measuring::new(client, metrics, wake),
+        verdicts: VerdictFeeds::new(client, metrics, wake),
         releasing: Semaphore::new(RELEASING_AT_ONCE),
         idle: Semaphore::new(IDLE_AT_ONCE),
         failures: Mutex::default(),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::reconciler::{IDLE_AT_ONCE, RELEASE_RESYNC, resync, run, snapshot_after};
-use crate::api::write::Write;
+use crate::api::Write;
 use crate::release::tests::fixture::{rollout, snapshot};
 use crate::telemetry::MetricsConfig;
 

@@ -11,13 +11,11 @@ use kube::runtime::reflector::ObjectRef;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::watches::Watched;
-use crate::analysis::VerdictScope;
-use crate::analysis::traffic::Traffic;
-use crate::analysis::verdict::Verdict;
-use crate::api::rollout::{Rollout, TrafficRouting};
-use crate::controller::reconcile::analysis::is_analysed;
-use crate::release::snapshot::Snapshot;
+use super::watches::WatchedRollout;
+use crate::analysis::{Traffic, Verdict, VerdictScope};
+use crate::api::{Rollout, TrafficRouting};
+use crate::controller::reconcile::is_analysed;
+use crate::release::Snapshot;
 use crate::telemetry::{MetricsConfig, TrafficFeed};
 
 /// It bounds the load on the API server.
@@ -27,13 +25,11 @@ const ABANDONED_AFTER: Duration = Duration::from_mins(1);
 /// How long the counters must stand still to be "no traffic".
 const WINDOW: Duration = Duration::from_mins(1);
 
-pub(crate) type Measuring = VerdictFeeds; // SHIM
-
 pub(crate) struct VerdictFeeds {
     client: Client,
     metrics: MetricsConfig,
-    wake: UnboundedSender<ObjectRef<Watched>>,
-    feeds: Mutex<HashMap<ObjectRef<Watched>, VerdictFeed>>,
+    wake: UnboundedSender<ObjectRef<WatchedRollout>>,
+    feeds: Mutex<HashMap<ObjectRef<WatchedRollout>, VerdictFeed>>,
 }
 
 /// It is replaced when `scope` or `routing` changes, so that the controller never acts on a verdict from before.
@@ -53,12 +49,16 @@ impl VerdictFeed {
 }
 
 impl VerdictFeeds {
-    pub(crate) fn new(client: Client, metrics: MetricsConfig, wake: UnboundedSender<ObjectRef<Watched>>) -> Self {
+    pub(crate) fn new(
+        client: Client,
+        metrics: MetricsConfig,
+        wake: UnboundedSender<ObjectRef<WatchedRollout>>,
+    ) -> Self {
         VerdictFeeds { client, metrics, wake, feeds: Mutex::default() }
     }
 
     /// Starts, updates or stops measuring, as the snapshot calls for, and gives the verdict on it. Never waits.
-    pub(crate) fn verdict(&self, rollout: &Watched, snapshot: &Snapshot) -> Option<Verdict> {
+    pub(crate) fn verdict(&self, rollout: &WatchedRollout, snapshot: &Snapshot) -> Option<Verdict> {
         let key = ObjectRef::from_obj(rollout);
         let mut feeds = self.feeds();
         let running = feeds.remove(&key);
@@ -79,7 +79,7 @@ impl VerdictFeeds {
         verdict
     }
 
-    fn start(&self, key: ObjectRef<Watched>, snapshot: &Snapshot) -> VerdictFeed {
+    fn start(&self, key: ObjectRef<WatchedRollout>, snapshot: &Snapshot) -> VerdictFeed {
         let (sender, latest) = watch::channel(Traffic::default());
         let wake = self.wake.clone();
         let publish = move |traffic: Traffic| {
@@ -107,7 +107,7 @@ impl VerdictFeeds {
         }
     }
 
-    fn feeds(&self) -> MutexGuard<'_, HashMap<ObjectRef<Watched>, VerdictFeed>> {
+    fn feeds(&self) -> MutexGuard<'_, HashMap<ObjectRef<WatchedRollout>, VerdictFeed>> {
         self.feeds.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -3,29 +3,22 @@
 use futures::{Stream, StreamExt, stream};
 use kube::api::ObjectMeta;
 use kube::core::NamespaceResourceScope;
-use kube::runtime::Controller;
 use kube::runtime::reflector::store::Writer;
-use kube::runtime::reflector::{self, ObjectRef, Store};
+use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::watcher::Event;
+use kube::runtime::{Controller, reflector};
 use serde::Deserialize;
 use serde_json::Value;
 use tracing::warn;
 
-use crate::api::convert::V1BETA1;
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::Rollout;
-use crate::cluster::feed::WatchHealth;
-use crate::cluster::{Cluster, NamespacedName, Watch, WatchUpdate};
-use crate::release::sources::Query;
+use crate::api::{Kind, Object, Rollout, V1BETA1, keys};
+use crate::cluster::{Cluster, NamespacedName, Watch, WatchHealth, WatchUpdate};
+use crate::release::Query;
 use crate::text;
 
 /// A change to a pod shows in the status of its ReplicaSet or StatefulSet, so pods need no watch of their own.
 const KINDS: [Kind; 6] =
     [Kind::Deployment, Kind::ReplicaSet, Kind::StatefulSet, Kind::Service, Kind::VirtualService, Kind::DestinationRule];
-
-pub(crate) type Watched = WatchedRollout; // SHIM
 
 /// What is kept of a Rollout. Any JSON makes one, so a Rollout that will not parse spoils only its own reconcile.
 #[derive(Clone, Debug, Deserialize)]

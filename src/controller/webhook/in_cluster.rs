@@ -19,8 +19,7 @@ use tracing::{info, warn};
 
 use super::certificates::{Certificate, Certificates};
 use super::server::WebhookServer;
-use crate::api::crd;
-use crate::api::object::Object;
+use crate::api::{Object, crd};
 use crate::cluster::{Cluster, ClusterError, with_timeout};
 
 pub(crate) const SECRET: &str = "rollscope-webhook";

@@ -17,11 +17,10 @@ use serde_json::{Value, json};
 use super::certificates::Certificate;
 use super::registration::WebhookAddress;
 use super::server::WebhookServer;
-use crate::api::crd;
-use crate::api::object::Object;
+use crate::api::{Object, crd};
 use crate::cluster::{Cluster, ClusterError, FIELD_MANAGER, with_timeout};
 
-pub(crate) const CONFIGURATION: &str = "rollscope-local";
+pub(crate) const LOCAL_CONFIGURATION: &str = "rollscope-local";
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 /// `https://HOST:PORT`, on loopback.
@@ -103,15 +102,17 @@ impl LocalWebhooks {
         conversion.set(&["webhook", "clientConfig", "service"], Value::Null);
         self.set_conversion(conversion).await?;
         let params = PatchParams::apply(FIELD_MANAGER).force();
-        self.validating.patch(CONFIGURATION, &params, &Patch::Apply(address.validating(CONFIGURATION))).await?;
-        self.mutating.patch(CONFIGURATION, &params, &Patch::Apply(address.mutating(CONFIGURATION))).await?;
+        self.validating
+            .patch(LOCAL_CONFIGURATION, &params, &Patch::Apply(address.validating(LOCAL_CONFIGURATION)))
+            .await?;
+        self.mutating.patch(LOCAL_CONFIGURATION, &params, &Patch::Apply(address.mutating(LOCAL_CONFIGURATION))).await?;
         Ok(())
     }
 
     pub(crate) async fn unregister(&self) -> Result<()> {
         with_timeout(self.try_unregister()).await.wrap_err(format!(
             "the webhooks are still registered, and block updates of workloads with a Rollout until you run \
-             `kubectl delete mutatingwebhookconfiguration,validatingwebhookconfiguration {CONFIGURATION}`"
+             `kubectl delete mutatingwebhookconfiguration,validatingwebhookconfiguration {LOCAL_CONFIGURATION}`"
         ))
     }
 
@@ -119,11 +120,11 @@ impl LocalWebhooks {
     async fn try_unregister(&self) -> kube::Result<()> {
         let is_ours = |webhook: &Value| webhook["clientConfig"]["url"].text().starts_with(&format!("{}/", self.url));
         for api in [&self.mutating, &self.validating] {
-            if let Some(stored) = api.get_opt(CONFIGURATION).await?
+            if let Some(stored) = api.get_opt(LOCAL_CONFIGURATION).await?
                 && is_ours(&stored.data["webhooks"][0])
             {
                 let unchanged = Preconditions { resource_version: stored.metadata.resource_version, uid: None };
-                api.delete(CONFIGURATION, &DeleteParams::default().preconditions(unchanged)).await?;
+                api.delete(LOCAL_CONFIGURATION, &DeleteParams::default().preconditions(unchanged)).await?;
             }
         }
         if let Some(stored) = self.crds.get_opt(&crd::name()).await?

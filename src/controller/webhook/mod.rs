@@ -13,7 +13,7 @@ mod registration;
 mod server;
 mod validation;
 
-pub(crate) use in_cluster::{Installation, SECRET};
-pub(crate) use local::{CONFIGURATION as LOCAL_CONFIGURATION, LocalUrl, LocalWebhooks};
-pub(crate) use registration::WebhookAddress;
-pub(crate) use server::{HEALTH_PATH, WebhookServer};
+pub(crate) use self::in_cluster::{Installation, SECRET};
+pub(crate) use self::local::{LOCAL_CONFIGURATION, LocalUrl, LocalWebhooks};
+pub(crate) use self::registration::WebhookAddress;
+pub(crate) use self::server::{HEALTH_PATH, WebhookServer};

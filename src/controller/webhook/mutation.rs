@@ -9,12 +9,10 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tracing::warn;
 
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::Rollout;
+use crate::api::{Kind, Object, Rollout};
 use crate::cluster::{Cluster, ClusterError};
-use crate::controller::workload::hold;
-use crate::release::sources::Query;
+use crate::controller::workload::mutate;
+use crate::release::Query;
 use crate::text;
 
 pub(super) async fn mutate(
@@ -26,7 +24,7 @@ pub(super) async fn mutate(
     let mut response = AdmissionResponse::from(&request);
     match rollouts_naming(&cluster, request.namespace.as_deref().unwrap_or_default(), new.name()).await {
         Ok(rollouts) => {
-            if let Some(admitted) = hold::admit(&old, &new, &rollouts) {
+            if let Some(admitted) = mutate::admit(&old, &new, &rollouts) {
                 let patch = json_patch::diff(&new, &admitted);
                 response = response.with_patch(patch).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
             }

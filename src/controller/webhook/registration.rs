@@ -4,9 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
+use crate::api::{Kind, Object, keys};
 
 pub(super) const HOLD_PATH: &str = "/hold";
 pub(super) const VALIDATE_PATH: &str = "/validate";

@@ -12,14 +12,12 @@ use kube::core::response::{StatusCause, StatusDetails, reason};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::params::{CANARY_SUBSET, STABLE_SUBSET};
-use crate::api::rollout::Rollout;
-use crate::api::validate::{self, SubmittedRollout, Validation, ValidationContext};
+use crate::api::{
+    CANARY_SUBSET, Kind, Object, Rollout, STABLE_SUBSET, SubmittedRollout, Validation, ValidationContext, validate,
+};
 use crate::cluster::{Cluster, ClusterError, within};
 use crate::problem::{Field, Problem, ProblemId};
-use crate::release::sources::Query;
+use crate::release::Query;
 use crate::routing::{RouteTarget, Side, subsets};
 use crate::text;
 

@@ -6,18 +6,14 @@
 use serde_json::{Value, json};
 
 use super::interface::{TemplateMatch, Workload};
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::pod::{Pod, count};
-use crate::api::status::SubStatus;
-use crate::api::workload::{max_surge, replicas, revision, rolling_update_limit, template};
-use crate::api::write::Write;
+use crate::api::{
+    Kind, Object, Pod, SubStatus, Write, count, keys, max_surge, replicas, revision, rolling_update_limit, template,
+};
 use crate::controller::digest::digest;
 use crate::controller::owner::set_owner;
-use crate::controller::planner::pods::PodBudget;
+use crate::controller::planner::PodBudget;
 use crate::problem::{Problem, ProblemId};
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 use crate::routing::Side;
 
 /// When a full ReplicaSet has this, the native controller scales all others to zero, whatever traffic they carry.

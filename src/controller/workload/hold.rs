@@ -2,12 +2,7 @@
 
 use serde_json::{Value, json};
 
-pub(crate) use super::mutate::admit; // SHIM
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::Rollout;
-use crate::api::workload::{own_strategy, strategy_field};
+use crate::api::{Kind, Object, Rollout, keys, own_strategy, strategy_field};
 
 /// A partition above every ordinal, as Kruise writes it.
 pub(super) const HOLD_PARTITION: u32 = 32767;

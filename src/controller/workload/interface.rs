@@ -1,8 +1,7 @@
 //! A held workload as two sides of pods, whatever its kind.
 
-use crate::api::pod::Pod;
-use crate::api::write::Write;
-use crate::controller::planner::pods::PodBudget;
+use crate::api::{Pod, Write};
+use crate::controller::planner::PodBudget;
 use crate::problem::Problem;
 use crate::routing::Side;
 

@@ -5,20 +5,17 @@
 
 mod deployment;
 pub(crate) mod hold;
-pub(super) mod interface;
+mod interface;
 pub(crate) mod mutate;
 mod stateful_set;
 
 use std::cmp::Reverse;
 
 use self::deployment::Deployment;
-use self::interface::Workload;
+pub(crate) use self::interface::{TemplateMatch, Workload};
 use self::stateful_set::StatefulSet;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::status::SubStatus;
-use crate::api::workload::revision;
-use crate::release::snapshot::Snapshot;
+use crate::api::{Kind, Object, SubStatus, revision};
+use crate::release::Snapshot;
 
 /// `promoting` is set when the workload's own replicas are to take the new template.
 pub(super) fn read<'a>(snapshot: &'a Snapshot, sub: &SubStatus, promoting: bool) -> Option<Box<dyn Workload + 'a>> {

@@ -3,11 +3,7 @@
 use serde_json::{Value, json};
 
 use super::hold::{self, is_held_by, label};
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::rollout::Rollout;
-use crate::api::workload::{is_held, own_strategy, replicas, strategy_field, template};
+use crate::api::{Kind, Object, Rollout, is_held, keys, own_strategy, replicas, strategy_field, template};
 
 /// The workload to store in place of `new`, if they differ.
 pub(crate) fn admit(old: &Value, new: &Value, rollouts: &[Rollout]) -> Option<Value> {

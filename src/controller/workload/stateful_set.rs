@@ -7,15 +7,10 @@ use serde_json::{Value, json};
 
 use super::hold::{self, HOLD_PARTITION};
 use super::interface::{TemplateMatch, Workload};
-use crate::api::keys;
-use crate::api::object::Object;
-use crate::api::pod::{Pod, count};
-use crate::api::status::SubStatus;
-use crate::api::workload::replicas;
-use crate::api::write::Write;
-use crate::controller::planner::pods::PodBudget;
+use crate::api::{Object, Pod, SubStatus, Write, count, keys, replicas};
+use crate::controller::planner::PodBudget;
 use crate::problem::{Problem, ProblemId};
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 use crate::routing::Side;
 
 pub(super) struct StatefulSet<'a> {

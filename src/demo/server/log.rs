@@ -11,10 +11,10 @@ use http_body_util::{BodyExt, StreamBody};
 use jiff::Timestamp;
 
 use super::{Call, Failure, Reply, reply};
-use crate::api::hash::hash;
+use crate::api::hash;
 use crate::demo::Demo;
 use crate::demo::scenario::Build;
-use crate::sim::store::{Key, Refusal};
+use crate::sim::{Key, Refusal};
 
 /// A pod logs one of its requests in each period of this many milliseconds.
 const PERIOD: i64 = 1500;

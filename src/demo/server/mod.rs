@@ -15,11 +15,8 @@ use serde_json::{Value, json};
 
 use self::read::Reader;
 use super::Demo;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::write::Write;
-use crate::sim::World;
-use crate::sim::store::{Key, Refusal};
+use crate::api::{Kind, Object, Write};
+use crate::sim::{Key, Refusal, World};
 
 type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
 

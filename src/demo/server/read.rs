@@ -11,11 +11,9 @@ use serde_json::{Value, json};
 
 use super::selector::Selector;
 use super::{Call, Failure, Reply};
-use crate::api::kind::Kind;
-use crate::api::object::Object;
+use crate::api::{Kind, Object};
 use crate::demo::Demo;
-use crate::sim::World;
-use crate::sim::store::Change;
+use crate::sim::{Change, World};
 
 /// Which objects a caller wants, and in what form.
 pub(super) struct Reader {

@@ -1,4 +1,5 @@
 pub(crate) mod virtual_time;
+
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
@@ -6,8 +7,8 @@ use kube::api::{Api, DeleteParams, ListParams, Patch, PatchParams, Preconditions
 use serde_json::json;
 
 use super::*;
-use crate::api::kind::Kind;
-use crate::release::state::{self, ReleaseState};
+use crate::api::Kind;
+use crate::release::{ReleaseState, state};
 
 fn stage(name: &str) -> Stage {
     let mut scenarios = scenario::all().unwrap();

@@ -4,13 +4,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::actions::action::Proposal;
-use crate::actions::pending_write::PendingWrite;
+use crate::actions::{PendingWrite, Proposal};
 use crate::demo::stage::{Due, Stage};
 use crate::demo::{NAMESPACE, scenario};
-use crate::release::snapshot::Snapshot;
-use crate::view::release::ReleaseView;
-use crate::view::row::Row;
+use crate::release::Snapshot;
+use crate::view::{ReleaseView, Row};
 
 pub(crate) struct VirtualTimeDemo {
     stage: Stage,

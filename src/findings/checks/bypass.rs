@@ -3,12 +3,11 @@
 use serde_json::Value;
 
 use super::destination_rule::exported_to;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
+use crate::api::{Kind, Object};
 use crate::findings::context::CheckContext;
 use crate::findings::located_rule::LocatedRule;
 use crate::problem::{Problem, ProblemId};
-use crate::release::endpoints::is_service;
+use crate::release::is_service;
 use crate::routing::RouteTarget;
 
 pub(super) fn check(context: &CheckContext, target: &RouteTarget, found: &mut Vec<Problem>) {

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::api::object::Object;
+use crate::api::Object;
 use crate::findings::context::CheckContext;
 use crate::problem::{Problem, ProblemId};
-use crate::release::endpoints::Endpoints;
+use crate::release::Endpoints;
 use crate::routing::{RouteTarget, subsets};
 
 /// Istio's default. Its DestinationRules count only where the Service's own namespace has none.

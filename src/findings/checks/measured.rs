@@ -1,11 +1,10 @@
 //! What the pods count, against what the routes say.
 
-use crate::analysis::traffic::{SideTraffic, Traffic, Unit};
-use crate::analysis::verdict::log_likelihood_ratio;
+use crate::analysis::{SideTraffic, Traffic, Unit, log_likelihood_ratio};
 use crate::findings::context::CheckContext;
 use crate::findings::located_rule::LocatedRule;
 use crate::problem::{ObjectName, Problem, ProblemId};
-use crate::release::share::percent_text;
+use crate::release::percent_text;
 use crate::routing::read;
 
 /// The log-likelihood ratio that counts as proof. It is high because the question is asked every few seconds.

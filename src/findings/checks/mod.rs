@@ -13,18 +13,20 @@
 
 mod bypass;
 mod destination_rule;
-pub(super) mod measured;
+pub(crate) mod measured;
 mod pods;
 mod progress;
 mod rollout;
 mod subsets;
-pub(super) mod virtual_service;
+mod virtual_service;
 
+pub(crate) use self::measured::ExpectedShare;
+pub(crate) use self::virtual_service::{refused_by_istio, shadowed};
 use super::context::CheckContext;
 use super::dedup;
 use crate::kruise;
 use crate::problem::Problem;
-use crate::release::endpoints::Endpoints;
+use crate::release::Endpoints;
 
 /// Every finding in the objects, the worst first. `measured` is apart, since traffic changes while the objects do not.
 pub(super) fn run(context: &CheckContext) -> Vec<Problem> {

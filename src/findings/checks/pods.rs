@@ -3,10 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::pod::Pod;
-use crate::api::workload::is_held;
+use crate::api::{Kind, Object, Pod, is_held};
 use crate::findings::context::CheckContext;
 use crate::problem::{Problem, ProblemId};
 use crate::routing::service;

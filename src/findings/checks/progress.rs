@@ -1,16 +1,11 @@
 //! A release under way: whether it moves, and whether its routes stay as its step wants them.
 
-use crate::api::object::Object;
-use crate::api::status::RouteResets;
-use crate::api::workload;
+use crate::api::{Object, RouteResets, workload};
 use crate::findings::context::CheckContext;
 use crate::kruise;
 use crate::problem::{Problem, ProblemId};
-use crate::release::planned;
-use crate::release::share::percent_text;
-use crate::release::state::{self, ReleaseState};
-use crate::routing::read;
-use crate::routing::virtual_service::{self, Drift};
+use crate::release::{ReleaseState, percent_text, planned, state};
+use crate::routing::{Drift, read, virtual_service};
 
 /// Points. Kruise rounds weights down, and a step that follows the pods is rounded to a whole percentage.
 const ROUNDING: f64 = 1.0;
@@ -26,7 +21,7 @@ pub(super) fn check(context: &CheckContext, found: &mut Vec<Problem>) {
 
 fn resets(context: &CheckContext) -> Option<Problem> {
     let RouteResets { count, last, .. } = context.rollout.status.rollscope.as_ref()?.resets.as_ref()?;
-    if *count < RouteResets::FIGHT {
+    if *count < RouteResets::TOO_MANY {
         return None;
     }
     Some(Problem::new(

@@ -2,9 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::api::kind::Kind;
-use crate::api::rollout::IntOrPercent;
-use crate::api::validate::{self, SubmittedRollout, ValidationContext};
+use crate::api::{IntOrPercent, Kind, SubmittedRollout, ValidationContext, validate};
 use crate::findings::context::CheckContext;
 use crate::kruise;
 use crate::problem::{ObjectName, Problem, ProblemId};

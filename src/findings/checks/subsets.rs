@@ -2,16 +2,12 @@
 
 use std::collections::HashSet;
 
-use crate::api::kind::Kind;
-use crate::api::object::{Labels, Object, selector_text, selects};
-use crate::api::workload;
+use crate::api::{Kind, Labels, Object, selector_text, selects, workload};
 use crate::findings::context::CheckContext;
 use crate::findings::located_rule::LocatedRule;
 use crate::problem::{Problem, ProblemId};
-use crate::release::endpoints::{Endpoints, NoEndpoints};
-use crate::release::share::percent_text;
-use crate::routing::read::{self, Destination};
-use crate::routing::{RouteTarget, Side, subsets, virtual_service};
+use crate::release::{Endpoints, NoEndpoints, percent_text};
+use crate::routing::{Destination, RouteTarget, Side, read, subsets, virtual_service};
 
 pub(super) fn check(context: &CheckContext, target: &RouteTarget, endpoints: &Endpoints, found: &mut Vec<Problem>) {
     let has_every_named_rule = !endpoints.destination_rules.is_empty() && context.has_all(Kind::DestinationRule);

@@ -1,13 +1,10 @@
 //! The rules of the VirtualServices that the Rollout names.
 
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::params::{RETRIES, Retries};
+use crate::api::{Kind, Object, RETRIES, Retries};
 use crate::findings::context::CheckContext;
 use crate::findings::located_rule::LocatedRule;
 use crate::problem::{Field, ObjectName, Problem, ProblemId};
-use crate::routing::preview::{self, Revisions};
-use crate::routing::{RouteTarget, Split, unreachable_rules, virtual_service};
+use crate::routing::{Revisions, RouteTarget, Split, preview, unreachable_rules, virtual_service};
 
 pub(super) fn check(context: &CheckContext, target: &RouteTarget, found: &mut Vec<Problem>) {
     if !context.controller.kruise_writes_routes() {

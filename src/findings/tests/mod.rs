@@ -2,14 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Files, Findings};
-use crate::analysis::traffic::Traffic;
-use crate::api::controller_kind::ControllerKind::{self, Rollscope, Stock};
-use crate::api::kind::Kind;
-use crate::api::manifest::ManifestReader;
-use crate::api::object::Object;
+use super::files::Files;
+use super::result::Findings;
+use crate::analysis::Traffic;
+use crate::api::controller_kind::ControllerKind::{Rollscope, Stock};
+use crate::api::{ControllerKind, Kind, ManifestReader, Object};
 use crate::problem::ProblemId;
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 use crate::release::tests::fixture;
 
 /// Edits to the example: `Kind/pointer = value`, or a whole object to add.

@@ -3,14 +3,10 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::actions::action::Action;
-use crate::actions::pending_write::PendingWrite;
-use crate::api::controller_kind::ControllerKind;
-use crate::api::keys;
-use crate::api::object::{Labels, Object};
-use crate::release::snapshot::Snapshot;
+use crate::actions::{Action, PendingWrite};
+use crate::api::{ControllerKind, Labels, Object, keys};
 use crate::release::tests::fixture::snapshot;
-use crate::release::unresponsive::{RESPONSE_TIMEOUT, ResponseTimer, has_pending_request};
+use crate::release::{RESPONSE_TIMEOUT, ResponseTimer, Snapshot, has_pending_request};
 
 /// The fixture, written after [`sent`], with these fields in its `canaryStatus`.
 fn later(fields: Value) -> Snapshot {

@@ -2,14 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::api::object::Object;
-use crate::api::params;
-use crate::release::share::Share;
-use crate::release::snapshot::Snapshot;
-use crate::release::state::ReleaseState;
+use crate::api::{Object, params};
 use crate::release::tests::fixture::{at, progressing, snapshot, virtual_service};
-use crate::view::release::ReleaseView;
-use crate::view::row::RolloutSummary;
+use crate::release::{ReleaseState, Share, Snapshot};
+use crate::view::{ReleaseView, RolloutSummary};
 
 fn merged(mut patch: Value, more: &Value) -> Value {
     json_patch::merge(&mut patch, more);

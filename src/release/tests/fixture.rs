@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::rollout::Rollout;
+use crate::api::Rollout;
 use crate::release::snapshot::Snapshot;
 
 pub(crate) fn rollout(patch: Value) -> Value {

@@ -1,12 +1,11 @@
 //! Particular objects, and what must become of them.
 
 use super::*;
-use crate::api::keys;
-use crate::api::object::Object;
-use crate::api::rollout::Step;
-use crate::routing::subsets::{self, ManagedSubset};
+use crate::api::{Object, Step, keys};
+use crate::routing::subsets::ManagedSubset;
+use crate::routing::target::Side;
 use crate::routing::virtual_service::{Drift, drift, restore, write, written};
-use crate::routing::{Side, read, service};
+use crate::routing::{read, service, subsets};
 
 fn to(subset: &str, weight: u32) -> Value {
     json!({"destination": {"host": "web", "subset": subset}, "weight": weight})

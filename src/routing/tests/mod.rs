@@ -3,8 +3,8 @@ mod properties;
 
 use serde_json::{Value, json};
 
-use super::{RouteTarget, Split, SubsetNames};
-use crate::api::params::Retries;
+use super::target::{RouteTarget, Split, SubsetNames};
+use crate::api::Retries;
 
 fn names(stable: &str, canary: &str) -> SubsetNames {
     SubsetNames { stable: stable.into(), canary: canary.into() }

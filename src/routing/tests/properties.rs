@@ -5,10 +5,10 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::api::keys;
-use crate::api::object::Object;
+use crate::api::{Object, keys};
+use crate::routing::target::Side;
 use crate::routing::virtual_service::{Drift, all_rules, drift, is_copy, restore, write};
-use crate::routing::{Side, read, weights};
+use crate::routing::{read, weights};
 
 fn routes() -> impl Strategy<Value = Vec<Value>> {
     let destination = select(vec![

@@ -5,11 +5,9 @@ use serde_json::Value;
 use super::edit_record::{EditRecord, RuleEdit};
 use super::route_edit::side_weights;
 use super::rules::PROTOCOLS;
-use crate::api::object::Object;
-use crate::api::params::Retries;
+use crate::api::{Object, Retries};
 use crate::routing::record::digest;
-use crate::routing::target::subset_of;
-use crate::routing::{RouteTarget, Side, Split, SubsetNames};
+use crate::routing::target::{RouteTarget, Side, Split, SubsetNames, subset_of};
 
 /// What the record on a VirtualService says was written.
 #[derive(Clone, Debug, PartialEq)]

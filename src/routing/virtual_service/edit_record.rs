@@ -12,11 +12,9 @@ use serde_json::Value;
 use super::route::UserSides;
 use super::route_edit::{RouteEdit, RouteEntry, side_weights};
 use super::rules::{is_copy, is_released};
-use crate::api::keys;
-use crate::api::object::Object;
-use crate::api::params::Retries;
+use crate::api::{Object, Retries, keys};
 use crate::routing::record::{self, digest};
-use crate::routing::{RouteTarget, Split, SubsetNames};
+use crate::routing::target::{RouteTarget, Split, SubsetNames};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct EditRecord {

@@ -9,17 +9,15 @@
 //! | `route` | Divides one rule's `route` between the sides, and joins it again |
 //! | `edit_record`, `route_edit` | The stored record of our edits: of the whole object, and of one `route` |
 
-mod drift;
+pub(crate) mod drift;
 mod edit_record;
-mod restore;
+pub(crate) mod restore;
 mod route;
 mod route_edit;
 mod rules;
-mod write;
+pub(crate) mod write;
 
-pub(crate) use drift::{Drift, WrittenRoutes, drift, written};
-pub(crate) use restore::restore;
-pub(crate) use rules::{PROTOCOLS, all_rules, hosts_of, rule_field};
-pub(super) use rules::{is_copy, is_released};
-pub(super) use write::{HOSTS_LISTED, draft, no_destination};
-pub(crate) use write::{fits, too_many_rules, write};
+pub(crate) use self::drift::{Drift, WrittenRoutes, drift, written};
+pub(crate) use self::restore::restore;
+pub(crate) use self::rules::{PROTOCOLS, all_rules, hosts_of, is_copy, is_released};
+pub(crate) use self::write::{HOSTS_LISTED, draft, fits, no_destination, too_many_rules, write};

@@ -5,10 +5,9 @@ use serde_json::Value;
 use super::edit_record::EditRecord;
 use super::route::{self, UserSides};
 use super::rules::{PROTOCOLS, is_copy, is_released};
-use crate::api::keys;
-use crate::api::object::Object;
-use crate::routing::RouteTarget;
+use crate::api::{Object, keys};
 use crate::routing::record::{list_mut, put};
+use crate::routing::target::RouteTarget;
 
 /// The VirtualService without our edits, and with everyone else's.
 pub(crate) fn restore(vs: &Value) -> Value {

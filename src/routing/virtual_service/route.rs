@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::route_edit::{RouteEdit, RouteEntry};
-use crate::api::object::Object;
+use crate::api::Object;
 use crate::routing::error::RuleError;
 use crate::routing::record::put;
-use crate::routing::target::{set_subset, subset_of};
-use crate::routing::{RouteTarget, Side, weights};
+use crate::routing::target::{RouteTarget, Side, set_subset, subset_of};
+use crate::routing::weights;
 
 /// Which sides the user's own routes name. One that they do not name may vanish with the release.
 #[derive(Clone, Copy, Serialize, Deserialize)]

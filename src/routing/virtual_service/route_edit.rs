@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::routing::target::subset_of;
-use crate::routing::{RouteTarget, Side, weights};
+use crate::routing::target::{RouteTarget, Side, subset_of};
+use crate::routing::weights;
 
 /// All that we ever change of an entry of a `route`.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::api::object::Object;
+use crate::api::Object;
 use crate::problem::Field;
-use crate::routing::RouteTarget;
+use crate::routing::target::RouteTarget;
 
 pub(crate) const PROTOCOLS: [&str; 3] = ["http", "tcp", "tls"];
 

@@ -8,16 +8,13 @@ use super::edit_record::{EditRecord, RuleEdit};
 use super::restore::{restore, undo_edits};
 use super::route::{self, UserSides};
 use super::rules::{COPY_SUFFIX, PROTOCOLS, all_rules, is_released, route_entries, rule_field};
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::params::STABLE_SUBSET;
+use crate::api::{Kind, Object, STABLE_SUBSET, keys};
 use crate::problem::Problem;
-use crate::routing::error::RuleError;
+use crate::routing::error::{RuleError, unroutable};
 use crate::routing::match_conditions::{StepMatches, modify_headers};
-use crate::routing::record::{self, digest, list_mut, put};
-use crate::routing::target::{host_of, subset_of};
-use crate::routing::{RouteTarget, Side, Split, retries, unroutable};
+use crate::routing::record::{digest, list_mut, put};
+use crate::routing::target::{RouteTarget, Side, Split, host_of, subset_of};
+use crate::routing::{record, retries};
 
 /// What the API server allows for all the annotations of an object.
 const ANNOTATION_BYTES: usize = 256 * 1024;

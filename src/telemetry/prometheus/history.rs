@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::deltas::{self, CounterDelta, RangeSeries};
 use super::pod_revisions::PodRevisions;
 use super::queries::MAX_RANGE;
-use crate::analysis::traffic::NoData;
+use crate::analysis::NoData;
 use crate::telemetry::interval::{Interval, PerSecond};
 use crate::telemetry::measured_release::{MeasuredRelease, RunningPod, by_revision};
 

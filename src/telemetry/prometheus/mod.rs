@@ -12,5 +12,5 @@ mod server;
 #[cfg(test)]
 mod tests;
 
-pub(super) use reader::{PrometheusReader, failed_read};
-pub(crate) use server::{PrometheusAccess, PrometheusAddress, PrometheusServer};
+pub(crate) use self::reader::{PrometheusReader, failed_read};
+pub(crate) use self::server::{PrometheusAccess, PrometheusAddress, PrometheusServer};

@@ -9,7 +9,7 @@ use super::history::ScrapeHistory;
 use super::pod_revisions::PodRevisions;
 use super::queries::{self, MAX_RANGE};
 use super::server::{PrometheusAccess, PrometheusServer};
-use crate::analysis::traffic::{HISTORY, MetricsSource, NoData, Traffic};
+use crate::analysis::{HISTORY, MetricsSource, NoData, Traffic};
 use crate::telemetry::analysis_window::AnalysisWindow;
 use crate::telemetry::measured_release::MeasuredRelease;
 use crate::telemetry::time_series::TimeSeries;
@@ -23,7 +23,7 @@ const USUAL_PLACES: [&str; 5] = [
     "monitoring/prometheus-server:80",
 ];
 
-pub(in crate::telemetry) struct PrometheusReader {
+pub(crate) struct PrometheusReader {
     server: PrometheusServer,
     window: SignedDuration,
     revisions: PodRevisions,
@@ -36,12 +36,12 @@ pub(super) struct RangeFigures {
 }
 
 impl PrometheusReader {
-    pub(in crate::telemetry) fn new(server: PrometheusServer, window: SignedDuration) -> Self {
+    pub(crate) fn new(server: PrometheusServer, window: SignedDuration) -> Self {
         PrometheusReader { server, window, revisions: PodRevisions::default() }
     }
 
     /// The first Prometheus in a usual place that has the workload's series, and its figures.
-    pub(in crate::telemetry) async fn find(
+    pub(crate) async fn find(
         client: &Client,
         release: &MeasuredRelease,
         window: SignedDuration,
@@ -60,7 +60,7 @@ impl PrometheusReader {
     }
 
     /// The error is why there are no present figures at all.
-    pub(in crate::telemetry) async fn read(&mut self, release: &MeasuredRelease) -> Result<Traffic, NoData> {
+    pub(crate) async fn read(&mut self, release: &MeasuredRelease) -> Result<Traffic, NoData> {
         let now = Timestamp::now();
         self.revisions.update(&release.pods, now);
         let step_age = now.duration_since(release.counts_from.unwrap_or(now)).min(MAX_RANGE);
@@ -127,7 +127,7 @@ fn why_no_series(server: &PrometheusServer, release: &MeasuredRelease) -> NoData
 }
 
 /// What is shown when a read fails.
-pub(in crate::telemetry) fn failed_read(why: NoData, release: &MeasuredRelease) -> Traffic {
+pub(crate) fn failed_read(why: NoData, release: &MeasuredRelease) -> Traffic {
     let source = MetricsSource::Prometheus { scrape: SignedDuration::ZERO, age: SignedDuration::ZERO };
     let traffic = Traffic { source, no_data: Some(why), ..Traffic::default() };
     Traffic { verdict: AnalysisWindow::default().verdict(&traffic, release), ..traffic }

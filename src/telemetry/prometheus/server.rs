@@ -12,9 +12,8 @@ use kube::Client;
 use kube::client::Body;
 use serde_json::Value;
 
-use crate::analysis::traffic::NoData;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
+use crate::analysis::NoData;
+use crate::api::{Kind, Object};
 use crate::{cluster, text};
 
 const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -96,7 +95,7 @@ impl PrometheusServer {
                 config.root_cert_file.clone_from(&access.ca);
                 // Without a list the system's CAs are loaded, and a container may have none.
                 config.root_cert = (access.ca.is_some() || url.scheme_str() == Some("http")).then(Vec::new);
-                cluster::dial(config).map_err(|error| match &access.ca {
+                cluster::http_client(config).map_err(|error| match &access.ca {
                     Some(ca) => format!("cannot use {} as --prometheus-ca, a PEM file: {error}", ca.display()),
                     None => format!("cannot make a client for {url}: {error}; try --prometheus-ca"),
                 })?
@@ -161,7 +160,7 @@ impl PrometheusServer {
         request.body(Body::empty()).map_err(|error| error.to_string())
     }
 
-    pub(in crate::telemetry) fn timed_out(&self, timeout: Duration) -> NoData {
+    pub(crate) fn timed_out(&self, timeout: Duration) -> NoData {
         self.unreachable(format!("no answer in {timeout:?}"))
     }
 

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use super::history::ScrapeHistory;
 use super::pod_revisions::PodRevisions;
 use super::reader::figures;
-use super::{PrometheusAddress, deltas, queries};
-use crate::analysis::traffic::{NoData, Traffic};
-use crate::analysis::verdict::Grade;
-use crate::api::status::ControllerStatus;
-use crate::release::snapshot::Snapshot;
+use super::server::PrometheusAddress;
+use super::{deltas, queries};
+use crate::analysis::{Grade, NoData, Traffic};
+use crate::api::ControllerStatus;
+use crate::release::Snapshot;
 use crate::telemetry::measured_release::MeasuredRelease;
 use crate::telemetry::tests::{pod, release, time};
 

@@ -5,7 +5,7 @@ use crate::telemetry::totals::{self, CONNECTIONS, CounterTotals, LATENCY, REQUES
 /// Adds one line to `totals`. `None` if it is malformed.
 ///
 /// Such a line cannot be skipped: its series would look new in the next reply, and its whole total would be a burst.
-pub(in crate::telemetry) fn read_line(line: &str, totals: &mut CounterTotals) -> Option<()> {
+pub(crate) fn read_line(line: &str, totals: &mut CounterTotals) -> Option<()> {
     let line = line.trim();
     if line.is_empty() || line.starts_with('#') {
         return Some(());

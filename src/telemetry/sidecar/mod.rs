@@ -3,9 +3,9 @@
 //! `poller` sets the times, `request` fetches a pod's metrics, `exposition` parses them, and `sampler` chooses the
 //! pods and turns their replies into an interval.
 
-pub(super) mod exposition;
+pub(crate) mod exposition;
 mod poller;
-pub(super) mod request;
-pub(super) mod sampler;
+pub(crate) mod request;
+pub(crate) mod sampler;
 
-pub(super) use poller::{SidecarPoller, measure};
+pub(crate) use self::poller::{SidecarPoller, measure};

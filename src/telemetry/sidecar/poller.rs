@@ -9,8 +9,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::request;
 use super::sampler::Sampler;
-use crate::analysis::traffic::{MetricsSource, NoData, Traffic};
-use crate::analysis::verdict::Grade;
+use crate::analysis::{Grade, MetricsSource, NoData, Traffic};
 use crate::telemetry::measured_release::MeasuredRelease;
 use crate::telemetry::time_series::TimeSeries;
 
@@ -27,7 +26,7 @@ const EXTRA_POLLS: u32 = 2;
 
 /// Polls twice, a second apart. That takes at most 2.5 seconds whatever the pods do, and less if none can be read.
 /// It goes on only while the canary is busy enough for a verdict to be moments away.
-pub(in crate::telemetry) async fn measure(client: &Client, release: MeasuredRelease) -> Traffic {
+pub(crate) async fn measure(client: &Client, release: MeasuredRelease) -> Traffic {
     let (_, release) = watch::channel(release);
     let mut poller = SidecarPoller::new(client.clone(), release, SignedDuration::from_mins(1));
     let first = poller.poll().await;
@@ -47,7 +46,7 @@ pub(in crate::telemetry) async fn measure(client: &Client, release: MeasuredRele
     traffic
 }
 
-pub(in crate::telemetry) struct SidecarPoller {
+pub(crate) struct SidecarPoller {
     client: Client,
     release: watch::Receiver<MeasuredRelease>,
     sampler: Sampler,
@@ -58,17 +57,13 @@ pub(in crate::telemetry) struct SidecarPoller {
 }
 
 impl SidecarPoller {
-    pub(in crate::telemetry) fn new(
-        client: Client,
-        release: watch::Receiver<MeasuredRelease>,
-        window: SignedDuration,
-    ) -> Self {
+    pub(crate) fn new(client: Client, release: watch::Receiver<MeasuredRelease>, window: SignedDuration) -> Self {
         let series = TimeSeries::new(MetricsSource::Sidecars, window);
         SidecarPoller { client, release, sampler: Sampler::default(), series, polls: 0, next_poll: Instant::now() }
     }
 
     /// Waits until the next poll is due, and makes it.
-    pub(in crate::telemetry) async fn poll(&mut self) -> Traffic {
+    pub(crate) async fn poll(&mut self) -> Traffic {
         if self.polls == 0 {
             // The pods may reach the snapshot a moment after the Rollout.
             let has_pods = self.release.wait_for(|release| !self.sampler.choose(release).is_empty());

@@ -13,9 +13,8 @@ use kube::client::Body;
 use serde_json::Value;
 
 use super::exposition;
-use crate::analysis::traffic::NoData;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
+use crate::analysis::NoData;
+use crate::api::{Kind, Object};
 use crate::cluster::{self, ClusterError};
 use crate::telemetry::measured_release::RunningPod;
 use crate::telemetry::totals::CounterTotals;
@@ -25,16 +24,16 @@ use crate::text;
 const STATS: &str = "15090/proxy/stats/prometheus?usedonly&filter=\
                      istio_requests_total%7Cistio_request_duration%7Cistio_tcp_connections_opened";
 /// About 800 label sets. A reply is parsed as it arrives, and is never in memory whole.
-pub(in crate::telemetry) const MAX_REPLY_MIB: usize = 16;
+pub(crate) const MAX_REPLY_MIB: usize = 16;
 const MAX_LINE_KIB: usize = 64;
 const MAX_REFUSAL_BYTES: usize = 16 << 10;
 
 /// By the pod's uid.
-pub(in crate::telemetry) type SidecarReplies = HashMap<String, Result<SidecarReading, NoData>>;
+pub(crate) type SidecarReplies = HashMap<String, Result<SidecarReading, NoData>>;
 
-pub(in crate::telemetry) struct SidecarReading {
-    pub(in crate::telemetry) at: Timestamp,
-    pub(in crate::telemetry) totals: CounterTotals,
+pub(crate) struct SidecarReading {
+    pub(crate) at: Timestamp,
+    pub(crate) totals: CounterTotals,
 }
 
 /// Reads all of `pods` at once.

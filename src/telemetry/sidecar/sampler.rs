@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::request::{SidecarReading, SidecarReplies};
-use crate::analysis::traffic::NoData;
+use crate::analysis::NoData;
 use crate::telemetry::counts::TrafficCounts;
 use crate::telemetry::interval::{Interval, PerSecond, RevisionTraffic};
 use crate::telemetry::measured_release::{MeasuredRelease, RunningPod, by_revision};
@@ -16,7 +16,7 @@ const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(2);
 
 /// Pods are known by their uid.
 #[derive(Default)]
-pub(in crate::telemetry) struct Sampler {
+pub(crate) struct Sampler {
     first_poll: Option<Timestamp>,
     last_poll: Option<Timestamp>,
     /// The last reading of each pod in the sample, and the time of its poll.
@@ -28,7 +28,7 @@ pub(in crate::telemetry) struct Sampler {
 
 impl Sampler {
     /// A pod that was read is chosen again, since a rate needs two readings.
-    pub(in crate::telemetry) fn choose<'a>(&self, release: &'a MeasuredRelease) -> Vec<&'a RunningPod> {
+    pub(crate) fn choose<'a>(&self, release: &'a MeasuredRelease) -> Vec<&'a RunningPod> {
         release.sample_pods(|pod| self.baselines.contains_key(&pod.uid))
     }
 
@@ -37,12 +37,7 @@ impl Sampler {
     }
 
     /// The interval from the last poll to the one that brought `replies`.
-    pub(in crate::telemetry) fn record(
-        &mut self,
-        release: &MeasuredRelease,
-        replies: SidecarReplies,
-        now: Timestamp,
-    ) -> Interval {
+    pub(crate) fn record(&mut self, release: &MeasuredRelease, replies: SidecarReplies, now: Timestamp) -> Interval {
         if self.last_poll.is_some_and(|last| now < last) {
             // The clock was set back.
             *self = Sampler::default();

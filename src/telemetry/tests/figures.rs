@@ -4,9 +4,9 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::{ok, pod, reading, release, requests, time};
-use crate::analysis::traffic::{MetricsSource, NoData, Rates, Traffic, Unit};
-use crate::api::status::Phase;
-use crate::release::snapshot::Snapshot;
+use crate::analysis::{MetricsSource, NoData, Rates, Traffic, Unit};
+use crate::api::Phase;
+use crate::release::Snapshot;
 use crate::telemetry::measured_release::{MAX_PODS, MeasuredRelease};
 use crate::telemetry::sidecar::sampler::Sampler;
 use crate::telemetry::time_series::TimeSeries;

@@ -10,8 +10,8 @@ use serde_json::json;
 use super::sidecar::exposition::read_line;
 use super::sidecar::request::SidecarReading;
 use super::totals::CounterTotals;
-use crate::api::pod::Pod;
-use crate::release::snapshot::Snapshot;
+use crate::api::Pod;
+use crate::release::Snapshot;
 
 pub(super) fn time(second: i64) -> Timestamp {
     Timestamp::from_second(1_700_000_000 + second).unwrap()

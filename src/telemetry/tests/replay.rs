@@ -2,8 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::analysis::traffic::{MetricsSource, Traffic};
-use crate::release::snapshot::Snapshot;
+use crate::analysis::{MetricsSource, Traffic};
+use crate::release::Snapshot;
 use crate::telemetry::measured_release::{MeasuredRelease, RunningPod};
 use crate::telemetry::sidecar::sampler::Sampler;
 use crate::telemetry::time_series::TimeSeries;

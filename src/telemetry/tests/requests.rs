@@ -11,10 +11,10 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::{ok, release};
-use crate::analysis::traffic::{NoData, Traffic};
-use crate::release::snapshot::Snapshot;
+use crate::analysis::{NoData, Traffic};
+use crate::release::Snapshot;
+use crate::telemetry::feed::{MetricsConfig, TrafficFeed};
 use crate::telemetry::sidecar::request::MAX_REPLY_MIB;
-use crate::telemetry::{MetricsConfig, TrafficFeed};
 
 async fn measure(client: &Client, snapshot: &Snapshot) -> Traffic {
     crate::telemetry::measure(client, &MetricsConfig::Sidecars, snapshot, WINDOW).await

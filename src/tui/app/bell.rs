@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::cluster::feed::{ReleaseList, WatchHealth};
-use crate::release::state::ReleaseState;
-use crate::tui::release::key::ReleaseKey;
+use crate::cluster::{ReleaseList, WatchHealth};
+use crate::release::ReleaseState;
+use crate::tui::release::ReleaseKey;
 
 #[derive(Default)]
 pub(crate) struct Bell {

@@ -15,14 +15,14 @@ use super::event::{ConsoleEvent, Effect};
 use super::options::{Connecting, ConsoleOptions};
 use super::state::Console;
 use super::update;
-use crate::cluster::feed::{Feed, ReleaseList, ReleaseLookup};
-use crate::cluster::{Cluster, ClusterError};
+use crate::cluster::{
+    self, Cluster, ClusterError, Feed, ReleaseList, ReleaseLookup, Rights, access, local_username, watch_list, write,
+};
 use crate::telemetry::TrafficFeed;
 use crate::tui::cluster_info::ClusterInfo;
-use crate::tui::dialogs::dialog::SwitchTarget;
+use crate::tui::dialogs::SwitchTarget;
 use crate::tui::keys::Focus;
-use crate::tui::release::key::ReleaseKey;
-use crate::tui::release::open_release::OpenRelease;
+use crate::tui::release::{OpenRelease, ReleaseKey};
 use crate::tui::theme::Role;
 
 const RIGHTS_RETRY_DELAY: Duration = Duration::from_secs(5);
@@ -47,7 +47,7 @@ impl Driver {
     pub(super) fn start(cluster: Cluster, mut options: ConsoleOptions, size: Size) -> Driver {
         let info = ClusterInfo {
             context: cluster.context().to_owned(),
-            operator: Cluster::operator(),
+            operator: local_username(),
             namespace: options.namespace.clone(),
             read_only: cluster.is_read_only(),
             simulated: options.start_release.is_some(),
@@ -62,7 +62,7 @@ impl Driver {
         let open = options.open.take();
         let mut driver = Driver {
             console,
-            list: cluster.watch_list(options.namespace.as_deref()),
+            list: watch_list(&cluster, options.namespace.as_deref()),
             cluster,
             options,
             connecting: None,
@@ -141,7 +141,7 @@ impl Driver {
             }
             Effect::Send(proposal) => self.spawn(async move {
                 let key = ReleaseKey::new(&proposal.namespace, &proposal.name);
-                ConsoleEvent::Written(key, cluster.send(*proposal).await.map(Box::new))
+                ConsoleEvent::Written(key, write::send(&cluster, *proposal).await.map(Box::new))
             }),
             Effect::StartRelease(key) => {
                 let Some(start_release) = &self.options.start_release else { return };
@@ -152,7 +152,7 @@ impl Driver {
             }
             Effect::ReviewRights(namespace) => self.review_rights(namespace),
             Effect::ListNamespaces => {
-                self.spawn(async move { ConsoleEvent::NamespacesListed(cluster.namespaces().await) })
+                self.spawn(async move { ConsoleEvent::NamespacesListed(access::namespaces(&cluster).await) })
             }
             Effect::Switch(SwitchTarget::Namespace(namespace)) => self.restart(cluster, namespace),
             Effect::Switch(SwitchTarget::Context(name)) => {
@@ -169,7 +169,7 @@ impl Driver {
         let cluster = self.cluster.clone();
         self.spawn(async move {
             loop {
-                match cluster.rights(&namespace).await {
+                match Rights::read(&cluster, &namespace).await {
                     Err(ClusterError::Unreachable(_)) => sleep(RIGHTS_RETRY_DELAY).await,
                     rights => return ConsoleEvent::RightsReviewed { namespace, rights: rights.unwrap_or_default() },
                 }
@@ -186,7 +186,7 @@ impl Driver {
 
 /// Watches one release, and measures its traffic for as long as it exists.
 async fn watch_release(cluster: Cluster, key: ReleaseKey, options: ConsoleOptions, events: mpsc::Sender<ConsoleEvent>) {
-    let mut feed = cluster.watch_release(&key.namespace, &key.name);
+    let mut feed = cluster::watch_release(&cluster, &key.namespace, &key.name);
     let mut traffic_feed: Option<TrafficFeed> = None;
     loop {
         let watched = feed.next().await;

@@ -1,13 +1,10 @@
 //! What can happen to the console, and what it can ask the driver to do.
 
-use crate::actions::action::Proposal;
-use crate::actions::pending_write::PendingWrite;
-use crate::analysis::traffic::Traffic;
-use crate::cluster::feed::{ReleaseList, WatchedRelease};
-use crate::cluster::{ClusterError, Rights};
-use crate::tui::dialogs::dialog::SwitchTarget;
-use crate::tui::release::key::ReleaseKey;
-use crate::tui::release::tabs::feed::FeedData;
+use crate::actions::{PendingWrite, Proposal};
+use crate::analysis::Traffic;
+use crate::cluster::{ClusterError, ReleaseList, Rights, WatchedRelease};
+use crate::tui::dialogs::SwitchTarget;
+use crate::tui::release::{FeedData, ReleaseKey};
 use crate::tui::theme::Role;
 
 pub(crate) enum ConsoleEvent {

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use ratatui::text::Line;
 
 use super::state::Console;
-use crate::actions::action::Action;
-use crate::cluster::feed::WatchHealth;
-use crate::release::state::ReleaseState;
+use crate::actions::Action;
+use crate::cluster::WatchHealth;
+use crate::release::ReleaseState;
 use crate::tui::cluster_info::ClusterInfo;
 use crate::tui::keys::{self, KeyBinding, KeyCommand};
-use crate::tui::release::open_release::OpenRelease;
+use crate::tui::release::OpenRelease;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{hints, note};
 

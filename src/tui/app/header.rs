@@ -4,9 +4,8 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::state::Console;
-use crate::cluster::feed::WatchHealth;
-use crate::release::state::ReleaseState;
-use crate::release::unresponsive::NOT_RESPONDING;
+use crate::cluster::WatchHealth;
+use crate::release::{NOT_RESPONDING, ReleaseState};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, gap, icon, number};
 

@@ -8,14 +8,12 @@ use ratatui::text::Line;
 use super::event::Effect;
 use super::state::Console;
 use super::{clipboard, draw};
-use crate::cluster::feed::ReleaseLookup;
-use crate::tui::dialogs;
-use crate::tui::dialogs::context_picker::ContextPicker;
-use crate::tui::dialogs::dialog::SwitchTarget;
-use crate::tui::dialogs::help::HelpDialog;
-use crate::tui::keys::{self, Focus, KeyCommand, Motion, TextInput};
+use crate::cluster::ReleaseLookup;
+use crate::tui::dialogs::{ContextPicker, HelpDialog, SwitchTarget};
+use crate::tui::keys::{Focus, KeyCommand, Motion, TextInput};
 use crate::tui::theme::Role;
 use crate::tui::widgets::ClickTarget;
+use crate::tui::{dialogs, keys};
 
 /// A key clears the notice, but only once there has been time to read it.
 const MIN_NOTICE_TIME: SignedDuration = SignedDuration::from_secs(2);

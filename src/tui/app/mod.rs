@@ -10,18 +10,18 @@
 //! | `options`, `driver` | Carrying effects out on the cluster, and turning what comes back into events |
 //! | `main_loop` | Joins the driver to the terminal |
 
-pub(super) mod bell;
+mod bell;
 mod clipboard;
-pub(super) mod draw;
+pub(crate) mod draw;
 mod driver;
-pub(super) mod event;
+pub(crate) mod event;
 mod footer;
 mod header;
 mod input;
 mod main_loop;
 mod options;
-pub(super) mod state;
-pub(super) mod update;
+pub(crate) mod state;
+pub(crate) mod update;
 
 pub(crate) use self::main_loop::run;
 pub(crate) use self::options::{Connect, ConsoleOptions};

@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 
 use crate::cluster::Cluster;
 use crate::telemetry::MetricsConfig;
-use crate::tui::release::key::ReleaseKey;
+use crate::tui::release::ReleaseKey;
 use crate::tui::theme::Theme;
 
 #[derive(Clone)]

@@ -7,10 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 use super::event::{ConsoleEvent, Effect};
 use super::input;
 use super::state::Console;
-use crate::actions::pending_write::PendingWrite;
-use crate::cluster::ClusterError;
-use crate::cluster::feed::WatchedRelease;
-use crate::tui::release::key::ReleaseKey;
+use crate::actions::PendingWrite;
+use crate::cluster::{ClusterError, WatchedRelease};
+use crate::tui::release::ReleaseKey;
 use crate::tui::theme::Role;
 
 /// How long the notice of a success stays. Others stay until a key is pressed.

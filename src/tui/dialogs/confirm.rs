@@ -5,9 +5,9 @@ use ratatui::text::Line;
 
 use super::dialog::{Dialog, DialogContext, DialogOutcome};
 use super::popup::{Popup, PopupHeader};
-use crate::actions::action::Proposal;
-use crate::analysis::verdict::Verdict;
-use crate::release::unresponsive::WILL_WAIT;
+use crate::actions::Proposal;
+use crate::analysis::Verdict;
+use crate::release::WILL_WAIT;
 use crate::tui::keys::{Focus, KeyCommand};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, Viewport, cells, diff_lines, gap, hanging, labels, note};

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use crate::actions::action::{Action, Proposal, Refusal};
+use crate::actions::{Action, Proposal, Refusal};
 use crate::tui::cluster_info::ClusterInfo;
 use crate::tui::keys::{Focus, KeyCommand, TextInput};
-use crate::tui::release::open_release::OpenRelease;
+use crate::tui::release::OpenRelease;
 use crate::tui::theme::Theme;
 use crate::tui::widgets::{Canvas, Viewport};
 

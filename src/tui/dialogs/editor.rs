@@ -10,15 +10,14 @@ use super::dialog::{Dialog, DialogContext, DialogOutcome};
 use super::discard::DiscardDialog;
 use super::params_draft::{self, LineMessage, ParamsDraft};
 use super::popup;
-use crate::actions::action::{Action, Proposal, Refusal, refuse};
-use crate::api::object::Labels;
-use crate::api::params::{KNOWN, KnownParam};
+use crate::actions::{Action, Proposal, Refusal, refuse};
+use crate::api::{KNOWN, KnownParam, Labels};
 use crate::text;
 use crate::tui::keys::{Focus, KeyCommand, TextInput};
-use crate::tui::release::open_release::OpenRelease;
+use crate::tui::release::OpenRelease;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Canvas, Column, Viewport, cells, diff_lines, icon, note, table, text_area, wrap};
-use crate::view::release::ReleaseView;
+use crate::view::ReleaseView;
 
 /// The most errors and warnings that show at once.
 const MAX_MESSAGES: usize = 4;

@@ -6,7 +6,7 @@ use ratatui::text::Line;
 use super::dialog::{Dialog, DialogContext, DialogOutcome};
 use super::popup::Popup;
 use crate::tui::keys::{Focus, KEY_TABLE, KeyBinding, KeyCommand, KeyGroup};
-use crate::tui::release::tabs::TABS;
+use crate::tui::release::TABS;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, Viewport, gap, note};
 

@@ -10,19 +10,21 @@
 //! | `help` | The keys |
 
 mod confirm;
-pub(crate) mod context_picker;
-pub(crate) mod dialog;
+mod context_picker;
+mod dialog;
 mod discard;
 mod editor;
-pub(crate) mod help;
+mod help;
 mod params_draft;
 mod popup;
 mod step_picker;
 mod trace;
 
-use self::dialog::{Dialog, DialogContext};
-use crate::actions::action::{Refusal, refuse};
-use crate::tui::keys::KeyCommand;
+pub(crate) use self::context_picker::ContextPicker;
+pub(crate) use self::dialog::{Dialog, DialogContext, DialogOutcome, SwitchTarget};
+pub(crate) use self::help::HelpDialog;
+use super::keys::KeyCommand;
+use crate::actions::{Refusal, refuse};
 
 /// The dialog that a key opens on a release.
 pub(crate) fn for_release(command: KeyCommand, context: &DialogContext) -> Result<Box<dyn Dialog>, Refusal> {

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::api::object::Labels;
-use crate::api::params::{self, KNOWN, KnownParam};
+use crate::api::{KNOWN, KnownParam, Labels, params};
 use crate::problem::{ObjectName, Problem};
 use crate::text;
 

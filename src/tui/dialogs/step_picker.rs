@@ -6,13 +6,13 @@ use ratatui::text::Line;
 use super::confirm::ConfirmDialog;
 use super::dialog::{Dialog, DialogContext, DialogOutcome};
 use super::popup::{Popup, PopupHeader};
-use crate::actions::action::{Action, Proposal, Refusal};
-use crate::release::step::{StepProgress, StepView};
+use crate::actions::{Action, Proposal, Refusal};
 use crate::text;
-use crate::tui::glyph;
-use crate::tui::keys::{self, Focus, KeyCommand, TextInput};
+use crate::tui::keys::{Focus, KeyCommand, TextInput};
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Canvas, Column, Viewport, gauge, steps, table};
+use crate::tui::{glyph, keys};
+use crate::view::{StepProgress, StepView};
 
 /// How many steps a page key moves by.
 const PAGE: usize = 10;

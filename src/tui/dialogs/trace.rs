@@ -7,11 +7,9 @@ use tui_textarea::TextArea;
 
 use super::dialog::{Dialog, DialogContext, DialogOutcome};
 use super::popup;
-use crate::actions::action::Refusal;
-use crate::release::share::percent_text;
-use crate::release::snapshot::Snapshot;
-use crate::trace::rules::TraceRequest;
-use crate::trace::{self, Trace, TraceLine, TraceLineKind};
+use crate::actions::Refusal;
+use crate::release::{Snapshot, percent_text};
+use crate::trace::{self, Trace, TraceLine, TraceLineKind, TraceRequest};
 use crate::tui::glyph;
 use crate::tui::keys::{Focus, KeyCommand, TextInput};
 use crate::tui::theme::{Role, Theme};

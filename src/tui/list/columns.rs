@@ -4,12 +4,11 @@ use jiff::{SignedDuration, Timestamp};
 use ratatui::text::Line;
 
 use super::state::ListScreen;
-use crate::release::share::percent_text;
-use crate::release::state::ReleaseState;
+use crate::release::{ReleaseState, percent_text};
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Column, clip, gauge, labels, number};
-use crate::view::row::Row;
+use crate::view::Row;
 
 /// A release with more steps than this gets no dots.
 const MAX_STEP_DOTS: usize = 8;

@@ -3,11 +3,10 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use crate::release::state::ReleaseState;
+use crate::release::ReleaseState;
 use crate::tui::theme::Role;
-use crate::tui::widgets::shares::{self, ShareRow};
-use crate::tui::widgets::{Canvas, gap, labels, note, spaced, steps, wrap};
-use crate::view::row::Row;
+use crate::tui::widgets::{Canvas, ShareRow, gap, labels, note, shares, spaced, steps, wrap};
+use crate::view::Row;
 
 pub(super) const HEIGHT: u16 = 9;
 /// With a blank line between the lines.

@@ -10,5 +10,7 @@
 mod columns;
 mod detail;
 pub(crate) mod screen;
-pub(crate) mod state;
+mod state;
 mod state_counts;
+
+pub(crate) use self::state::ListScreen;

@@ -8,7 +8,7 @@ use super::columns::{self, ListField};
 use super::detail;
 use super::state::ListScreen;
 use super::state_counts::StateCounts;
-use crate::cluster::feed::WatchHealth;
+use crate::cluster::WatchHealth;
 use crate::tui::glyph;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, ClickTarget, Column, Viewport, cells, gap, spaced, table};

@@ -4,11 +4,11 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::state_counts::StateCounts;
-use crate::cluster::feed::{ReleaseList, WatchHealth};
-use crate::release::state::ReleaseState;
+use crate::cluster::{ReleaseList, WatchHealth};
+use crate::release::ReleaseState;
 use crate::tui::keys::{Motion, TextInput};
 use crate::tui::widgets::{SearchBox, Viewport};
-use crate::view::row::Row;
+use crate::view::Row;
 
 #[derive(Default)]
 pub(crate) struct ListScreen {

@@ -6,8 +6,8 @@ use std::mem;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use crate::cluster::feed::{ReleaseList, WatchHealth};
-use crate::release::state::ReleaseState;
+use crate::cluster::{ReleaseList, WatchHealth};
+use crate::release::ReleaseState;
 use crate::tui::glyph;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, gap, gauge, labels, spaced};

@@ -5,10 +5,9 @@ use std::mem;
 
 use jiff::Timestamp;
 
-use crate::analysis::traffic::HISTORY;
-use crate::api::rollout::Rollout;
-use crate::api::status::Progress;
-use crate::release::state::{self, ReleaseState};
+use crate::analysis::HISTORY;
+use crate::api::{Progress, Rollout};
+use crate::release::{ReleaseState, state};
 
 #[derive(PartialEq)]
 enum ReleaseStage {

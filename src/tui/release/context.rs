@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 use crate::tui::theme::Theme;
-use crate::view::release::ReleaseView;
+use crate::view::ReleaseView;
 
 pub(crate) struct ReleaseContext<'a> {
     pub(crate) theme: &'a Theme,

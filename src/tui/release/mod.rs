@@ -11,9 +11,15 @@
 //! | `tabs` | One file for each tab |
 
 mod chart_marks;
-pub(crate) mod context;
-pub(crate) mod key;
-pub(crate) mod open_release;
+mod context;
+mod key;
+mod open_release;
 pub(crate) mod screen;
-pub(crate) mod tab_panel;
+mod tab_panel;
 pub(crate) mod tabs;
+
+pub(crate) use self::context::ReleaseContext;
+pub(crate) use self::key::ReleaseKey;
+pub(crate) use self::open_release::OpenRelease;
+pub(crate) use self::tab_panel::TabPanel;
+pub(crate) use self::tabs::{FeedData, TABS};

@@ -5,14 +5,12 @@ use std::mem;
 use jiff::Timestamp;
 
 use super::chart_marks::ChartMarks;
-use crate::actions::action::{Refusal, refuse};
-use crate::actions::pending_write::{OBSERVE_TIMEOUT, PendingWrite};
+use crate::actions::{OBSERVE_TIMEOUT, PendingWrite, Refusal, refuse};
 use crate::analysis::VerdictScope;
-use crate::cluster::feed::{ReleaseLookup, WatchHealth, WatchedRelease};
-use crate::release::snapshot::Snapshot;
-use crate::release::unresponsive::ResponseTimer;
+use crate::cluster::{ReleaseLookup, WatchHealth, WatchedRelease};
+use crate::release::{ResponseTimer, Snapshot};
 use crate::tui::theme::Role;
-use crate::view::release::ReleaseView;
+use crate::view::ReleaseView;
 
 #[derive(Default)]
 pub(crate) struct OpenRelease {

@@ -8,13 +8,13 @@ use super::context::ReleaseContext;
 use super::key::ReleaseKey;
 use super::open_release::OpenRelease;
 use super::tab_panel::TabPanel;
-use crate::cluster::feed::{ReleaseLookup, WatchHealth};
-use crate::problem::id::ProblemId;
-use crate::release::state::ReleaseState;
+use crate::cluster::{ReleaseLookup, WatchHealth};
+use crate::problem::ProblemId;
+use crate::release::ReleaseState;
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Canvas, Viewport, cells, gap, icon, labels, note, number, shares, steps};
-use crate::view::release::ReleaseView;
+use crate::view::ReleaseView;
 
 /// Stands in for the screen while there is no snapshot of the release.
 pub(crate) fn draw_unavailable(canvas: &mut Canvas, area: Rect, key: &ReleaseKey, release: &OpenRelease) -> Viewport {

@@ -4,12 +4,9 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::text::Line;
 
 use super::context::ReleaseContext;
-use super::tabs::TABS;
-use super::tabs::feed::TabFeed;
-use super::tabs::tab::TabContent;
-use super::tabs::text_page::TextPage;
+use super::tabs::{TABS, TabContent, TabFeed, TextPage};
 use crate::cluster::Cluster;
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 use crate::tui::keys::{KeyCommand, Motion};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, ClickTarget, SearchBox, Viewport, cells, icon};

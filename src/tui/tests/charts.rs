@@ -2,8 +2,8 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::harness::{TestConsole, web};
-use crate::analysis::traffic::MetricsSource;
-use crate::cluster::feed::WatchHealth;
+use crate::analysis::MetricsSource;
+use crate::cluster::WatchHealth;
 use crate::tui::app::event::ConsoleEvent;
 
 const STEP: &str = "/status/canaryStatus/currentStepIndex";

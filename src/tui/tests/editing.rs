@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use super::harness::{TestConsole, web};
-use crate::actions::action::Action;
-use crate::api::params::CANARY_SUBSET;
+use crate::actions::Action;
+use crate::api::CANARY_SUBSET;
 use crate::cluster::ClusterError;
 use crate::tui::app::event::{ConsoleEvent, Effect};
 

@@ -9,26 +9,22 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::script;
-use crate::actions::pending_write::PendingWrite;
-use crate::analysis::traffic::{Point, Rates, SideTraffic, Traffic};
-use crate::analysis::verdict::{Grade, Verdict};
-use crate::api::kind::Kind;
-use crate::api::rollout::Rollout;
-use crate::cluster::feed::{FeedHealth, ReleaseList, ReleaseLookup, WatchHealth, WatchedRelease};
-use crate::release::share::Share;
-use crate::release::snapshot::Snapshot;
-use crate::release::state::ReleaseState;
+use crate::actions::PendingWrite;
+use crate::analysis::{Grade, Point, Rates, SideTraffic, Traffic, Verdict};
+use crate::api::{Kind, Rollout};
+use crate::cluster::feed::FeedHealth;
+use crate::cluster::{ReleaseList, ReleaseLookup, WatchHealth, WatchedRelease};
 use crate::release::tests::fixture;
-use crate::routing::preview::{self, Revisions};
-use crate::routing::{RouteTarget, Split};
+use crate::release::{ReleaseState, Share, Snapshot};
+use crate::routing::{Revisions, RouteTarget, Split, preview};
 use crate::tui::app::event::{ConsoleEvent, Effect};
 use crate::tui::app::state::Console;
 use crate::tui::app::{draw, update};
 use crate::tui::cluster_info::ClusterInfo;
-use crate::tui::release::key::ReleaseKey;
+use crate::tui::release::ReleaseKey;
 use crate::tui::theme::Theme;
 use crate::tui::widgets::cells;
-use crate::view::row::Row;
+use crate::view::Row;
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
 

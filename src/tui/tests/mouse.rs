@@ -1,11 +1,11 @@
-use crossterm::event::MouseEventKind::{self, ScrollDown, ScrollUp};
-use crossterm::event::{Event as TerminalEvent, KeyModifiers, MouseButton, MouseEvent};
+use crossterm::event::MouseEventKind::{ScrollDown, ScrollUp};
+use crossterm::event::{Event as TerminalEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
 use super::harness::{TestConsole, row};
-use crate::release::state::ReleaseState;
+use crate::release::ReleaseState;
 use crate::tui::app::event::{ConsoleEvent, Effect};
 use crate::tui::app::update;
-use crate::tui::release::key::ReleaseKey;
+use crate::tui::release::ReleaseKey;
 
 const CLICK: MouseEventKind = MouseEventKind::Down(MouseButton::Left);
 

@@ -3,12 +3,12 @@ use ratatui::layout::Size;
 use serde_json::json;
 
 use super::harness::{TestConsole, health, row, rows, web};
-use crate::analysis::traffic::{NoData, Traffic};
-use crate::cluster::feed::{ReleaseList, WatchHealth};
-use crate::release::state::ReleaseState;
+use crate::analysis::{NoData, Traffic};
+use crate::cluster::{ReleaseList, WatchHealth};
+use crate::release::ReleaseState;
 use crate::tui::app::event::{ConsoleEvent, Effect};
 use crate::tui::app::update;
-use crate::tui::release::key::ReleaseKey;
+use crate::tui::release::ReleaseKey;
 
 /// From an open release to each screen.
 const SCREENS: [(&str, &str); 14] = [

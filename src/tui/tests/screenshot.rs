@@ -6,19 +6,19 @@ use jiff::Timestamp;
 use ratatui::layout::Size;
 
 use super::{script, svg};
-use crate::actions::action::Proposal;
-use crate::actions::pending_write::PendingWrite;
-use crate::analysis::traffic::Traffic;
-use crate::api::kind::Kind;
-use crate::cluster::feed::{FeedHealth, ReleaseList, ReleaseLookup, WatchHealth, WatchedRelease};
-use crate::release::snapshot::Snapshot;
+use crate::actions::{PendingWrite, Proposal};
+use crate::analysis::Traffic;
+use crate::api::Kind;
+use crate::cluster::feed::FeedHealth;
+use crate::cluster::{ReleaseList, ReleaseLookup, WatchHealth, WatchedRelease};
+use crate::release::Snapshot;
 use crate::tui::app::event::{ConsoleEvent, Effect};
 use crate::tui::app::state::Console;
 use crate::tui::app::{draw, update};
 use crate::tui::cluster_info::ClusterInfo;
-use crate::tui::release::key::ReleaseKey;
+use crate::tui::release::ReleaseKey;
 use crate::tui::theme::Theme;
-use crate::view::row::Row;
+use crate::view::Row;
 
 pub(crate) struct ScreenshotConsole(Console);
 

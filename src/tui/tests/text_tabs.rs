@@ -7,14 +7,11 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::harness::{TestConsole, row, rows};
-use crate::cluster::events::Timeline;
-use crate::cluster::feed::WatchHealth;
-use crate::cluster::logs::Logs;
-use crate::release::state::ReleaseState;
+use crate::cluster::{Logs, Timeline, WatchHealth};
+use crate::release::ReleaseState;
 use crate::tui::app::event::ConsoleEvent;
-use crate::tui::release::tabs::feed::FeedData;
-use crate::view::events;
-use crate::view::logs::LogLine;
+use crate::tui::release::FeedData;
+use crate::view::{LogLine, events};
 
 fn logs(texts: impl Iterator<Item = String>) -> ConsoleEvent {
     let line = |text| Arc::new(LogLine { at: Timestamp::UNIX_EPOCH, pod: "web-x".into(), text, cut: false });

@@ -1,9 +1,9 @@
 use serde_json::json;
 
 use super::harness::{TestConsole, web};
-use crate::actions::action::Action;
-use crate::analysis::verdict::Grade;
-use crate::cluster::feed::WatchHealth;
+use crate::actions::Action;
+use crate::analysis::Grade;
+use crate::cluster::WatchHealth;
 use crate::tui::app::event::Effect;
 
 const STEP: &str = "/status/canaryStatus/currentStepIndex";

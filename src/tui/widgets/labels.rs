@@ -3,11 +3,11 @@
 use ratatui::text::{Line, Span};
 
 use super::text::{icon, note};
-use crate::analysis::verdict::{Grade, Verdict};
-use crate::release::state::ReleaseState;
+use crate::analysis::{Grade, Verdict};
+use crate::release::ReleaseState;
+use crate::routing::Side;
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
-use crate::view::release::Side;
 
 pub(crate) fn state_role(state: ReleaseState) -> Role {
     match state {

@@ -11,22 +11,24 @@
 mod canvas;
 pub(crate) mod chart;
 mod diff;
-mod gauge;
+pub(crate) mod gauge;
 pub(crate) mod hints;
 pub(crate) mod labels;
 pub(crate) mod number;
 mod search_box;
 pub(crate) mod shares;
 pub(crate) mod steps;
-mod table;
+pub(crate) mod table;
 mod text;
 pub(crate) mod text_area;
 mod viewport;
 
 pub(crate) use self::canvas::{Canvas, ClickTarget};
+pub(crate) use self::chart::ChartSeries;
 pub(crate) use self::diff::diff_lines;
 pub(crate) use self::gauge::gauge;
 pub(crate) use self::search_box::SearchBox;
+pub(crate) use self::shares::ShareRow;
 pub(crate) use self::table::{Column, table};
 pub(crate) use self::text::{cells, clip, gap, hanging, icon, note, spaced, wrap};
 pub(crate) use self::viewport::Viewport;

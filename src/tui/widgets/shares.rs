@@ -9,10 +9,10 @@ use super::canvas::Canvas;
 use super::gauge::gauge;
 use super::number;
 use super::text::{gap, spaced};
-use crate::release::share::{Share, percent_text};
+use crate::release::{Share, percent_text};
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
-use crate::view::release::ReleaseView;
+use crate::view::ReleaseView;
 
 /// The height of the panel without a verdict.
 pub(crate) const HEIGHT: u16 = 5;

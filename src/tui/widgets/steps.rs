@@ -7,10 +7,10 @@ use ratatui::text::{Line, Span};
 
 use super::number;
 use super::text::{clip, gap};
-use crate::release::step::{StepProgress, StepView, StepWait};
 use crate::text;
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
+use crate::view::{StepProgress, StepView, StepWait};
 
 /// The least width of the rule between two steps, with its spaces.
 const RULE_WIDTH: usize = 3;

@@ -1,14 +1,13 @@
 use serde_json::json;
 
 use super::json;
-use super::release::{ReleaseView, Side};
+use super::release::ReleaseView;
 use super::row::RolloutSummary;
-use crate::actions::action::Action;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::release::share::percent_text;
-use crate::release::state::ReleaseState;
+use crate::actions::Action;
+use crate::api::{Kind, Object};
 use crate::release::tests::fixture::{at, progressing, snapshot};
+use crate::release::{ReleaseState, percent_text};
+use crate::routing::Side;
 
 #[test]
 fn the_view_joins_steps_routes_and_pods() {

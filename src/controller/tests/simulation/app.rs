@@ -3,10 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::pod::Pod;
-use crate::api::write::Write;
+use crate::api::{Kind, Object, Pod, Write};
 use crate::sim::{Image, World};
 
 pub(super) const NAMESPACE: &str = "shop";

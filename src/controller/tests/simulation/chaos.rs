@@ -8,15 +8,11 @@ use serde_json::{Value, json};
 
 use super::app::{self, App, CRASHING, GOOD, VERSION_LABEL, random_step};
 use super::fault::{FAULTS, FaultKind};
-use super::judge::Intervention;
+use super::judge::model::Intervention;
 use super::known_faults;
 use super::runner::Simulation;
 use super::violation::Violation;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::params::{CANARY_SUBSET, RETRIES, STABLE_SUBSET};
-use crate::api::status::Progress;
-use crate::api::write::Write;
+use crate::api::{CANARY_SUBSET, Kind, Object, Progress, RETRIES, STABLE_SUBSET, Write};
 use crate::sim::Image;
 
 /// One whole release. Returns the kinds of fault that took effect while it was under way.

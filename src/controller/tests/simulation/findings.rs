@@ -4,11 +4,10 @@ use fastrand::Rng;
 
 use super::app::{App, CRASHING, NAME, NAMESPACE};
 use super::runner::Simulation;
-use crate::api::kind::Kind;
-use crate::api::params::CANARY_SUBSET;
+use crate::api::{CANARY_SUBSET, Kind};
 use crate::problem::{Problem, ProblemId};
-use crate::release::snapshot::Snapshot;
-use crate::view::release::ReleaseView;
+use crate::release::Snapshot;
+use crate::view::ReleaseView;
 
 impl Simulation {
     fn findings(&self) -> Vec<Problem> {

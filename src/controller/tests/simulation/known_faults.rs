@@ -6,10 +6,9 @@ use serde_json::json;
 
 use super::app::{App, percent_steps};
 use super::fault::FaultKind;
-use super::judge::Intervention;
+use super::judge::model::Intervention;
 use super::runner::Simulation;
-use crate::api::kind::Kind;
-use crate::api::write::Write;
+use crate::api::{Kind, Write};
 
 /// Whether this fault, just now, would run into one of them.
 pub(super) fn would_show(sim: &Simulation, fault: FaultKind) -> bool {

@@ -7,16 +7,11 @@ use super::chaos::play;
 use super::fault::FAULTS;
 use super::runner::{Decide, Simulation};
 use super::violation::Rule;
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::status::{Progress, StepState};
-use crate::api::workload::{replicas, revision};
-use crate::api::write::Write;
+use crate::api::{Kind, Object, Progress, StepState, Write, keys, replicas, revision};
 use crate::controller::decision::Decision;
-use crate::controller::reconcile::decide::decide;
+use crate::controller::reconcile::decide;
 use crate::controller::workload::hold;
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 
 fn web(percents: &[u32]) -> App {
     App::new(Kind::Deployment, 8, true, percent_steps(percents))

@@ -6,14 +6,10 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::app::{self, NAME, NAMESPACE, OTHER_SUBSET, SECOND, VERSION_LABEL};
-use super::judge::Intervention;
+use super::judge::model::Intervention;
 use super::runner::Simulation;
 use super::violation::{Rule, Violation};
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::status::{Progress, StepState};
-use crate::api::write::Write;
+use crate::api::{Kind, Object, Progress, StepState, Write, keys};
 use crate::sim::Image;
 
 impl Simulation {

@@ -7,13 +7,11 @@ use serde_json::{Value, json};
 
 use super::app::{App, NAME, NAMESPACE, percent_steps};
 use super::runner::Simulation;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
+use crate::api::{Kind, Object};
 use crate::preview::{self, Transition};
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 use crate::sim::mesh;
-use crate::trace::Trace;
-use crate::trace::rules::TraceRequest;
+use crate::trace::{Trace, TraceRequest};
 
 fn snapshot(sim: &Simulation) -> Snapshot {
     sim.world.snapshot(NAMESPACE, NAME).unwrap()

@@ -12,18 +12,13 @@ use serde_json::Value;
 use super::app::{self, App, NAME, NAMESPACE, SECOND};
 use super::judge::{Judge, Writer};
 use super::violation::{Rule, Violation};
-use crate::analysis::verdict::{Grade, Verdict};
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::status::{Phase, Status};
-use crate::api::workload::is_held;
-use crate::api::write::Write;
+use crate::analysis::{Grade, Verdict};
+use crate::api::{Kind, Object, Phase, Status, Write, is_held};
 use crate::controller::decision::{Decision, RolloutEvent};
-use crate::controller::reconcile::decide::decide;
-use crate::controller::workload::hold;
-use crate::release::snapshot::Snapshot;
-use crate::sim::World;
-use crate::sim::store::Refusal;
+use crate::controller::reconcile::decide;
+use crate::controller::workload::mutate;
+use crate::release::Snapshot;
+use crate::sim::{Refusal, World};
 
 pub(super) type Decide = fn(&Snapshot, Timestamp) -> Decision;
 
@@ -71,7 +66,7 @@ pub(super) struct Simulation {
 
 impl Simulation {
     pub(super) fn new(app: App, seed: u64) -> Simulation {
-        let mut world = World::new(Timestamp::from_second(START_SECOND).unwrap(), hold::admit);
+        let mut world = World::new(Timestamp::from_second(START_SECOND).unwrap(), mutate::admit);
         app.install(&mut world);
         let mut sim = Simulation {
             log: format!("{app:?}\n"),

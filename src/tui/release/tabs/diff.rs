@@ -3,12 +3,11 @@
 use super::feed::TabFeed;
 use super::tab::TextTab;
 use super::text_page::TextPage;
-use crate::routing::diff;
+use crate::routing::{Side, diff};
 use crate::tui::glyph;
 use crate::tui::release::context::ReleaseContext;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{diff_lines, labels};
-use crate::view::release::Side;
 
 #[derive(Default)]
 pub(super) struct DiffTab;

@@ -5,14 +5,13 @@ use ratatui::text::Line;
 use super::feed::{FeedData, TabFeed};
 use super::tab::TextTab;
 use super::text_page::TextPage;
-use crate::cluster::Cluster;
-use crate::cluster::feed::WatchHealth;
-use crate::release::snapshot::Snapshot;
+use crate::cluster::{Cluster, WatchHealth, watch_events};
+use crate::release::Snapshot;
 use crate::tui::glyph;
 use crate::tui::release::context::ReleaseContext;
 use crate::tui::theme::Role;
 use crate::tui::widgets::number;
-use crate::view::events::{EventFilter, TimelineEvent};
+use crate::view::{EventFilter, TimelineEvent};
 
 #[derive(Default)]
 pub(super) struct EventsTab {
@@ -52,7 +51,8 @@ impl TextTab for EventsTab {
         let filter = EventFilter::of(snapshot);
         if self.filter.as_ref() != Some(&filter) {
             self.filter = Some(filter.clone());
-            *feed = TabFeed::new(cluster.watch_events(&snapshot.rollout.metadata.namespace, filter), FeedData::Events);
+            *feed =
+                TabFeed::new(watch_events(&cluster, &snapshot.rollout.metadata.namespace, filter), FeedData::Events);
         }
     }
 }

@@ -2,9 +2,7 @@
 
 use futures::stream::{self, BoxStream, StreamExt};
 
-use crate::cluster::events::Timeline;
-use crate::cluster::feed::Feed;
-use crate::cluster::logs::Logs;
+use crate::cluster::{Feed, Logs, Timeline};
 
 #[derive(Clone)]
 pub(crate) enum FeedData {

@@ -7,7 +7,7 @@ use crate::problem::Problem;
 use crate::tui::release::context::ReleaseContext;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, Viewport, gap, hanging, icon};
-use crate::view::release::ReleaseView;
+use crate::view::ReleaseView;
 
 fn role(finding: &Problem) -> Role {
     if finding.is_error() { Role::Bad } else { Role::Warning }

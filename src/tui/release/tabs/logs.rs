@@ -8,16 +8,16 @@ use tokio::sync::watch;
 use super::feed::{FeedData, TabFeed};
 use super::tab::TextTab;
 use super::text_page::TextPage;
-use crate::api::kind::Kind;
-use crate::cluster::{Cluster, ClusterError};
-use crate::release::snapshot::Snapshot;
+use crate::api::Kind;
+use crate::cluster::{Cluster, ClusterError, follow_logs};
+use crate::release::Snapshot;
+use crate::routing::Side;
 use crate::text;
 use crate::tui::glyph;
 use crate::tui::release::context::ReleaseContext;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{gap, labels};
-use crate::view::logs::{self, LogLine, LogSource};
-use crate::view::release::Side;
+use crate::view::{LogLine, LogSource, logs};
 
 #[derive(Default)]
 pub(super) struct LogsTab {
@@ -79,7 +79,7 @@ impl TextTab for LogsTab {
         }
         let (sender, sources) = watch::channel(wanted);
         self.followed = Some((side, sender));
-        *feed = TabFeed::new(cluster.follow_logs(&snapshot.rollout.metadata.namespace, sources), FeedData::Logs);
+        *feed = TabFeed::new(follow_logs(&cluster, &snapshot.rollout.metadata.namespace, sources), FeedData::Logs);
     }
 }
 

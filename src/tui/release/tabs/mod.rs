@@ -4,17 +4,20 @@
 
 mod diff;
 mod events;
-pub(crate) mod feed;
+mod feed;
 mod findings;
 mod logs;
 mod pods;
 mod routes;
-pub(crate) mod tab;
-pub(crate) mod text_page;
+mod tab;
+mod text_page;
 mod traffic;
 mod yaml;
 
-use self::tab::{Tab, TabContent};
+pub(crate) use self::feed::{FeedData, TabFeed};
+use self::tab::Tab;
+pub(crate) use self::tab::TabContent;
+pub(crate) use self::text_page::TextPage;
 
 /// In the order of their number keys.
 pub(crate) const TABS: &[Tab] = &[

@@ -6,7 +6,7 @@ use ratatui::text::Line;
 use crate::tui::release::context::ReleaseContext;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, Column, Viewport, icon, labels, number, table};
-use crate::view::release::PodView;
+use crate::view::PodView;
 
 pub(super) fn draw(canvas: &mut Canvas, area: Rect, context: &ReleaseContext, top: usize) -> Viewport {
     let pods = &context.view.pods;

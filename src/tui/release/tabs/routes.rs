@@ -3,12 +3,12 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use crate::release::share::percent_text;
+use crate::release::percent_text;
 use crate::tui::glyph;
 use crate::tui::release::context::ReleaseContext;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Canvas, Viewport, gap, gauge, hanging, labels};
-use crate::view::release::RuleView;
+use crate::view::RuleView;
 
 pub(super) fn draw(canvas: &mut Canvas, area: Rect, context: &ReleaseContext, top: usize) -> Viewport {
     let ReleaseContext { theme, view, .. } = *context;

@@ -5,11 +5,11 @@ use ratatui::layout::Rect;
 use super::feed::TabFeed;
 use super::text_page::TextPage;
 use crate::cluster::Cluster;
-use crate::release::snapshot::Snapshot;
+use crate::release::Snapshot;
 use crate::tui::release::context::ReleaseContext;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, Viewport};
-use crate::view::release::ReleaseView;
+use crate::view::ReleaseView;
 
 /// Gives a count to show after a tab's title, and the role to show it in.
 type TabBadge = fn(&ReleaseView) -> Option<(Role, usize)>;

@@ -5,15 +5,15 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::Line;
 
-use crate::analysis::traffic::{HISTORY, MetricsSource, NoData, Point, Rates, Traffic, Unit};
-use crate::api::object::selector_text;
-use crate::release::share::percent_text;
+use crate::analysis::{HISTORY, MetricsSource, NoData, Point, Rates, Traffic, Unit};
+use crate::api::selector_text;
+use crate::release::percent_text;
+use crate::routing::Side;
 use crate::tui::glyph;
 use crate::tui::release::context::ReleaseContext;
 use crate::tui::theme::Role;
-use crate::tui::widgets::chart::{self, ChartSeries};
-use crate::tui::widgets::{Canvas, Column, Viewport, cells, gap, labels, note, number, table};
-use crate::view::release::{Side, SideView};
+use crate::tui::widgets::{Canvas, ChartSeries, Column, Viewport, cells, chart, gap, labels, note, number, table};
+use crate::view::SideView;
 
 /// While the charts have less history than this, a note says why.
 const SHORT_HISTORY: SignedDuration = SignedDuration::from_secs(50);

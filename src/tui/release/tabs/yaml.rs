@@ -6,9 +6,9 @@ use serde_json::Value;
 use super::feed::TabFeed;
 use super::tab::TextTab;
 use super::text_page::TextPage;
-use crate::api::object::Object;
-use crate::release::snapshot::Snapshot;
-use crate::routing::diff::yaml;
+use crate::api::Object;
+use crate::release::Snapshot;
+use crate::routing::yaml;
 use crate::tui::release::context::ReleaseContext;
 use crate::tui::theme::{Role, Theme};
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::facts::Facts;
 use super::model::ReleaseModel;
 use super::steps;
-use crate::api::kind::Kind;
+use crate::api::Kind;
 use crate::controller::tests::simulation::app::App;
 use crate::controller::tests::simulation::violation::{Rule, Violation};
 

@@ -5,14 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::{Labels, Object};
-use crate::api::workload::{is_held, replicas};
+use crate::api::{Kind, Labels, Object, is_held, keys, replicas};
 use crate::controller::tests::simulation::app::{self, App, NAME, NAMESPACE, OTHER_SUBSET, SECOND, VERSION_LABEL};
-use crate::sim::World;
-use crate::sim::mesh::Request;
-use crate::sim::store::Change;
+use crate::sim::{Change, Request, World};
 
 /// What a revision has, or may have.
 #[derive(Clone, Copy, Debug, Default)]

@@ -13,7 +13,7 @@
 mod canary;
 mod capacity;
 mod facts;
-mod model;
+pub(crate) mod model;
 mod steps;
 
 use std::collections::VecDeque;
@@ -24,12 +24,10 @@ use serde_json::Value;
 use self::canary::CutState;
 use self::capacity::UsualLoads;
 use self::facts::{Facts, Portion};
-pub(super) use self::model::Intervention;
-use self::model::ReleaseModel;
+use self::model::{Intervention, ReleaseModel};
 use super::app::{App, GRACE, NAMESPACE};
 use super::violation::{Rule, Violation};
-use crate::api::kind::Kind;
-use crate::api::object::Object;
+use crate::api::{Kind, Object};
 use crate::sim::World;
 
 /// Repairing the routes takes two writes, a grace period apart.

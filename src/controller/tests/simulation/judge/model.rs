@@ -7,7 +7,7 @@ use super::facts::Facts;
 
 /// What the operator or an accident did. A new template or an edited step is read from the spec.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::controller::tests::simulation) enum Intervention {
+pub(crate) enum Intervention {
     Approve,
     Jump(usize),
     Pause,

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::facts::{Facts, Portion};
-use crate::api::object::Object;
+use crate::api::Object;
 
 pub(super) const NOT_STARTED: usize = 0;
 

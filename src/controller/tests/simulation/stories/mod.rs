@@ -9,13 +9,9 @@ use serde_json::{Value, json};
 
 use super::app::{App, CRASHING, NAME, NAMESPACE, percent_steps};
 use super::runner::Simulation;
-use crate::analysis::verdict::Grade;
-use crate::api::keys;
-use crate::api::kind::Kind;
-use crate::api::object::Object;
-use crate::api::params::{CANARY_SUBSET, RETRIES, STABLE_SUBSET};
-use crate::api::status::{Phase, Progress};
-use crate::sim::mesh::Request;
+use crate::analysis::Grade;
+use crate::api::{CANARY_SUBSET, Kind, Object, Phase, Progress, RETRIES, STABLE_SUBSET, keys};
+use crate::sim::Request;
 
 fn web() -> App {
     App::new(Kind::Deployment, 10, true, percent_steps(&[20, 50, 100]))

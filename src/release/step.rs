@@ -1,2 +1,0 @@
-// SHIM
-pub(crate) use crate::view::steps::{StepProgress, StepView, StepWait};
