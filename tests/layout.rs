@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -18,8 +19,16 @@ fn parent(path: &str) -> &str {
     path.rsplit_once("::").map_or("", |(parent, _)| parent)
 }
 
-fn captures<'a>(pattern: &str, text: &'a str) -> Vec<&'a str> {
-    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found.get(1).unwrap().as_str()).collect()
+/// Each pattern is compiled once.
+macro_rules! regex {
+    ($pattern:literal) => {{
+        static REGEX: LazyLock<Regex> = LazyLock::new(|| Regex::new($pattern).unwrap());
+        &*REGEX
+    }};
+}
+
+fn captures<'a>(pattern: &Regex, text: &'a str) -> Vec<&'a str> {
+    pattern.captures_iter(text).map(|found| found.get(1).unwrap().as_str()).collect()
 }
 
 fn read(folder: &Path, module: &str, modules: &mut Modules) {
@@ -47,7 +56,7 @@ fn modules() -> Modules {
 /// Each path of a `use` tree, from the crate's root. Those of other crates lead to no module.
 fn paths(tree: &str, module: &str) -> Vec<String> {
     let (mut open, mut path, mut found) = (vec![module.to_owned()], module.to_owned(), Vec::new());
-    for token in captures(r"(\w+|[{},])", &format!("{tree},")) {
+    for token in captures(regex!(r"(\w+|[{},])"), &format!("{tree},")) {
         match token {
             "{" => open.push(path.clone()),
             "," | "}" => {
@@ -73,7 +82,7 @@ fn paths(tree: &str, module: &str) -> Vec<String> {
 fn imports(modules: &Modules) -> BTreeMap<&str, BTreeSet<&str>> {
     let mut exports = BTreeMap::new();
     for (module, source) in modules {
-        for path in captures(r"(?m)^pub\S* use ([^;]+);", source).iter().flat_map(|tree| paths(tree, module)) {
+        for path in captures(regex!(r"(?m)^pub\S* use ([^;]+);"), source).iter().flat_map(|tree| paths(tree, module)) {
             exports.insert(join(module, path.rsplit("::").next().unwrap()), path);
         }
     }
@@ -89,7 +98,8 @@ fn imports(modules: &Modules) -> BTreeMap<&str, BTreeSet<&str>> {
     let (not_code, mut imports) = (Regex::new(r"(?m)^\s*(pub\S* )?use [^;]+;|//.*").unwrap(), BTreeMap::new());
     for (module, source) in modules {
         let code = not_code.replace_all(source, "");
-        let trees = [captures(r"(?m)^\s*use ([^;]+);", source), captures(r"\b(\w+(?:::\w+)+)", &code)].concat();
+        let trees =
+            [captures(regex!(r"(?m)^\s*use ([^;]+);"), source), captures(regex!(r"\b(\w+(?:::\w+)+)"), &code)].concat();
         let all: Vec<_> = trees.iter().flat_map(|tree| paths(tree, module)).collect();
         let used = all.iter().map(|path| module_of(path)).filter(|used| used != module && !used.is_empty());
         imports.insert(module.as_str(), used.collect());
@@ -100,8 +110,10 @@ fn imports(modules: &Modules) -> BTreeMap<&str, BTreeSet<&str>> {
 #[test]
 fn no_module_imports_from_a_row_below_its_own() {
     let modules = modules();
-    let rows: Vec<_> =
-        captures(r"(?m)^//! \| (`.*?) \|", &modules[""]).iter().map(|row| captures(r"`(\w+)`", row)).collect();
+    let rows: Vec<_> = captures(regex!(r"(?m)^//! \| (`.*?) \|"), &modules[""])
+        .iter()
+        .map(|row| captures(regex!(r"`(\w+)`"), row))
+        .collect();
     let row = |module: &str| {
         let top = module.split("::").next().unwrap();
         rows.iter().position(|row| row.contains(&top)).unwrap_or_else(|| panic!("src/lib.rs has no row for {top}"))
@@ -148,7 +160,7 @@ fn one_name_means_one_type() {
     let mut owners = BTreeMap::<_, Vec<_>>::new();
     let modules = modules();
     for (module, source) in &modules {
-        for name in captures(r"(?m)^(?:pub\S* )?(?:struct|enum|trait|type) (\w+)", source) {
+        for name in captures(regex!(r"(?m)^(?:pub\S* )?(?:struct|enum|trait|type) (\w+)"), source) {
             owners.entry(name).or_default().push(module);
         }
     }

@@ -25,7 +25,7 @@ use crate::view::json;
 const AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct CheckArgs {
     /// The Rollout; without it, all of them
     name: Option<String>,
     /// Check these manifests, and no cluster; - is standard input
@@ -39,7 +39,7 @@ pub(super) struct Args {
     output: Option<Format>,
 }
 
-pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
+pub(super) async fn run(global: &Global, args: CheckArgs) -> Result<ExitCode> {
     let controller = args.controller.unwrap_or_default();
     let (checked, assumed) = if args.files.is_empty() {
         (in_cluster(global, args.name.as_deref()).await?, None)
@@ -54,7 +54,7 @@ pub(super) async fn run(global: &Global, args: Args) -> Result<ExitCode> {
     Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn in_files(global: &Global, args: &Args, controller: ControllerKind) -> Result<Vec<CheckResult>> {
+fn in_files(global: &Global, args: &CheckArgs, controller: ControllerKind) -> Result<Vec<CheckResult>> {
     let (objects, namespace) = (files::read(&args.files)?, global.namespace.as_deref());
     // Files that give a namespace for some objects and none for others are applied to that one.
     let mut given = objects.iter().map(Value::namespace).filter(|namespace| !namespace.is_empty());

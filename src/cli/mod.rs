@@ -77,9 +77,9 @@ enum CliCommand {
     /// Edit a Rollout's additionalParams
     SetParam(set_param::SetParamArgs),
     /// Find what would make a release go wrong, in a cluster or in files. Exits with 1 if it finds an error
-    Check(check::Args),
+    Check(check::CheckArgs),
     /// Show the Istio objects as a step would leave them. It needs no cluster
-    Plan(plan::Args),
+    Plan(plan::PlanArgs),
     /// Show where one request would go and by which rule, now and after the next step
     Trace(trace::TraceArgs),
     /// Print manifests for `kubectl apply --server-side`

@@ -22,7 +22,7 @@ use crate::routing::{DiffLineKind, ObjectChange, Revisions, RouteTarget, Split, 
 use crate::text;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct PlanArgs {
     /// The Rollout to plan, if the files have several
     name: Option<String>,
     /// Manifests with the Rollout and its Istio objects; - is standard input
@@ -48,7 +48,7 @@ enum PlanFormat {
     Json,
 }
 
-pub(super) fn run(global: &Global, args: &Args) -> Result<ExitCode> {
+pub(super) fn run(global: &Global, args: &PlanArgs) -> Result<ExitCode> {
     let objects = files::read(&args.files)?;
     let rollout = choose(&objects, global.namespace.as_deref(), args.name.as_deref())?;
     let (name, index, steps) = (&rollout.metadata.name, args.step, rollout.steps().len());

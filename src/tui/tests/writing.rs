@@ -83,8 +83,8 @@ fn ctrl_c_quits_from_anywhere() {
 #[test]
 fn the_approve_prompt_follows_the_verdict_and_warns_unless_it_is_healthy() {
     let mut ui = TestConsole::release(80, 24);
-    ui.judged(Grade::Healthy).press("a").shows("✓ healthy: as counted").hides("Going on").hides("Nothing shows");
-    ui.judged(Grade::Failing).shows("✗ failing: as counted").shows("Going on gives it more");
+    ui.judged(Grade::Healthy).press("a").shows("✓ healthy: as counted").hides("more traffic").hides("Nothing shows");
+    ui.judged(Grade::Failing).shows("✗ failing: as counted").shows("This may send it more traffic");
     ui.judged(Grade::Inconclusive).shows("Nothing shows yet");
 }
 
