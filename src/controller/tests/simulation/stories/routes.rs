@@ -131,7 +131,7 @@ fn rename_own_subset(sim: &mut Simulation) {
     sim.reset(2, true);
     sim.reset(1, true);
     sim.wait(30);
-    sim.expect_stuck("its routes to web use live");
+    sim.expect_stuck("it routes to subset live of web");
 }
 
 #[test]
