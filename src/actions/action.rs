@@ -30,10 +30,3 @@ pub(crate) struct Refusal(pub(crate) String);
 pub(crate) fn refuse<T>(reason: impl Into<String>) -> Result<T, Refusal> {
     Err(Refusal(reason.into()))
 }
-
-impl Action {
-    /// Whether checking it takes the workload, the pods or the routes, and not the Rollout alone.
-    pub(crate) fn needs_objects(&self) -> bool {
-        matches!(self, Action::Rollback | Action::Cut { .. } | Action::Jump(_))
-    }
-}

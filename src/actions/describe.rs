@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::action::{Action, Refusal, refuse};
 use super::preconditions;
-use crate::api::{Labels, params, validate, workload};
+use crate::api::{Labels, Rollout, params, validate, workload};
 use crate::preview::{self, ParamsPreview, PreviewError, Transition, of_params};
 use crate::problem::Problem;
 use crate::release::{PodCounts, ReleaseState, Share, Snapshot, state};
@@ -14,13 +14,17 @@ use crate::{kruise, text};
 const LAST_APPROVAL: &str = "This is the last approval: the release then runs to its end.";
 const PROMOTION: &str = "The promotion goes on: every pod gets the new revision, and all the traffic.";
 
-#[derive(Default)]
-pub(super) struct Description {
-    pub(super) title: String,
-    pub(super) changes: Vec<String>,
-    pub(super) warnings: Vec<String>,
-    pub(super) diff: Vec<String>,
-    pub(super) diff_basis: String,
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Description {
+    /// `Approve step 2 of 4`.
+    pub(crate) title: String,
+    /// What will change, a line each.
+    pub(crate) changes: Vec<String>,
+    pub(crate) warnings: Vec<String>,
+    /// The change to the Istio objects as lines of a diff: of YAML for parameters, and otherwise rule by rule.
+    pub(crate) diff: Vec<String>,
+    /// What `diff` compares: `now, at step 2`, or `at step 1 of the next release`.
+    pub(crate) diff_basis: String,
 }
 
 pub(super) fn describe(action: &Action, snapshot: &Snapshot) -> Result<Description, Refusal> {
@@ -96,8 +100,8 @@ impl Description {
         self.changes.push(format!("The release goes to step {} ({}).", next.index, next.label));
         let below_headline = self.changes.len();
         let after = self.preview(snapshot, Transition::Step(next.index));
-        let routed = after.map(|after| ReleaseView::of(&after).routed).unwrap_or_default();
-        if let Some(traffic) = self.traffic_at(snapshot, view, next, &routed) {
+        let routed = after.map(|after| ReleaseView::of(&after).row.routed).unwrap_or_default();
+        if let Some(traffic) = self.traffic_at(&snapshot.rollout, view, next, &routed) {
             self.changes.insert(below_headline, format!("Canary traffic: {traffic}"));
         }
         let stop = view.steps.iter().find(|step| step.index >= next.index && step.gate == StepWait::Approval);
@@ -116,14 +120,8 @@ impl Description {
     }
 
     /// `routed` is the share that the preview gives the step.
-    fn traffic_at(
-        &mut self,
-        snapshot: &Snapshot,
-        view: &ReleaseView,
-        next: &StepView,
-        routed: &Share,
-    ) -> Option<String> {
-        let (rollout, planned) = (&snapshot.rollout, &next.planned);
+    fn traffic_at(&mut self, rollout: &Rollout, view: &ReleaseView, next: &StepView, routed: &Share) -> Option<String> {
+        let planned = &next.planned;
         let by_kruise = rollout.controller().kruise_writes_routes() && rollout.traffic_routing().is_some();
         if by_kruise && !rollout.steps().get(next.index - 1)?.routes() {
             return Some(kruise::steering::TRAFFIC_OF_UNROUTED_STEP.into());

@@ -3,14 +3,18 @@
 use serde_json::Value;
 
 use super::action::{Action, Refusal, refuse};
-use crate::api::{FinalisingStep, Kind, Labels, Object, Phase, Progress, Rollout, StepState, workload};
+use crate::api::{FinalisingStep, Kind, Labels, Object, Phase, Progress, Rollout, Side, StepState, workload};
 use crate::kruise;
 use crate::release::{ReleaseState, Routes, Snapshot, state};
-use crate::routing::Side;
 
 pub(super) const ROUTINGS: &str = "/spec/strategy/canary/trafficRoutings";
 
 impl Action {
+    /// Whether checking it takes the workload, the pods or the routes, and not the Rollout alone.
+    pub(crate) fn needs_objects(&self) -> bool {
+        matches!(self, Action::Rollback | Action::Cut { .. } | Action::Jump(_))
+    }
+
     /// Whether the Rollout's state allows it. Cheap enough to decide on each frame whether to offer a key.
     pub(crate) fn check(&self, snapshot: &Snapshot) -> Result<(), Refusal> {
         let rollout = &snapshot.rollout;

@@ -9,20 +9,14 @@ use crate::api::{Rollout, Step, workload};
 use crate::kruise;
 use crate::release::{Snapshot, state};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Deref, derive_more::DerefMut)]
 pub(crate) struct Proposal {
     pub(crate) action: Action,
     pub(crate) namespace: String,
     pub(crate) name: String,
-    /// `Approve step 2 of 4`.
-    pub(crate) title: String,
-    /// What will change, a line each.
-    pub(crate) changes: Vec<String>,
-    pub(crate) warnings: Vec<String>,
-    /// The change to the Istio objects as lines of a diff: of YAML for parameters, and otherwise rule by rule.
-    pub(crate) diff: Vec<String>,
-    /// What `diff` compares: `now, at step 2`, or `at step 1 of the next release`.
-    pub(crate) diff_basis: String,
+    #[deref]
+    #[deref_mut]
+    pub(crate) description: Description,
     pub(super) position: ReleasePosition,
     /// For a rollback, the workload's template that it replaces.
     replaces: Option<Value>,
@@ -76,18 +70,15 @@ impl ReleasePosition {
 impl Action {
     pub(crate) fn propose(self, snapshot: &Snapshot) -> Result<Proposal, Refusal> {
         self.check(snapshot)?;
-        let Description { title, changes, warnings, diff, diff_basis } = describe(&self, snapshot)?;
+
         let rollout = &snapshot.rollout;
         let is_rollback = self == Action::Rollback;
         Ok(Proposal {
+            description: describe(&self, snapshot)?,
             action: self,
             namespace: rollout.metadata.namespace.clone(),
             name: rollout.metadata.name.clone(),
-            title,
-            changes,
-            warnings,
-            diff,
-            diff_basis,
+
             position: ReleasePosition::of(rollout),
             replaces: if is_rollback { snapshot.workload.as_ref().map(workload::template) } else { None },
             resumes: is_rollback && kruise::rollback::needs_resume(snapshot),

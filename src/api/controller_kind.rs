@@ -3,14 +3,17 @@
 //! `Rollout::controller` is the one place that decides. Other code asks the questions below and never matches on the
 //! kind, so a new kind needs only its answers here.
 
-use std::fmt;
+use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum ControllerKind {
     /// rollscope's own
     #[default]
+    #[strum(to_string = "rollscope")]
     Rollscope,
     /// Kruise Rollouts' own
+    #[strum(to_string = "stock Kruise")]
     Stock,
 }
 
@@ -23,22 +26,5 @@ impl ControllerKind {
     /// Kruise's scripts write the routes. They read no `additionalParams`, cannot cut, and repair nothing.
     pub(crate) const fn kruise_writes_routes(self) -> bool {
         matches!(self, ControllerKind::Stock)
-    }
-
-    /// Its name in JSON and in `--controller`.
-    pub(crate) const fn id(self) -> &'static str {
-        match self {
-            ControllerKind::Rollscope => "rollscope",
-            ControllerKind::Stock => "stock",
-        }
-    }
-}
-
-impl fmt::Display for ControllerKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            ControllerKind::Rollscope => "rollscope",
-            ControllerKind::Stock => "stock Kruise",
-        })
     }
 }

@@ -80,8 +80,10 @@ fn spec(version: RolloutVersion) -> Value {
         object([("labels", string_map()), ("annotations", string_map())])
             .description("Added to an extra Deployment's pods."),
     )]);
-    let paused = ("paused", boolean().description("Keeps the release at its current step."));
-    let disabled = boolean().with("default", false).description("Lets the workload go. In mid-release this promotes.");
+    let paused = ("paused", json!({"type": "boolean"}).description("Keeps the release at its current step."));
+    let disabled = json!({"type": "boolean"})
+        .with("default", false)
+        .description("Lets the workload go. In mid-release this promotes.");
     match version {
         RolloutVersion::Alpha => object([
             ("objectRef!", object([("workloadRef", workload)])),
@@ -91,7 +93,7 @@ fn spec(version: RolloutVersion) -> Value {
         ]),
         RolloutVersion::Beta => {
             let routing_ref = || ("trafficRoutingRef", string());
-            let extra = boolean().description("Runs the canary pods in a Deployment of their own.");
+            let extra = json!({"type": "boolean"}).description("Runs the canary pods in a Deployment of their own.");
             let canary = canary.with_fields([routing_ref(), ("enableExtraWorkloadForCanary", extra)]);
             let strategy =
                 object([paused, ("canary", canary), ("blueGreen", strategy(version).with_fields([routing_ref()]))]);
@@ -106,7 +108,8 @@ fn strategy(version: RolloutVersion) -> Value {
         RolloutVersion::Alpha => list(step(version)),
         RolloutVersion::Beta => list(step(version)).with("maxItems", 50),
     };
-    let subsets = boolean().description("Routes to subsets of a DestinationRule, and not to a second Service.");
+    let subsets =
+        json!({"type": "boolean"}).description("Routes to subsets of a DestinationRule, and not to a second Service.");
     object([
         ("steps", steps),
         ("trafficRoutings", list(traffic_routing())),
@@ -185,12 +188,12 @@ fn status(version: RolloutVersion) -> Value {
         ("status!", string()),
         ("reason!", string()),
         ("message!", string()),
-        ("lastUpdateTime", time()),
-        ("lastTransitionTime", time()),
+        ("lastUpdateTime", string().with("format", "date-time")),
+        ("lastTransitionTime", string().with("format", "date-time")),
     ]);
     let controller_status = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let common = object([
-        ("observedGeneration", int64()),
+        ("observedGeneration", integer().with("format", "int64")),
         ("phase", string()),
         ("message", string()),
         ("conditions", list(condition)),
@@ -209,7 +212,7 @@ fn status(version: RolloutVersion) -> Value {
 
 fn sub_status([revision, replicas, ready]: [&str; 3]) -> Value {
     object([
-        ("observedWorkloadGeneration", int64()),
+        ("observedWorkloadGeneration", integer().with("format", "int64")),
         ("observedRolloutID", string()),
         ("rolloutHash", string()),
         ("stableRevision", string()),
@@ -222,7 +225,7 @@ fn sub_status([revision, replicas, ready]: [&str; 3]) -> Value {
         ("currentStepState!", string()),
         ("finalisingStep!", string()),
         ("message", string()),
-        ("lastUpdateTime", time()),
+        ("lastUpdateTime", string().with("format", "date-time")),
     ])
 }
 
@@ -255,12 +258,8 @@ impl SchemaBuilder for Value {
     }
 }
 
-fn of_type(name: &str) -> Value {
-    json!({"type": name})
-}
-
 fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    of_type("object").with_fields(fields)
+    json!({"type": "object"}).with_fields(fields)
 }
 
 fn reference() -> Value {
@@ -268,11 +267,11 @@ fn reference() -> Value {
 }
 
 fn string_map() -> Value {
-    of_type("object").with("additionalProperties", string())
+    json!({"type": "object"}).with("additionalProperties", string())
 }
 
 fn list(items: Value) -> Value {
-    of_type("array").with("items", items)
+    json!({"type": "array"}).with("items", items)
 }
 
 fn short_list(items: Value) -> Value {
@@ -281,10 +280,6 @@ fn short_list(items: Value) -> Value {
 
 fn named_list(items: Value) -> Value {
     short_list(items).with("x-kubernetes-list-type", "map").with("x-kubernetes-list-map-keys", ["name"])
-}
-
-fn string() -> Value {
-    of_type("string")
 }
 
 fn text(longest: u32) -> Value {
@@ -300,22 +295,14 @@ fn choice(values: &[&str], default: &str) -> Value {
     string().with("enum", values).with("default", default)
 }
 
-fn time() -> Value {
-    string().with("format", "date-time")
+fn int_or_percent() -> Value {
+    json!({"anyOf": [{"type": "integer"}, string()], "x-kubernetes-int-or-string": true})
 }
 
-fn boolean() -> Value {
-    of_type("boolean")
+fn string() -> Value {
+    json!({"type": "string"})
 }
 
 fn integer() -> Value {
-    of_type("integer").with("format", "int32")
-}
-
-fn int64() -> Value {
-    of_type("integer").with("format", "int64")
-}
-
-fn int_or_percent() -> Value {
-    json!({"anyOf": [of_type("integer"), string()], "x-kubernetes-int-or-string": true})
+    json!({"type": "integer", "format": "int32"})
 }

@@ -1,27 +1,34 @@
-//! The hash behind every digest that is stored in a cluster. Unlike the standard hasher it never changes.
+//! The digests that clusters store. They use FNV-1a, which never changes as the standard hasher may.
+
+use std::hash::Hasher;
+
+use fnv::FnvHasher;
+use serde_json::Value;
 
 /// The letters of the names that Kubernetes generates, which spell no words.
 pub(crate) const NAME_LETTERS: &[u8; 27] = b"bcdfghjklmnpqrstvwxz2456789";
 
-/// 64-bit FNV-1a.
-pub(crate) struct Fnv(pub(crate) u64);
-
-impl Default for Fnv {
-    fn default() -> Fnv {
-        Fnv(0xcbf2_9ce4_8422_2325)
-    }
-}
-
-impl Fnv {
-    pub(crate) fn write(&mut self, bytes: &[u8]) {
-        for byte in bytes {
-            self.0 = (self.0 ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
-        }
-    }
-}
-
 pub(crate) fn hash(text: &str) -> u64 {
-    let mut state = Fnv::default();
+    let mut state = FnvHasher::default();
     state.write(text.as_bytes());
-    state.0
+    state.finish()
+}
+
+/// A short name for a pod template or a step, which changes when that does.
+pub(crate) fn short_name(mut value: Value) -> String {
+    value.sort_all_objects();
+    let hash = hash(&value.to_string());
+    (0..10).map(|place| char::from(NAME_LETTERS[(hash / 27_u64.pow(place) % 27) as usize])).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_digest_is_what_clusters_have_stored() {
+        assert_eq!(short_name(json!({"b": [1, 2.5, "é", true, null], "a": {}, "c": null})), "hw4zgw6zhq");
+    }
 }

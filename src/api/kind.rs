@@ -1,10 +1,9 @@
 //! The kinds of object that rollscope reads or writes.
 
-use std::fmt;
-
 use crate::problem::{ObjectName, Problem, ProblemId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::VariantArray, derive_more::Display)]
+#[display("{}", self.names().kind)]
 pub(crate) enum Kind {
     Rollout,
     Deployment,
@@ -34,25 +33,7 @@ pub(crate) struct ResourceNames {
 }
 
 impl Kind {
-    pub(crate) const ALL: [Kind; 17] = [
-        Kind::Rollout,
-        Kind::Deployment,
-        Kind::ReplicaSet,
-        Kind::StatefulSet,
-        Kind::ControllerRevision,
-        Kind::Pod,
-        Kind::Service,
-        Kind::Event,
-        Kind::VirtualService,
-        Kind::DestinationRule,
-        Kind::DaemonSet,
-        Kind::CloneSet,
-        Kind::AdvancedStatefulSet,
-        Kind::AdvancedDaemonSet,
-        Kind::BatchRelease,
-        Kind::Ingress,
-        Kind::HttpRoute,
-    ];
+    pub(crate) const ALL: &[Kind] = <Kind as strum::VariantArray>::VARIANTS;
 
     pub(crate) const fn names(self) -> ResourceNames {
         let (group, version, kind, plural) = match self {
@@ -81,18 +62,15 @@ impl Kind {
     pub(crate) const fn history(self) -> Option<Kind> {
         match self {
             Kind::Deployment => Some(Kind::ReplicaSet),
-            Kind::StatefulSet
-            | Kind::DaemonSet
-            | Kind::CloneSet
-            | Kind::AdvancedStatefulSet
-            | Kind::AdvancedDaemonSet => Some(Kind::ControllerRevision),
+            Kind::StatefulSet | Kind::DaemonSet => Some(Kind::ControllerRevision),
+            Kind::CloneSet | Kind::AdvancedStatefulSet | Kind::AdvancedDaemonSet => Some(Kind::ControllerRevision),
             _ => None,
         }
     }
 
     /// Only a release under stock Kruise has it. Our controller never reads it, and has no right to.
     pub(crate) const fn is_stock_only(self) -> bool {
-        use Kind::{AdvancedDaemonSet, AdvancedStatefulSet, BatchRelease, CloneSet, DaemonSet, HttpRoute, Ingress};
+        use Kind::*;
         matches!(
             self,
             DaemonSet | CloneSet | AdvancedStatefulSet | AdvancedDaemonSet | BatchRelease | Ingress | HttpRoute
@@ -107,18 +85,15 @@ impl Kind {
             Kind::VirtualService | Kind::DestinationRule => ("Istio's API", "install Istio"),
             _ => (plural, "install their CRD"),
         };
-        Problem::new(
-            ProblemId::MissingReference,
-            ObjectName::new("CustomResourceDefinition", &format!("{plural}.{group}")),
-            format!("this cluster does not serve {what} ({group})"),
-            format!("check the context, or {remedy}"),
-        )
+        let crd = ObjectName::new("CustomResourceDefinition", &format!("{plural}.{group}"));
+        let cause = format!("this cluster does not serve {what} ({group})");
+        Problem::new(ProblemId::MissingReference, crd, cause, format!("check the context, or {remedy}"))
     }
 
     /// The kind that an `apiVersion` and `kind` name, in any version.
     pub(crate) fn find(api_version: &str, kind: &str) -> Option<Kind> {
         let group = api_version.split_once('/').map_or("", |(group, _)| group);
-        Kind::ALL.into_iter().find(|k| k.names().kind == kind && k.names().group == group)
+        Kind::ALL.iter().copied().find(|k| k.names().kind == kind && k.names().group == group)
     }
 
     pub(crate) fn api_version(self) -> String {
@@ -126,11 +101,5 @@ impl Kind {
             ResourceNames { group: "", version, .. } => version.to_owned(),
             ResourceNames { group, version, .. } => format!("{group}/{version}"),
         }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.names().kind)
     }
 }

@@ -13,32 +13,35 @@ mod object;
 pub(crate) mod params;
 pub(crate) mod pod;
 mod rollout;
+mod side;
 pub(crate) mod status;
 pub(crate) mod validate;
 pub(crate) mod workload;
-mod write;
 
 pub(crate) use self::controller_kind::ControllerKind;
 pub(crate) use self::convert::{V1ALPHA1, V1BETA1};
-pub(crate) use self::hash::{Fnv, NAME_LETTERS, hash};
+pub(crate) use self::hash::{NAME_LETTERS, hash, short_name};
 pub(crate) use self::keys::{CONTROLLER_REVISION_HASH, ORIGINAL_SPEC, POD_TEMPLATE_HASH, ROLLOUT_ID};
 pub(crate) use self::kind::Kind;
 pub(crate) use self::manifest::{ManifestError, ManifestReader};
-pub(crate) use self::object::{Labels, Object, nullable, selector_text, selects};
+pub(crate) use self::object::{
+    Labels, Meta, Object, Write, list_mut, nullable, put, selector_text, selects, set_owner, with_field,
+};
 pub(crate) use self::params::{
-    Analysis, CANARY_SUBSET, KNOWN, KnownParam, OnFailure, Params, RETRIES, Retries, STABLE_SUBSET,
+    Analysis, CANARY_SUBSET, KNOWN, KnownParam, OnFailure, Params, RETRIES, Retries, STABLE_SUBSET, SUBSET_KEYS,
+    bad_param,
 };
 pub(crate) use self::pod::{Pod, PodCondition, count};
 pub(crate) use self::rollout::{
     CANARY_SUFFIX, HeaderModifier, IntOrPercent, Match, MatchCondition, ObjectRef, Rollout, Step, TrafficRouting,
     condition_text,
 };
+pub(crate) use self::side::{Side, Sides};
 pub(crate) use self::status::{
-    Condition, ControllerStatus, FinalisingStep, FrozenSpec, PROGRESSING, Phase, PodLoads, Progress, RouteResets,
-    SUCCEEDED, Status, StepState, SubStatus, TERMINATING,
+    Condition, ControllerStatus, FinalisingStep, FrozenSpec, PROGRESSING, Phase, Progress, RouteResets, SUCCEEDED,
+    Status, StepState, SubStatus, TERMINATING,
 };
-pub(crate) use self::validate::{SubmittedRollout, Validation, ValidationContext};
+pub(crate) use self::validate::{SubmittedRollout, Validation, ValidationContext, is_token};
 pub(crate) use self::workload::{
     is_held, is_supported, max_surge, own_strategy, replicas, revision, rolling_update_limit, strategy_field, template,
 };
-pub(crate) use self::write::Write;

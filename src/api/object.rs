@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::kind::Kind;
 
@@ -51,7 +52,7 @@ pub(crate) fn selects(selector: &Labels, labels: &Labels) -> bool {
 
 /// Labels as `kubectl -l` takes them.
 pub(crate) fn selector_text(labels: &Labels) -> String {
-    labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+    labels.iter().map(|(key, value)| format!("{key}={value}")).join(",")
 }
 
 /// Accessors that never panic, unlike assigning through `Value`'s index.
@@ -160,4 +161,43 @@ impl Object for Value {
             self.unset(&["metadata", "annotations"]);
         }
     }
+}
+
+/// Sets a field, or removes it for `null`.
+pub(crate) fn put(object: &mut Value, path: &[&str], value: Value) {
+    if value.is_null() {
+        object.unset(path);
+    } else {
+        object.set(path, value);
+    }
+}
+
+/// A list in an object's spec, such as `http` or `subsets`.
+pub(crate) fn list_mut<'a>(object: &'a mut Value, key: &str) -> Option<&'a mut Vec<Value>> {
+    object.get_mut("spec")?.get_mut(key)?.as_array_mut()
+}
+
+/// Makes `owner` the controller of `object`, so that Kubernetes deletes the two together.
+pub(crate) fn set_owner(object: &mut Value, owner: &Value) {
+    let (api_version, kind, name, uid) = (&owner["apiVersion"], &owner["kind"], owner.name(), owner.uid());
+    let reference = json!({"apiVersion": api_version, "kind": kind, "name": name, "uid": uid, "controller": true});
+    object.set(&["metadata", "ownerReferences"], vec![reference]);
+}
+
+/// A copy of an object with one field set.
+pub(crate) fn with_field(object: &Value, path: &[&str], value: impl Into<Value>) -> Value {
+    let mut copy = object.clone();
+    copy.set(path, value);
+    copy
+}
+
+/// One write to the API server. Each has a whole object. Its `resourceVersion` guards every write but a creation.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Write {
+    Create(Value),
+    Replace(Value),
+    /// To the Rollout's `/status`.
+    Status(Value),
+    /// Only `apiVersion`, `kind` and `metadata` count. Dependents go in the background.
+    Delete(Value),
 }

@@ -5,10 +5,12 @@ use std::time::Duration;
 use jiff::SignedDuration;
 
 use super::object::Labels;
+use super::side::Sides;
 use crate::problem::{Field, ObjectName, Problem, ProblemId};
 
 pub(crate) const STABLE_SUBSET: &str = "istio.destinationRule.stableSubsetName";
 pub(crate) const CANARY_SUBSET: &str = "istio.destinationRule.canarySubsetName";
+pub(crate) const SUBSET_KEYS: Sides<&str> = Sides { stable: STABLE_SUBSET, canary: CANARY_SUBSET };
 pub(crate) const RETRIES: &str = "istio.virtualService.retries";
 
 pub(crate) struct KnownParam {
@@ -23,27 +25,19 @@ pub(crate) const KNOWN: [KnownParam; 8] = [
         key: STABLE_SUBSET,
         default: "stable",
         meaning: "The subset of stable pods; the one that your routes name",
-        read: |p, value| dns_label(value).map(|name| p.stable_subset = name),
+        read: |p, value| dns_label(value).map(|name| p.subsets.stable = name),
     },
     KnownParam {
         key: CANARY_SUBSET,
         default: "canary",
         meaning: "The subset of new pods",
-        read: |p, value| dns_label(value).map(|name| p.canary_subset = name),
+        read: |p, value| dns_label(value).map(|name| p.subsets.canary = name),
     },
     KnownParam {
         key: RETRIES,
         default: "keep",
         meaning: "Retries on the release's rules: keep, drop (mesh default) or disable",
-        read: |p, value| {
-            p.retries = match value {
-                "keep" => Retries::Keep,
-                "drop" => Retries::Drop,
-                "disable" => Retries::Disable,
-                _ => return Err("use keep, drop or disable"),
-            };
-            Ok(())
-        },
+        read: |p, value| value.parse().map(|it| p.retries = it).or(Err("use keep, drop or disable")),
     },
     KnownParam {
         key: "analysis.maxErrorPercent",
@@ -83,28 +77,21 @@ pub(crate) const KNOWN: [KnownParam; 8] = [
         default: "ignore",
         meaning: "What the controller does on failing: ignore, hold, cut or rollback",
         read: |p, value| {
-            p.analysis.on_failure = match value {
-                "ignore" => OnFailure::Ignore,
-                "hold" => OnFailure::Hold,
-                "cut" => OnFailure::Cut,
-                "rollback" => OnFailure::Rollback,
-                _ => return Err("use ignore, hold, cut or rollback"),
-            };
-            Ok(())
+            value.parse().map(|it| p.analysis.on_failure = it).or(Err("use ignore, hold, cut or rollback"))
         },
     },
 ];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Params {
-    pub(crate) stable_subset: String,
-    pub(crate) canary_subset: String,
+    pub(crate) subsets: Sides<String>,
     pub(crate) retries: Retries,
     pub(crate) analysis: Analysis,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::EnumString)]
 #[serde(rename_all = "camelCase")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Retries {
     #[default]
     Keep,
@@ -121,7 +108,8 @@ pub(crate) struct Analysis {
     pub(crate) on_failure: OnFailure,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum OnFailure {
     #[default]
     Ignore,
@@ -139,12 +127,7 @@ impl Default for Params {
 impl Params {
     /// The default stands in for a value that is missing or bad. [`bad_values`] tells of those.
     pub(crate) fn read(given: &Labels) -> Params {
-        let mut params = Params {
-            stable_subset: String::new(),
-            canary_subset: String::new(),
-            retries: Retries::default(),
-            analysis: Analysis::default(),
-        };
+        let mut params = Params { subsets: Sides::default(), retries: Retries::Keep, analysis: Analysis::default() };
         for known in &KNOWN {
             (known.read)(&mut params, known.default).ok();
             if let Some(value) = given.get(known.key) {
@@ -155,22 +138,23 @@ impl Params {
     }
 }
 
+pub(crate) fn bad_param(rollout: ObjectName, key: &str, cause: String, remedy: &str) -> Problem {
+    Problem::new(ProblemId::BadParameter, rollout, cause, remedy).at(Field::Param(key.into()))
+}
+
 pub(crate) fn bad_values(rollout: &ObjectName, given: &Labels) -> Vec<Problem> {
-    let problem = |key: &str, cause: String, remedy: &str| {
-        Problem::new(ProblemId::BadParameter, rollout.clone(), cause, remedy).at(Field::Param(key.into()))
-    };
     let mut params = Params::default();
     let mut problems = Vec::new();
     for known in &KNOWN {
         if let Some(value) = given.get(known.key)
             && let Err(remedy) = (known.read)(&mut params, value)
         {
-            problems.push(problem(known.key, format!("{value:?} is not valid"), remedy));
+            problems.push(bad_param(rollout.clone(), known.key, format!("{value:?} is not valid"), remedy));
         }
     }
-    if params.stable_subset == params.canary_subset {
-        let cause = format!("{:?} is also the stable subset", params.canary_subset);
-        problems.push(problem(CANARY_SUBSET, cause, "give each its own name"));
+    if params.subsets.stable == params.subsets.canary {
+        let cause = format!("{:?} is also the stable subset", params.subsets.canary);
+        problems.push(bad_param(rollout.clone(), CANARY_SUBSET, cause, "give each its own name"));
     }
     problems
 }
@@ -218,7 +202,7 @@ mod tests {
         let defaults = KNOWN.iter().map(|known| (known.key.into(), known.default.into())).collect();
         assert_eq!(bad_values(&ObjectName::default(), &defaults), []);
         let params = Params::read(&Labels::new());
-        assert_eq!((params.stable_subset.as_str(), params.canary_subset.as_str()), ("stable", "canary"));
+        assert_eq!((params.subsets.stable.as_str(), params.subsets.canary.as_str()), ("stable", "canary"));
         assert_eq!((params.analysis.min_requests, params.analysis.window.as_secs()), (100, 300));
     }
 

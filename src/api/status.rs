@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::object::nullable;
 use super::rollout::{ObjectRef, TrafficRouting};
+use super::side::{Side, Sides};
 use crate::problem::Problem;
 
 pub(crate) const PROGRESSING: &str = "Progressing";
@@ -87,7 +88,7 @@ pub(crate) enum FinalisingStep {
 }
 
 /// The reason of a true `Progressing` condition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 pub(crate) enum Progress {
     Initializing,
     InRolling,
@@ -95,18 +96,6 @@ pub(crate) enum Progress {
     Finalising,
     /// Rolling back.
     Cancelling,
-}
-
-impl Progress {
-    pub(crate) const fn reason(self) -> &'static str {
-        match self {
-            Progress::Initializing => "Initializing",
-            Progress::InRolling => "InRolling",
-            Progress::Paused => "Paused",
-            Progress::Finalising => "Finalising",
-            Progress::Cancelling => "Cancelling",
-        }
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -153,6 +142,13 @@ pub(crate) struct SubStatus {
     pub(crate) last_update_time: Option<Timestamp>,
 }
 
+impl SubStatus {
+    /// The revision label of a side's pods; empty until it is known.
+    pub(crate) fn revision(&self, side: Side) -> &str {
+        if side == Side::Stable { &self.stable_revision } else { &self.pod_template_hash }
+    }
+}
+
 /// `status.rollscope`. Releases under way store this, so fields may be added but never changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -179,9 +175,9 @@ pub(crate) struct ControllerStatus {
     /// When the routes reached the current step's share.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) routed_at: Option<Timestamp>,
-    /// What a pod of each side carried before the move under way.
+    /// The share of the traffic that a pod of each side carried before the move under way, in millionths.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) load_before: Option<PodLoads>,
+    pub(crate) load_before: Option<Sides<u32>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) resets: Option<RouteResets>,
 }
@@ -200,14 +196,6 @@ pub(crate) struct FrozenSpec {
     /// Its `additionalParams` hold the subset names that the user's own routes go by.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) traffic_routing: Option<TrafficRouting>,
-}
-
-/// One pod's share of the release's traffic, in millionths.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct PodLoads {
-    pub(crate) stable: u32,
-    pub(crate) canary: u32,
 }
 
 /// Someone else, often a GitOps sync, has undone the release's routes.
@@ -236,9 +224,7 @@ impl Status {
 
     /// Stock Kruise can leave this true on an idle Rollout: ask `Rollout::is_releasing` first.
     pub(crate) fn progress(&self) -> Option<Progress> {
-        use Progress::{Cancelling, Finalising, InRolling, Initializing, Paused};
-        let condition = self.condition(PROGRESSING).filter(|condition| condition.status == "True")?;
-        [Initializing, InRolling, Paused, Finalising, Cancelling].into_iter().find(|p| p.reason() == condition.reason)
+        self.condition(PROGRESSING).filter(|condition| condition.status == "True")?.reason.parse().ok()
     }
 
     /// How the last release ended: false is a rollback.

@@ -1,5 +1,6 @@
 //! What the kinds of workload, and their revisions, have in common.
 
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -83,7 +84,7 @@ pub(crate) fn pod_selector(workload: &Value) -> String {
     let labels = selector["matchLabels"].to_labels();
     let expressions = selector["matchExpressions"].items().iter().map(|expression| {
         let key = expression["key"].text();
-        let values = expression["values"].items().iter().map(Value::text).collect::<Vec<_>>().join(",");
+        let values = expression["values"].items().iter().map(Value::text).join(",");
         match expression["operator"].text() {
             "In" => format!("{key} in ({values})"),
             "NotIn" => format!("{key} notin ({values})"),
@@ -92,5 +93,5 @@ pub(crate) fn pod_selector(workload: &Value) -> String {
         }
     });
     let terms = std::iter::once(selector_text(&labels)).chain(expressions);
-    terms.filter(|term| !term.is_empty()).collect::<Vec<_>>().join(",")
+    terms.filter(|term| !term.is_empty()).join(",")
 }

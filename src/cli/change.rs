@@ -71,7 +71,7 @@ pub(super) fn propose(action: Action, snapshot: &Snapshot) -> Result<Proposal> {
 }
 
 pub(super) fn describe(cluster: &Cluster, proposal: &Proposal) -> Vec<String> {
-    let Proposal { title, namespace, name, .. } = proposal;
+    let (title, Proposal { namespace, name, .. }) = (&proposal.title, proposal);
     let mut lines = vec![format!("{title}: Rollout {namespace}/{name}, context {}", cluster.context())];
     lines.extend(proposal.changes.iter().map(|change| format!("  {change}")));
     if !proposal.diff.is_empty() {

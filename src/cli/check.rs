@@ -44,7 +44,7 @@ pub(super) async fn run(global: &Global, args: CheckArgs) -> Result<ExitCode> {
     let (checked, assumed) = if args.files.is_empty() {
         (in_cluster(global, args.name.as_deref()).await?, None)
     } else {
-        (in_files(global, &args, controller)?, Some(controller.id()))
+        (in_files(global, &args, controller)?, Some(controller))
     };
     print(&match args.output {
         Some(Format::Json) => json_lines(&to_json(&checked, assumed)),
@@ -95,7 +95,7 @@ async fn in_cluster(global: &Global, name: Option<&str>) -> Result<Vec<CheckResu
     Ok(checked.into_iter().flatten().collect())
 }
 
-fn to_json(checked: &[CheckResult], assumed: Option<&str>) -> Value {
+fn to_json(checked: &[CheckResult], assumed: Option<ControllerKind>) -> Value {
     let (mut rollouts, mut findings) = (Vec::new(), Vec::new());
     for CheckResult { namespace, name, findings: own, unchecked } in checked {
         rollouts.push(json!({"namespace": namespace, "name": name, "unchecked": unchecked}));
@@ -108,7 +108,7 @@ fn to_json(checked: &[CheckResult], assumed: Option<&str>) -> Value {
     json!({"assumedController": assumed, "rollouts": rollouts, "findings": findings})
 }
 
-fn to_text(checked: &[CheckResult], assumed: Option<&str>) -> Vec<String> {
+fn to_text(checked: &[CheckResult], assumed: Option<ControllerKind>) -> Vec<String> {
     let mut lines = Vec::new();
     for rollout in checked.iter().filter(|rollout| !rollout.findings.is_empty() || !rollout.unchecked.is_empty()) {
         lines.push(format!("Rollout {}/{}", rollout.namespace, rollout.name));

@@ -47,7 +47,7 @@ fn escape_hidden(line: &str) -> String {
 
 pub(super) fn finding_lines(finding: &Problem) -> [String; 3] {
     let (Problem { id, object, remedy, .. }, message) = (finding, finding.message());
-    [format!("{} {}: {object}", id.severity().label(), id.name()), format!("  {message}"), format!("  fix: {remedy}")]
+    [format!("{} {}: {object}", id.severity(), id.name()), format!("  {message}"), format!("  fix: {remedy}")]
 }
 
 /// Aligns columns, as kubectl does.

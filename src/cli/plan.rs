@@ -68,7 +68,7 @@ pub(super) fn run(global: &Global, args: &PlanArgs) -> Result<ExitCode> {
     let virtual_services = named(&rollout, &objects, Kind::VirtualService)?;
     let destination_rules = named(&rollout, &objects, Kind::DestinationRule)?;
     let revisions = Revisions { stable: &args.stable_hash, canary: &args.canary_hash };
-    let changes = preview::draft(&virtual_services, &destination_rules, &target, &split, revisions)?;
+    let changes = preview::step(&virtual_services, &destination_rules, &target, &split, revisions)?;
     for ObjectChange { after, .. } in &changes {
         match virtual_service::too_many_rules(after) {
             Some(problem) => warn(&format!("the controller would refuse {problem}")),

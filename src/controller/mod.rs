@@ -9,10 +9,7 @@
 //! | `workload` | Holds a Deployment or StatefulSet, and moves its pods |
 //! | `webhook` | Serves the admission and conversion webhooks |
 
-mod clock;
 mod decision;
-mod digest;
-mod owner;
 mod planner;
 mod reconcile;
 mod router;

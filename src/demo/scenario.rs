@@ -69,7 +69,7 @@ impl Scenario {
     pub(super) fn manifests(&self) -> [Value; 5] {
         let name = &self.name;
         let labels = json!({"app": name});
-        let stable = Params::read(&self.params).stable_subset;
+        let stable = Params::read(&self.params).subsets.stable;
         let reference = |kind: Kind| json!({"apiVersion": kind.api_version(), "kind": kind.names().kind, "name": name});
         let pod = json!({"containers": [{"name": name, "image": self.build(0).0}]});
         let workload = json!({

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use super::located_rule::LocatedRule;
-use super::omitted_rules::{OmittedRules, OmittedRulesByObject};
+use super::located_rule::{LocatedRule, OmittedRules, OmittedRulesByObject};
 use crate::api::{ControllerKind, Kind, Labels, Object, Progress, Rollout, StepState, workload};
 use crate::problem::ObjectName;
 use crate::release::{Routes, Snapshot, state};

@@ -4,17 +4,11 @@ use std::collections::HashMap;
 
 use crate::problem::{ObjectName, Problem, ProblemId};
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct DedupKey {
-    id: ProblemId,
-    object: ObjectName,
-    remedy: String,
-}
+/// The id, the object and the remedy.
+pub(super) type DedupKey = (ProblemId, ObjectName, String);
 
-impl DedupKey {
-    pub(super) fn of(finding: &Problem) -> DedupKey {
-        DedupKey { id: finding.id, object: finding.object.clone(), remedy: finding.remedy.clone() }
-    }
+pub(super) fn key(finding: &Problem) -> DedupKey {
+    (finding.id, finding.object.clone(), finding.remedy.clone())
 }
 
 /// `unseen` counts the findings in rules that an excerpt left out.
@@ -22,7 +16,7 @@ pub(super) fn fold<'a>(found: Vec<Problem>, unseen: impl Iterator<Item = &'a (De
     let mut kept: Vec<(Problem, usize)> = Vec::new();
     let mut indexes = HashMap::new();
     for finding in found {
-        let index = *indexes.entry(DedupKey::of(&finding)).or_insert(kept.len());
+        let index = *indexes.entry(key(&finding)).or_insert(kept.len());
         match kept.get_mut(index) {
             Some((first, more)) => *more += usize::from(*first != finding),
             None => kept.push((finding, 0)),
@@ -33,12 +27,8 @@ pub(super) fn fold<'a>(found: Vec<Problem>, unseen: impl Iterator<Item = &'a (De
             *more += count;
         }
     }
-    let mut folded = Vec::new();
-    for (mut finding, more) in kept {
-        if more > 0 {
-            finding.cause = format!("{} (and {more} more like it)", finding.cause);
-        }
-        folded.push(finding);
+    for (finding, more) in kept.iter_mut().filter(|(_, more)| *more > 0) {
+        finding.cause = format!("{} (and {more} more like it)", finding.cause);
     }
-    folded
+    kept.into_iter().map(|(finding, _)| finding).collect()
 }

@@ -9,12 +9,11 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::checks::{refused_by_istio, shadowed};
-use super::dedup::DedupKey;
-use super::located_rule::LocatedRule;
-use super::omitted_rules::OmittedRules;
+use super::dedup::{self, DedupKey};
+use super::located_rule::{LocatedRule, OmittedRules};
 use crate::kruise;
 use crate::problem::ProblemId;
-use crate::routing::{Excerpt, HostIndex, ListPosition, RouteTarget, unreachable_rules};
+use crate::routing::{HostIndex, ListPosition, RouteTarget, unreachable_rules};
 
 pub(super) struct SharedVirtualService {
     index: HostIndex,
@@ -32,15 +31,14 @@ impl SharedVirtualService {
                 shadowed_by.get(&rule.position()).map(|by| shadowed(ProblemId::UnreachableRule, &rule, *by));
             let all = [unreachable, refused_by_istio(&rule), kruise::findings::empty_retries(&rule)];
             for finding in all.into_iter().flatten() {
-                findings.entry(DedupKey::of(&finding)).or_default().push(rule.position());
+                findings.entry(dedup::key(&finding)).or_default().push(rule.position());
             }
         }
         SharedVirtualService { index: HostIndex::new(object.clone()), shadowed_by, findings }
     }
 
     pub(super) fn excerpt(&self, namespace: &str, service: &str) -> (Value, OmittedRules) {
-        let Excerpt { object, places } =
-            self.index.excerpt(namespace, service, self.findings.values().map(Vec::as_slice));
+        let (object, places) = self.index.excerpt(namespace, service, self.findings.values().map(Vec::as_slice));
         let shadowed_by = places.all().filter_map(|kept| Some((kept, *self.shadowed_by.get(&kept)?))).collect();
         let mut findings = Vec::new();
         for (key, rules) in &self.findings {

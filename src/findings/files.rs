@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::checks;
 use super::context::CheckContext;
 use super::excerpt::SharedVirtualService;
-use super::omitted_rules::OmittedRulesByObject;
+use super::located_rule::OmittedRulesByObject;
 use super::result::CheckResult;
 use crate::api::{ControllerKind, Kind, Object, Pod, Rollout, SubmittedRollout, keys};
 use crate::release::{Found, Neighbours, ObjectStore, Query, Snapshot, Source, sources};

@@ -1,12 +1,14 @@
 //! A rule of a VirtualService, with the object that it is in.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
-use super::omitted_rules::OmittedRules;
+use super::dedup::DedupKey;
 use crate::api::Object;
 use crate::problem::{Field, Problem, ProblemId};
 use crate::release::is_service;
-use crate::routing::{Destination, ListPosition, RouteTarget, Rule, read};
+use crate::routing::{Destination, ListPosition, ListPositions, RouteTarget, Rule, read};
 
 pub(crate) struct LocatedRule<'a> {
     pub(crate) object: &'a Value,
@@ -66,3 +68,16 @@ impl<'a> LocatedRule<'a> {
         })
     }
 }
+
+/// What the checks must know of the rules that an excerpt of a VirtualService leaves out.
+pub(super) struct OmittedRules {
+    /// Where the excerpt's rules are in the whole.
+    pub(super) positions: ListPositions,
+    /// For a rule of the excerpt that is never reached, the one that takes its requests. Both as the whole counts them.
+    pub(super) shadowed_by: HashMap<ListPosition, usize>,
+    /// How many of the omitted rules have each finding.
+    pub(super) findings: Vec<(DedupKey, usize)>,
+}
+
+/// By the namespace and name of each VirtualService that is an excerpt.
+pub(super) type OmittedRulesByObject<'a> = HashMap<(&'a str, &'a str), OmittedRules>;

@@ -16,7 +16,6 @@ mod dedup;
 mod excerpt;
 mod files;
 mod located_rule;
-mod omitted_rules;
 mod result;
 #[cfg(test)]
 mod tests;

@@ -51,11 +51,11 @@ fn partition_limit(submitted: &SubmittedRollout, validation: &mut Validation) {
             && (PARTITION_PERCENT_LIMIT + 1..=100).contains(&percent)
             && step.routes()
         {
-            validation.refuse(
-                submitted.replicas_field(at),
-                format!("stock Kruise lets a step that routes traffic replace at most {PARTITION_PERCENT_LIMIT}% of the pods"),
-                "use fewer pods or a count of pods, or let the step route nothing",
+            let cause = format!(
+                "stock Kruise lets a step that routes traffic replace at most {PARTITION_PERCENT_LIMIT}% of the pods"
             );
+            let remedy = "use fewer pods or a count of pods, or let the step route nothing";
+            validation.refuse(submitted.replicas_field(at), cause, remedy);
         }
     }
 }

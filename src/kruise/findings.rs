@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use super::istio::GRAY_LABEL;
 use super::pods::{ignores_count, is_partition};
-use crate::api::{Kind, Object, Phase, Progress, ROLLOUT_ID, Rollout, Step, V1ALPHA1, workload};
+use crate::api::{Kind, Object, Phase, Progress, ROLLOUT_ID, Rollout, Side, Step, V1ALPHA1, workload};
 use crate::findings::{CheckContext, LocatedRule};
 use crate::problem::{ObjectName, Problem, ProblemId};
 use crate::release::{Endpoints, ReleaseState, state};
-use crate::routing::{RouteTarget, Side};
+use crate::routing::RouteTarget;
 
 pub(crate) const DRIFT_REMEDY: &str =
     "find what changed it, and run the step again with `rollscope jump`: stock Kruise does not repair routes";
@@ -46,12 +46,8 @@ pub(crate) fn stuck_pod(context: &CheckContext) -> Option<Problem> {
     for pod in context.snapshot.pods_of(canary).filter(|pod| !pod.is_ready() && !pod.is_leaving()) {
         if let Some(reason) = pod.trouble() {
             let cause = format!("canary pod {} is not Ready: {reason}", pod.metadata.name);
-            return Some(Problem::new(
-                ProblemId::StuckStep,
-                context.rollout.object_name(),
-                cause,
-                "fix that, or roll back",
-            ));
+            let remedy = "fix that, or roll back";
+            return Some(Problem::new(ProblemId::StuckStep, context.rollout.object_name(), cause, remedy));
         }
     }
     context.snapshot.creation_failure()
@@ -125,12 +121,8 @@ fn istio_objects(context: &CheckContext, target: &RouteTarget, found: &mut Vec<P
         && service["spec"]["ports"].items().len() > 1
     {
         let cause = "it has several ports, and stock Kruise writes the canary's destination without one";
-        found.push(Problem::new(
-            ProblemId::StockNoPort,
-            service,
-            cause,
-            or_ours("release through a Service with one port"),
-        ));
+        let remedy = or_ours("release through a Service with one port");
+        found.push(Problem::new(ProblemId::StockNoPort, service, cause, remedy));
     }
     for object in context.snapshot.destination_rules.iter().filter(|object| object["spec"]["subsets"].is_null()) {
         let cause = "it has no subsets, and stock Kruise fails on that";

@@ -19,12 +19,7 @@ pub(super) fn routed(route: &Value, service: &str, canary_service: &str) -> Opti
             percents.push(100.0 * canary / total);
         }
     }
-    matches.dedup();
-    if percents.is_empty() && !matches.is_empty() {
-        percents.push(100.0);
-    }
-    let percent = percents.iter().copied().reduce(f64::max)?;
-    Some(Routed { percent, lowest: percents.into_iter().fold(percent, f64::min), matches })
+    Routed::of(&percents, matches)
 }
 
 /// `None` if the rule does not name the Service.

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::api::{Kind, Labels, Match, MatchCondition, ORIGINAL_SPEC, Object, Rollout, Step};
+use crate::api::{Labels, Match, MatchCondition, ORIGINAL_SPEC, Object, Rollout, Step, list_mut, put};
 use crate::problem::Problem;
 use crate::release::{PodCounts, Snapshot};
 use crate::routing::{
-    PROTOCOLS, Revisions, RouteTarget, Split, SubsetNames, list_mut, match_conditions, put, read, service, unroutable,
+    PROTOCOLS, Revisions, RouteTarget, Split, SubsetNames, match_conditions, read, service, unroutable,
 };
 
 const CANARY_SUBSET: &str = "canary";
@@ -90,21 +90,21 @@ fn from_original(object: &Value) -> Value {
     object
 }
 
-fn script_fails(kind: Kind, object: &Value, cause: &str, remedy: &str) -> Problem {
-    unroutable(kind, object.name(), format!("stock Kruise's script fails on {cause}"), remedy)
+fn script_fails(object: &Value, cause: &str, remedy: &str) -> Problem {
+    unroutable(object, format!("stock Kruise's script fails on {cause}"), remedy)
 }
 
 /// Gains a subset with a fixed name and label, whichever the mode.
 pub(crate) fn destination_rule(dr: &Value) -> Result<Value, Problem> {
     let mut written = from_original(dr);
     list_mut(&mut written, "subsets")
-        .ok_or_else(|| script_fails(Kind::DestinationRule, dr, "one without subsets", "add a subset"))?
+        .ok_or_else(|| script_fails(dr, "one without subsets", "add a subset"))?
         .push(json!({"name": CANARY_SUBSET, "labels": {GRAY_LABEL.0: GRAY_LABEL.1}}));
     Ok(written)
 }
 
 pub(crate) fn virtual_service(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Problem> {
-    let fails = |cause, remedy| script_fails(Kind::VirtualService, vs, cause, remedy);
+    let fails = |cause, remedy| script_fails(vs, cause, remedy);
     let mut written = from_original(vs);
     let canary = match target.subsets {
         true => json!({"host": target.service, "subset": CANARY_SUBSET}),
@@ -129,7 +129,7 @@ pub(crate) fn virtual_service(vs: &Value, target: &RouteTarget, split: &Split) -
                 |entry: &&Value| entry["destination"]["host"].text().split('.').next() == Some(&target.service);
             // Once for each time that the rule names the Service.
             for _ in 0..route.iter().filter(is_service).count() {
-                divide(route, &canary, split.percent());
+                divide(route, &canary, u64::from(split.percent()));
             }
         }
     }

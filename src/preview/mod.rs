@@ -51,7 +51,7 @@ pub(crate) fn after(snapshot: &Snapshot, transition: Transition) -> Result<Snaps
         let adds_pods = PodCounts::now(snapshot) != Some(counts);
         kruise::istio::route(&mut after, &target, transition.step(rollout), counts, adds_pods, revisions)?;
     } else if matches!(transition, Transition::Rollback | Transition::Promotion) {
-        let promoted = (transition == Transition::Promotion).then_some((revisions.stable, revisions.canary));
+        let promoted = (transition == Transition::Promotion).then_some(revisions);
         restore(&mut after, &target, promoted)?;
     } else {
         let split = match transition.step(rollout) {
@@ -74,7 +74,7 @@ pub(crate) fn too_few_pods(snapshot: &Snapshot, transition: Transition) -> Optio
     }
 }
 
-fn restore(after: &mut Snapshot, target: &RouteTarget, promoted: Option<(&str, &str)>) -> Result<(), Problem> {
+fn restore(after: &mut Snapshot, target: &RouteTarget, promoted: Option<Revisions>) -> Result<(), Problem> {
     for object in &mut after.virtual_services {
         *object = virtual_service::restore(object);
     }
@@ -88,7 +88,8 @@ fn restore(after: &mut Snapshot, target: &RouteTarget, promoted: Option<(&str, &
 }
 
 fn route(after: &mut Snapshot, target: &RouteTarget, split: &Split, revisions: Revisions) -> Result<(), Problem> {
-    let changes = preview::step(&after.virtual_services, &after.destination_rules, target, split, revisions)?;
+    let changes = preview::step(&after.virtual_services, &after.destination_rules, target, split, revisions)
+        .and_then(preview::fitting)?;
     for (object, change) in after.destination_rules.iter_mut().chain(&mut after.virtual_services).zip(changes) {
         *object = change.after;
     }

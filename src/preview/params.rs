@@ -40,7 +40,9 @@ pub(crate) fn of_params(snapshot: &Snapshot, view: &ReleaseView, params: &Labels
         stable: view.stable.revision.as_deref().unwrap_or(Revisions::UNKNOWN.stable),
         canary: view.canary.as_ref().and_then(|canary| canary.revision.as_deref()).unwrap_or(Revisions::UNKNOWN.canary),
     };
-    let write = |rollout: &Rollout| preview::step(&routes, &rules, &RouteTarget::of(rollout)?, &split, revisions);
+    let write = |rollout: &Rollout| {
+        preview::step(&routes, &rules, &RouteTarget::of(rollout)?, &split, revisions).and_then(preview::fitting)
+    };
 
     let edited = rollout.clone().with_params(params);
     let changes = match (write(rollout), write(&edited)) {

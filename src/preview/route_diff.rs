@@ -1,5 +1,6 @@
 //! The change to a release's routes as a diff with one line for each rule, subset or selector.
 
+use itertools::Itertools;
 use serde_json::Value;
 use similar::{Algorithm, ChangeTag};
 
@@ -17,7 +18,7 @@ fn rule_line(rule: Rule, target: &RouteTarget) -> String {
             None => format!("{share} {}", to.host),
         }
     };
-    let to = rule.action.unwrap_or_else(|| rule.destinations.iter().map(destination).collect::<Vec<_>>().join(", "));
+    let to = rule.action.unwrap_or_else(|| rule.destinations.iter().map(destination).join(", "));
     let name = rule.name.map(|name| format!(" {name}")).unwrap_or_default();
     let when = if rule.matches.is_empty() { String::new() } else { format!(" if {}", rule.matches) };
     let retries = rule.retries.map(|retries| format!("; retries {retries}")).unwrap_or_default();

@@ -25,7 +25,7 @@ fn propose(action: Action, release: &Snapshot) -> Proposal {
 
 #[test]
 fn a_step_shows_the_rules_that_change() {
-    let diff = propose(Action::Approve, &plain()).diff;
+    let diff = propose(Action::Approve, &plain()).description.diff;
     assert_eq!(diff, ["VirtualService web", "- 80% web, 20% web-canary  (http)", "+ 50% web, 50% web-canary  (http)"]);
 }
 

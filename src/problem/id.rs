@@ -2,21 +2,13 @@
 //!
 //! Scripts match on these ids, so one may be added but never renamed.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Severity {
     /// Requests fail or reach the wrong revision, or the release cannot go on.
     Error,
     /// It may be meant, but the release does not do quite what its steps say.
     Warning,
-}
-
-impl Severity {
-    pub(crate) const fn label(self) -> &'static str {
-        match self {
-            Severity::Error => "error",
-            Severity::Warning => "warning",
-        }
-    }
 }
 
 macro_rules! catalogue {

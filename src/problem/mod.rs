@@ -16,7 +16,8 @@ use self::id::Severity;
 /// The status of a stuck release stores one, so fields may be added but never changed.
 ///
 /// Its strings come from the cluster: print them through `text::line`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{object}: {}", self.without_object())]
 pub(crate) struct Problem {
     pub(crate) id: ProblemId,
     /// The object to look at.
@@ -31,7 +32,8 @@ pub(crate) struct Problem {
 }
 
 /// An object in the Rollout's namespace, or in one that the cause names.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, derive_more::Display)]
+#[display("{kind} {name}")]
 pub(crate) struct ObjectName {
     pub(crate) kind: Box<str>,
     pub(crate) name: Box<str>,
@@ -52,11 +54,11 @@ pub(crate) enum Field {
 impl Problem {
     pub(crate) fn new(
         id: ProblemId,
-        object: impl Into<ObjectName>,
+        on: impl Into<ObjectName>,
         cause: impl Into<String>,
         remedy: impl Into<String>,
-    ) -> Problem {
-        Problem { id, object: object.into(), field: None, cause: cause.into(), remedy: remedy.into() }
+    ) -> Self {
+        Problem { id, object: on.into(), field: None, cause: cause.into(), remedy: remedy.into() }
     }
 
     pub(crate) fn at(self, field: Field) -> Problem {
@@ -81,14 +83,6 @@ impl Problem {
     }
 }
 
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.object, self.without_object())
-    }
-}
-
-impl std::error::Error for Problem {}
-
 impl ObjectName {
     pub(crate) fn new(kind: impl fmt::Display, name: &str) -> ObjectName {
         ObjectName { kind: kind.to_string().into(), name: name.into() }
@@ -99,12 +93,6 @@ impl From<&Value> for ObjectName {
     fn from(object: &Value) -> ObjectName {
         let (kind, name) = (&object["kind"], &object["metadata"]["name"]);
         ObjectName::new(kind.as_str().unwrap_or_default(), name.as_str().unwrap_or_default())
-    }
-}
-
-impl fmt::Display for ObjectName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.name)
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::snapshot::Snapshot;
-use crate::api::{Kind, Labels, Object, Pod, selects};
-use crate::routing::{RouteTarget, Side, service_named};
+use crate::api::{Kind, Labels, Object, Pod, Side, selects};
+use crate::routing::{RouteTarget, service_named};
 
 /// The release's Services and subsets, as the proxies resolve them.
 pub(crate) struct Endpoints<'a> {

@@ -5,12 +5,11 @@
 //! | `snapshot`, `sources`, `neighbours` | Which objects belong to a release |
 //! | `state`, `wait_condition`, `unresponsive` | Where it stands, and whether its controller answers |
 //! | `pod_counts`, `too_few_pods` | How many pods each side has at a step, and whether that can work |
-//! | `planned`, `routes`, `share` | The canary's share of the traffic, as planned and as routed |
+//! | `share`, `routes` | The canary's share of the traffic, as planned and as routed |
 //! | `endpoints` | Which Ready pods are behind a destination |
 
 mod endpoints;
 mod neighbours;
-pub(crate) mod planned;
 mod pod_counts;
 mod routes;
 mod share;

@@ -2,15 +2,11 @@
 
 use super::snapshot::Snapshot;
 use super::state;
-use crate::api::{Rollout, Step, pod};
+use crate::api::{Rollout, Sides, Step, pod};
 use crate::kruise;
-use crate::routing::{Side, Split};
+use crate::routing::Split;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct PodCounts {
-    pub(crate) stable: u32,
-    pub(crate) canary: u32,
-}
+pub(crate) type PodCounts = Sides<u32>;
 
 impl PodCounts {
     /// What the controller in charge runs at a step, for a workload of `total` replicas.
@@ -40,14 +36,6 @@ impl PodCounts {
             return None;
         }
         let sub = state::current(&snapshot.rollout)?;
-        let count = |side: Side| pod::count(snapshot.pods_of(side.revision(sub)).filter(|pod| !pod.is_leaving()));
-        Some(PodCounts { stable: count(Side::Stable), canary: count(Side::Canary) })
-    }
-
-    pub(crate) fn of(self, side: Side) -> u32 {
-        match side {
-            Side::Stable => self.stable,
-            Side::Canary => self.canary,
-        }
+        Some(Sides::from_fn(|side| pod::count(snapshot.pods_of(sub.revision(side)).filter(|pod| !pod.is_leaving()))))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::share::{Share, percent_text};
@@ -39,9 +40,7 @@ impl Routes {
         let Some(routing) = rollout.traffic_routing() else {
             return Routes::unknown("no trafficRoutings: traffic follows the pod count");
         };
-        let mut virtual_services: Vec<_> = routing.names(Kind::VirtualService).map(str::to_owned).collect();
-        virtual_services.sort();
-        virtual_services.dedup();
+        let virtual_services = routing.names(Kind::VirtualService).sorted().dedup().map(str::to_owned).collect_vec();
         let undivided = undivided(rollout);
         if virtual_services.is_empty() {
             let ingress = IngressRoutes::of(rollout).map(Box::new);

@@ -7,9 +7,8 @@ use serde_json::Value;
 
 use super::state::{self, ReleaseState};
 use crate::analysis::Verdict;
-use crate::api::{Kind, Object, Pod, Rollout, workload};
+use crate::api::{Kind, Object, Pod, Rollout, Side, workload};
 use crate::problem::{ObjectName, Problem, ProblemId};
-use crate::routing::Side;
 
 /// What the console shows and the controller decides on. An object that does not exist is left out.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -94,12 +93,11 @@ impl Snapshot {
         }
         if let Some(routing) = self.rollout.traffic_routing() {
             missing.extend(absent(Kind::Service, [&*routing.service], self.service.as_slice()));
-            missing.extend(absent(Kind::VirtualService, routing.names(Kind::VirtualService), &self.virtual_services));
-            missing.extend(absent(
-                Kind::DestinationRule,
-                routing.names(Kind::DestinationRule),
-                &self.destination_rules,
-            ));
+            for (kind, found) in
+                [(Kind::VirtualService, &self.virtual_services), (Kind::DestinationRule, &self.destination_rules)]
+            {
+                missing.extend(absent(kind, routing.names(kind), found));
+            }
         }
         missing
     }

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::Error;
 use serde_json::Value;
@@ -114,10 +115,9 @@ pub(crate) fn named(rollout: &Rollout) -> Vec<Source> {
     if !rollout.uses_subsets() {
         sources.push((Kind::Service, Query::Name(routing.canary_service())));
     }
-    let mut seen = std::collections::HashSet::new();
+
     for kind in [Kind::VirtualService, Kind::DestinationRule] {
-        let names = routing.names(kind).filter(|name| seen.insert((kind, *name)));
-        sources.extend(names.map(|name| (kind, Query::Name(name.to_owned()))));
+        sources.extend(routing.names(kind).unique().map(|name| (kind, Query::Name(name.to_owned()))));
     }
     sources
 }
@@ -128,10 +128,7 @@ pub(crate) fn named(rollout: &Rollout) -> Vec<Source> {
 pub(crate) fn selected(snapshot: &Snapshot) -> Vec<Source> {
     let Some((_, history)) = workload_kinds(&snapshot.rollout) else { return Vec::new() };
     let selectors = snapshot.workloads().map(|workload| Query::Labels(workload::pod_selector(workload)));
-    let mut sources: Vec<_> = selectors.flat_map(|query| [(history, query.clone()), (Kind::Pod, query)]).collect();
-    sources.sort();
-    sources.dedup();
-    sources
+    selectors.flat_map(|query| [(history, query.clone()), (Kind::Pod, query)]).sorted().dedup().collect()
 }
 
 /// The Service's pods, unless [`selected`] has them. Another workload's may be among them.
@@ -195,10 +192,8 @@ pub(crate) fn finish(snapshot: &mut Snapshot) {
     owners.extend(snapshot.history.iter().map(|entry| entry.uid().to_owned()));
 
     // Without its ReplicaSets, a Deployment's pods are known by the name that it gives them.
-    let mut names = Vec::new();
-    if snapshot.unread.contains_key(&Kind::ReplicaSet) {
-        names.extend(snapshot.workloads().map(|workload| workload.name().to_owned()));
-    }
+    let by_name = snapshot.workloads().filter(|_| snapshot.unread.contains_key(&Kind::ReplicaSet));
+    let names = by_name.map(|workload| workload.name().to_owned()).collect_vec();
     let is_own = |pod: &Pod| {
         pod.metadata.owner_references.iter().any(|owner| {
             owners.contains(&owner.uid)

@@ -4,8 +4,7 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{FinalisingStep, Kind, Phase, Pod, Progress, Rollout, Step, StepState, SubStatus, status};
-use crate::routing::Side;
+use crate::api::{FinalisingStep, Kind, Phase, Pod, Progress, Rollout, Side, Step, StepState, SubStatus, status};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ReleaseState {
@@ -70,7 +69,7 @@ pub(crate) fn requested_jump(rollout: &Rollout) -> Option<usize> {
 
 /// The revision label of a side's pods, during a release.
 pub(crate) fn revision(rollout: &Rollout, side: Side) -> Option<&str> {
-    Some(side.revision(current(rollout)?)).filter(|revision| !revision.is_empty())
+    Some(current(rollout)?.revision(side)).filter(|revision| !revision.is_empty())
 }
 
 /// `None` for a pod of a third revision. Between releases every pod is stable.
@@ -79,7 +78,7 @@ pub(crate) fn side_of(rollout: &Rollout, pod: &Pod) -> Option<Side> {
         return Some(Side::Stable);
     }
     let label = pod.label(rollout.revision_label())?;
-    if let Some(side) = [Side::Stable, Side::Canary].into_iter().find(|side| revision(rollout, *side) == Some(label)) {
+    if let Some(side) = Side::BOTH.into_iter().find(|side| revision(rollout, *side) == Some(label)) {
         return Some(side);
     }
     // Kruise records no stable revision for an Advanced DaemonSet.
@@ -184,18 +183,12 @@ impl ReleaseState {
     }
 
     pub(crate) fn is_ending(self) -> bool {
-        matches!(
-            self,
-            ReleaseState::Finishing | ReleaseState::RollingBack | ReleaseState::Promoting | ReleaseState::Deleting
-        )
+        matches!(self, Self::Finishing | Self::RollingBack | Self::Promoting | Self::Deleting)
     }
 
     /// Nothing more will happen until someone acts.
     pub(crate) fn needs_person(self) -> bool {
-        matches!(
-            self,
-            ReleaseState::WaitingForApproval | ReleaseState::Paused | ReleaseState::Cut | ReleaseState::Stuck
-        )
+        matches!(self, Self::WaitingForApproval | Self::Paused | Self::Cut | Self::Stuck)
     }
 
     /// The controller's message, where it explains this state. At other times it only repeats it.

@@ -21,12 +21,9 @@ pub(crate) fn at_step(rollout: &Rollout, workload: &Value, index: usize) -> Opti
     if PodCounts::at_step(rollout, step, total).stable == 0 {
         return None;
     }
-    Some(Problem::new(
-        ProblemId::StepWillStick,
-        rollout.object_name(),
-        format!("step {index} makes all {total} pods new but leaves traffic on stable"),
-        "lower its replicas, scale the workload up, or jump to another step",
-    ))
+    let cause = format!("step {index} makes all {total} pods new but leaves traffic on stable");
+    let remedy = "lower its replicas, scale the workload up, or jump to another step";
+    Some(Problem::new(ProblemId::StepWillStick, rollout.object_name(), cause, remedy))
 }
 
 /// Why the release would be stuck as it promotes the canary.
@@ -45,10 +42,7 @@ pub(crate) fn no_second_pod(rollout: &Rollout, workload: &Value) -> Option<Probl
         return None;
     }
     let or_surge = if workload.kind() == Some(Kind::Deployment) { ", allow a maxSurge of 1" } else { "" };
-    Some(Problem::new(
-        ProblemId::StepWillStick,
-        rollout.spec.workload_ref.object_name(),
-        "it has one replica and no room for a second pod, so replacing it would drop requests",
-        format!("scale it to 2{or_surge}, or disable the Rollout to replace it anyway"),
-    ))
+    let cause = "it has one replica and no room for a second pod, so replacing it would drop requests";
+    let remedy = format!("scale it to 2{or_surge}, or disable the Rollout to replace it anyway");
+    Some(Problem::new(ProblemId::StepWillStick, rollout.spec.workload_ref.object_name(), cause, remedy))
 }

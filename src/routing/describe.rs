@@ -1,5 +1,6 @@
 //! The parts of a VirtualService's rule in words.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::string_match::StringMatch;
@@ -9,7 +10,7 @@ use crate::api::{Object, selector_text};
 pub(crate) fn value(json: &Value) -> String {
     match json {
         Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(value).collect::<Vec<_>>().join(","),
+        Value::Array(items) => items.iter().map(value).join(","),
         Value::Object(_) => selector_text(&json.to_labels()),
         other => other.to_string(),
     }

@@ -1,10 +1,9 @@
 //! Why routes cannot be written.
 
-use crate::api::Kind;
 use crate::problem::{ObjectName, Problem, ProblemId};
 
-pub(crate) fn unroutable(kind: Kind, name: &str, cause: impl Into<String>, remedy: impl Into<String>) -> Problem {
-    Problem::new(ProblemId::Unroutable, ObjectName::new(kind, name), cause, remedy)
+pub(crate) fn unroutable(on: impl Into<ObjectName>, cause: impl Into<String>, remedy: impl Into<String>) -> Problem {
+    Problem::new(ProblemId::Unroutable, on, cause, remedy)
 }
 
 /// What is wrong with a rule or a match. The caller knows the VirtualService, and makes a [`Problem`] of it.
@@ -15,7 +14,7 @@ pub(crate) struct RuleError {
 }
 
 impl RuleError {
-    pub(super) fn in_virtual_service(self, name: &str) -> Problem {
-        unroutable(Kind::VirtualService, name, self.cause, self.remedy)
+    pub(super) fn on(self, virtual_service: &ObjectName) -> Problem {
+        unroutable(virtual_service.clone(), self.cause, self.remedy)
     }
 }

@@ -7,10 +7,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::read::reachable;
-use super::record::list_mut;
 use super::target::{host_of, service_named};
 use super::virtual_service::{HOSTS_LISTED, PROTOCOLS, hosts_of, is_copy};
-use crate::api::{CANARY_SUFFIX, Object};
+use crate::api::{CANARY_SUFFIX, Object, list_mut};
 
 /// A list of the spec, which is a protocol or `hosts`, and an index into it.
 pub(crate) type ListPosition = (&'static str, usize);
@@ -28,11 +27,6 @@ pub(crate) struct HostIndex {
     common: Vec<ListPosition>,
     /// The rules with the hosts that the problem lists when none is the release's.
     listed: Vec<ListPosition>,
-}
-
-pub(crate) struct Excerpt {
-    pub(crate) object: Value,
-    pub(crate) places: ListPositions,
 }
 
 /// For each list, the indexes that an excerpt's items have in the whole.
@@ -65,16 +59,10 @@ impl HostIndex {
 
         let mut common = Vec::new();
         for protocol in PROTOCOLS {
-            if let Some(last) = reachable(vs, protocol).len().checked_sub(1) {
-                common.push((protocol, last));
-            }
+            common.extend(reachable(vs, protocol).len().checked_sub(1).map(|last| (protocol, last)));
         }
-        if let Some((position, _)) = rules().find(|(_, rule)| rule["delegate"].is_object()) {
-            common.push(position);
-        }
-        if let Some((position, _)) = hosts().find(|(_, host)| host.starts_with('*')) {
-            common.push(position);
-        }
+        common.extend(rules().find(|(_, rule)| rule["delegate"].is_object()).map(|(position, _)| position));
+        common.extend(hosts().find(|(_, host)| host.starts_with('*')).map(|(position, _)| position));
 
         let by_host: BTreeMap<_, _> =
             rules().flat_map(|(position, rule)| destinations(rule).map(move |host| (host, position))).collect();
@@ -96,7 +84,7 @@ impl HostIndex {
         namespace: &str,
         service: &str,
         samples: impl IntoIterator<Item = &'a [ListPosition]>,
-    ) -> Excerpt {
+    ) -> (Value, ListPositions) {
         let vs = &*self.whole;
         let mut kept = BTreeSet::new();
         for namespace in [namespace, vs.namespace()] {
@@ -126,7 +114,7 @@ impl HostIndex {
             }
             places.0.entry(list).or_default().push(index);
         }
-        Excerpt { object, places }
+        (object, places)
     }
 }
 

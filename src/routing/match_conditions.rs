@@ -1,7 +1,6 @@
 //! ANDing a step's `matches` with the conditions of an `http` rule.
 
-use std::collections::HashSet;
-
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::error::RuleError;
@@ -45,17 +44,13 @@ impl<'a> StepMatches<'a> {
             entries => entries,
         };
         let mut joined = Vec::new();
-        let mut seen = HashSet::new();
+
         for rule_entry in rule_entries {
             for conditions in &self.0 {
-                if let Some(entry) = and_entry(rule_entry.clone(), conditions)?
-                    && seen.insert(entry.clone())
-                {
-                    joined.push(entry);
-                }
+                joined.extend(and_entry(rule_entry.clone(), conditions)?);
             }
         }
-        Ok(joined)
+        Ok(joined.into_iter().unique().collect())
     }
 }
 

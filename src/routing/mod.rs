@@ -33,11 +33,10 @@ mod weights;
 
 pub(crate) use self::diff::{DiffLineKind, yaml};
 pub(crate) use self::error::unroutable;
-pub(crate) use self::excerpt::{Excerpt, HostIndex, ListPosition, ListPositions};
-pub(crate) use self::preview::{ObjectChange, Revisions};
+pub(crate) use self::excerpt::{HostIndex, ListPosition, ListPositions};
+pub(crate) use self::preview::ObjectChange;
 pub(crate) use self::read::{Destination, Routed, Rule};
-pub(crate) use self::record::{list_mut, put};
 pub(crate) use self::string_match::StringMatch;
 pub(crate) use self::subsets::ManagedSubset;
-pub(crate) use self::target::{RouteTarget, Side, Split, SubsetNames, service_named};
+pub(crate) use self::target::{Revisions, RouteTarget, Split, SubsetNames, service_named};
 pub(crate) use self::virtual_service::{Drift, PROTOCOLS, WrittenRoutes};

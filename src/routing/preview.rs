@@ -4,21 +4,15 @@ use serde_json::Value;
 
 use super::error::unroutable;
 use super::subsets::{self, ManagedSubset};
-use super::target::{RouteTarget, Side, Split};
+use super::target::{Revisions, RouteTarget, Split};
 use super::virtual_service::{self, all_rules, is_released};
-use crate::api::Kind;
-use crate::problem::Problem;
+use crate::api::{Kind, Side};
+use crate::problem::{ObjectName, Problem};
 
-/// The values of the revision label on each side's pods.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Revisions<'a> {
-    pub(crate) stable: &'a str,
-    pub(crate) canary: &'a str,
-}
-
-impl Revisions<'_> {
-    /// Stand-ins for those of pods that do not exist yet.
-    pub(crate) const UNKNOWN: Revisions<'static> = Revisions { stable: "STABLE-HASH", canary: "CANARY-HASH" };
+/// The same changes, unless the API server has no room for a record of ours.
+pub(crate) fn fitting(changes: Vec<ObjectChange>) -> Result<Vec<ObjectChange>, Problem> {
+    changes.iter().try_for_each(|change| virtual_service::fits(&change.after))?;
+    Ok(changes)
 }
 
 /// One object before and after. The two are equal if the step leaves it alone.
@@ -36,27 +30,10 @@ pub(crate) fn step(
     split: &Split,
     revisions: Revisions,
 ) -> Result<Vec<ObjectChange>, Problem> {
-    let changes = draft(virtual_services, destination_rules, target, split, revisions)?;
-    for change in &changes {
-        virtual_service::fits(&change.after)?;
-    }
-    Ok(changes)
-}
-
-/// Like [`step`], whether or not the API server has room for the records.
-pub(crate) fn draft(
-    virtual_services: &[Value],
-    destination_rules: &[Value],
-    target: &RouteTarget,
-    split: &Split,
-    revisions: Revisions,
-) -> Result<Vec<ObjectChange>, Problem> {
     let mut changes: Vec<_> =
         destination_rules.iter().map(|dr| ObjectChange { before: dr.clone(), after: dr.clone() }).collect();
     if target.subsets {
-        let managed = [(Side::Stable, revisions.stable), (Side::Canary, revisions.canary)].map(|(side, revision)| {
-            ManagedSubset { name: target.names.of(side).to_owned(), side, revision: Some(revision.to_owned()) }
-        });
+        let managed = Side::BOTH.map(|side| ManagedSubset::new(&target.names[side], side, Some(revisions[side])));
         let picked = &mut changes[subsets::pick(destination_rules, target)?];
         picked.after = subsets::write(&picked.before, target, &managed, None)?;
     }
@@ -69,6 +46,10 @@ pub(crate) fn draft(
     }
     Err(match virtual_services.first() {
         Some(vs) => virtual_service::no_destination(vs, target),
-        None => unroutable(Kind::Service, &target.service, "it has no VirtualService", "name one in customNetworkRefs"),
+        None => unroutable(
+            ObjectName::new(Kind::Service, &target.service),
+            "it has no VirtualService",
+            "name one in customNetworkRefs",
+        ),
     })
 }

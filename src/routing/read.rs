@@ -1,14 +1,13 @@
 //! Where a VirtualService sends requests, from its spec: as we, stock Kruise or a person wrote it.
 
-use std::collections::HashSet;
-
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::string_match::StringMatch;
-use super::target::{RouteTarget, Side, host_of, subset_of};
+use super::target::{RouteTarget, host_of, subset_of};
 use super::virtual_service::{PROTOCOLS, all_rules, is_copy};
 use super::{describe, weights};
-use crate::api::{Object, keys};
+use crate::api::{Object, Side, keys};
 
 /// One rule. Its text comes from the cluster as it is.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +53,14 @@ pub(crate) struct Routed {
 }
 
 impl Routed {
+    /// From the canary's percentage in each weighted rule. `None` if no rule gives the release any traffic.
+    pub(crate) fn of(percents: &[f64], mut matches: Vec<String>) -> Option<Routed> {
+        matches.dedup();
+        // With no weighted rule in reach, whatever the release gets goes to the canary.
+        let percent = percents.iter().copied().reduce(f64::max).or((!matches.is_empty()).then_some(100.0))?;
+        Some(Routed { percent, lowest: percents.iter().copied().fold(percent, f64::min), matches })
+    }
+
     pub(crate) fn rules_disagree(&self) -> bool {
         self.percent - self.lowest > 0.05
     }
@@ -116,18 +123,12 @@ pub(crate) fn routed<'a>(services: impl IntoIterator<Item = &'a Value>, target: 
             }
         }
     }
-    matches.dedup();
-    // With no weighted rule in reach, whatever the release gets goes to the canary.
-    if percents.is_empty() && !matches.is_empty() {
-        percents.push(100.0);
-    }
-    percents.sort_by(f64::total_cmp);
-    Some(Routed { percent: *percents.last()?, lowest: *percents.first()?, matches })
+    Routed::of(&percents, matches)
 }
 
 /// Each Service and subset, once, that has weight and belongs to the release's Service or its generated one.
 pub(crate) fn destinations(vs: &Value, target: &RouteTarget) -> Vec<(String, Option<String>)> {
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
     for route in all_rules(vs).map(|rule| rule["route"].items()) {
         for (entry, _) in route.iter().zip(weights::effective(route)).filter(|(_, weight)| *weight > 0) {
             let service = match target.service_of(host_of(entry)) {
@@ -135,13 +136,10 @@ pub(crate) fn destinations(vs: &Value, target: &RouteTarget) -> Vec<(String, Opt
                 Some(Side::Canary) => target.canary_service(),
                 None => continue,
             };
-            let destination = (service, non_empty(subset_of(entry)));
-            if seen.insert(destination.clone()) {
-                found.push(destination);
-            }
+            found.push((service, non_empty(subset_of(entry))));
         }
     }
-    found
+    found.into_iter().unique().collect()
 }
 
 fn non_empty(text: &str) -> Option<String> {

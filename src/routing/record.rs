@@ -1,10 +1,12 @@
 //! Keeping the record of our edits on the object that was edited.
 
+use fnv::FnvHasher;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use std::hash::Hasher;
 
-use crate::api::{Fnv, Object};
+use crate::api::Object;
 
 /// Fields may be added within a version. A record of another version reads as none.
 const VERSION: u64 = 1;
@@ -27,13 +29,13 @@ pub(crate) fn store(object: &mut Value, key: &str, record: &impl Serialize) {
 ///
 /// Records store it, so it may never change. It is FNV-1a, folded to 32 bits.
 pub(crate) fn digest(value: &Value) -> u32 {
-    let mut state = Fnv::default();
+    let mut state = FnvHasher::default();
     hash_value(value, &mut state);
-    (state.0 ^ (state.0 >> 32)) as u32
+    (state.finish() ^ (state.finish() >> 32)) as u32
 }
 
-fn hash_value(value: &Value, state: &mut Fnv) {
-    fn hash_tagged(state: &mut Fnv, tag: u8, bytes: &[u8]) {
+fn hash_value(value: &Value, state: &mut FnvHasher) {
+    fn hash_tagged(state: &mut FnvHasher, tag: u8, bytes: &[u8]) {
         state.write(&[tag]);
         state.write(bytes);
     }
@@ -58,20 +60,6 @@ fn hash_value(value: &Value, state: &mut Fnv) {
             }
         }
     }
-}
-
-/// Sets a field, or removes it for `null`.
-pub(crate) fn put(object: &mut Value, path: &[&str], value: Value) {
-    if value.is_null() {
-        object.unset(path);
-    } else {
-        object.set(path, value);
-    }
-}
-
-/// A list in an object's spec, such as `http` or `subsets`.
-pub(crate) fn list_mut<'a>(object: &'a mut Value, key: &str) -> Option<&'a mut Vec<Value>> {
-    object.get_mut("spec")?.get_mut(key)?.as_array_mut()
 }
 
 #[cfg(test)]

@@ -1,27 +1,14 @@
 //! The `retries` of the release's rules while it runs.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::api::{Object, Retries, params};
 
-const RETRY_CONDITIONS: [&str; 16] = [
-    "5xx",
-    "gateway-error",
-    "reset",
-    "reset-before-request",
-    "connect-failure",
-    "retriable-4xx",
-    "refused-stream",
-    "retriable-status-codes",
-    "retriable-headers",
-    "envoy-ratelimited",
-    "http3-post-connect-failure",
-    "cancelled",
-    "deadline-exceeded",
-    "internal",
-    "resource-exhausted",
-    "unavailable",
-];
+/// What istiod takes in `retryOn`, besides status codes.
+const RETRY_CONDITIONS: &str = "5xx,gateway-error,reset,reset-before-request,connect-failure,retriable-4xx,\
+    refused-stream,retriable-status-codes,retriable-headers,envoy-ratelimited,http3-post-connect-failure,cancelled,\
+    deadline-exceeded,internal,resource-exhausted,unavailable";
 
 /// What a rule's `retries` becomes; `null` is absent.
 pub(super) fn during_release(retries: &Value, policy: Retries) -> Value {
@@ -38,8 +25,9 @@ fn is_valid_policy(retries: &Value) -> bool {
     let whole_millis = |time: &Value| {
         time.is_null() || params::duration(time.text()).is_ok_and(|time| time.subsec_nanos() % 1_000_000 == 0)
     };
-    let known =
-        |on: &str| RETRY_CONDITIONS.contains(&on) || on.parse().is_ok_and(|code: u16| (100..600).contains(&code));
+    let known = |on: &str| {
+        RETRY_CONDITIONS.split(',').contains(&on) || on.parse().is_ok_and(|code: u16| (100..600).contains(&code))
+    };
     let retry_on = retries["retryOn"].text();
     retries["attempts"].as_i64().is_some_and(|attempts| attempts > 0)
         && whole_millis(&retries["perTryTimeout"])

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::record::{self, list_mut, put};
+use super::record;
 use super::target::RouteTarget;
-use crate::api::{Labels, Object, keys};
+use crate::api::{Labels, Object, keys, list_mut, put};
 
 /// The record of our edit. Clusters store it, so its serialized names must not change.
 #[derive(Serialize, Deserialize)]

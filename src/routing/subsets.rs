@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::error::unroutable;
-use super::record::{self, digest, list_mut, put};
-use super::target::{RouteTarget, Side};
-use crate::api::{CANARY_SUBSET, Kind, Labels, Object, STABLE_SUBSET, keys};
-use crate::problem::Problem;
+use super::record::{self, digest};
+use super::target::{Revisions, RouteTarget};
+use crate::api::{Kind, Labels, Object, SUBSET_KEYS, Side, Sides, keys, list_mut, put};
+use crate::problem::{ObjectName, Problem};
 
 /// A subset that the release needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,12 @@ pub(crate) struct ManagedSubset {
     pub(crate) side: Side,
     /// Without one the subset exists, but has only the user's own labels.
     pub(crate) revision: Option<String>,
+}
+
+impl ManagedSubset {
+    pub(crate) fn new(name: &str, side: Side, revision: Option<&str>) -> ManagedSubset {
+        ManagedSubset { name: name.to_owned(), side, revision: revision.map(str::to_owned) }
+    }
 }
 
 /// The record of our edits. Clusters store it, so its serialized names must not change.
@@ -82,9 +88,9 @@ pub(crate) fn pick(rules: &[Value], target: &RouteTarget) -> Result<usize, Probl
         return Err(match rules.first() {
             Some(dr) => {
                 let cause = format!("its host {:?} is not Service {service}", dr["spec"]["host"].text());
-                unroutable(Kind::DestinationRule, dr.name(), cause, remedy)
+                unroutable(dr, cause, remedy)
             }
-            None => unroutable(Kind::Service, service, "it has no DestinationRule", remedy),
+            None => unroutable(ObjectName::new(Kind::Service, service), "it has no DestinationRule", remedy),
         });
     };
     // Istio would take either definition, and only one of them would be pinned.
@@ -92,7 +98,7 @@ pub(crate) fn pick(rules: &[Value], target: &RouteTarget) -> Result<usize, Probl
         if let Some(name) = defined_name(other) {
             let cause = format!("it defines subset {name}, but the release's subsets are in {}", dr.name());
             let remedy = "keep the stable and the canary subset in one DestinationRule";
-            return Err(unroutable(Kind::DestinationRule, other.name(), cause, remedy));
+            return Err(unroutable(other, cause, remedy));
         }
     }
     Ok(picked)
@@ -100,16 +106,16 @@ pub(crate) fn pick(rules: &[Value], target: &RouteTarget) -> Result<usize, Probl
 
 /// The user's DestinationRule with exactly these subsets managed.
 ///
-/// `promoted` is an old and a new revision: the user's subsets that name the old one get the new one for good.
+/// With `promoted`, the user's subsets that name the stable revision get the canary's for good.
 pub(crate) fn write(
     dr: &Value,
     target: &RouteTarget,
     managed: &[ManagedSubset],
-    promoted: Option<(&str, &str)>,
+    promoted: Option<Revisions>,
 ) -> Result<Value, Problem> {
     let previous: SubsetRecord = record::load(dr, keys::SUBSETS).unwrap_or_default();
     let mut dr = restore(dr, &[]);
-    if let Some((old, new)) = promoted {
+    if let Some(Sides { stable: old, canary: new }) = promoted {
         for subset in list_mut(&mut dr, "subsets").into_iter().flatten() {
             if subset["labels"][target.label] == old {
                 subset.set(&["labels", target.label], new);
@@ -137,10 +143,9 @@ pub(crate) fn write(
             find(&dr, name).is_some() && !previous.edit_of(name).is_some_and(is_for_this_side)
         };
         if is_taken {
-            let key = if *side == Side::Stable { STABLE_SUBSET } else { CANARY_SUBSET };
             let cause = format!("subset {name} is already there");
-            let remedy = format!("set {key} to a name that is not in use");
-            return Err(unroutable(Kind::DestinationRule, dr.name(), cause, remedy));
+            let remedy = format!("set {} to a name that is not in use", SUBSET_KEYS[*side]);
+            return Err(unroutable(&dr, cause, remedy));
         }
         record.subsets.push(write_subset(&mut subsets, wanted, &dr, target));
     }
@@ -157,7 +162,7 @@ fn write_subset(
     target: &RouteTarget,
 ) -> SubsetEdit {
     let ManagedSubset { name, side, revision } = managed;
-    let original = |side| find(users_rule, target.original_names.of(side)).unwrap_or(&Value::Null);
+    let original = |side| find(users_rule, target.original_names[side].as_str()).unwrap_or(&Value::Null);
     let existing = subsets.iter().position(|subset| subset["name"] == **name);
     let subset = match existing {
         Some(index) => &mut subsets[index],
@@ -248,7 +253,7 @@ fn unpin(subset: &mut Value, edit: &SubsetEdit, label: &str) {
 /// What a subset of the release's Service selects now; `None` if no rule defines it.
 pub(crate) fn labels(rules: &[Value], target: &RouteTarget, name: &str) -> Option<Labels> {
     let defining = rules.iter().filter(|dr| is_for(dr, target)).filter_map(|dr| Some((dr, find(dr, name)?)));
-    // Of a name that is defined_name twice, Istio takes the older rule's.
+    // Of a name that is defined twice, Istio takes the older rule's.
     let oldest = defining.min_by_key(|(dr, _)| dr["metadata"]["creationTimestamp"].text());
     oldest.map(|(_, subset)| subset["labels"].to_labels())
 }

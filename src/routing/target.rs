@@ -5,64 +5,33 @@ use serde_json::Value;
 
 use super::error::unroutable;
 use crate::api::{
-    CANARY_SUFFIX, HeaderModifier, IntOrPercent, Kind, Match, Object, Params, Retries, Rollout, Step, SubStatus,
+    CANARY_SUFFIX, HeaderModifier, IntOrPercent, Kind, Match, Object, Params, Retries, Rollout, Side, Sides, Step,
     TrafficRouting, params,
 };
 use crate::problem::Problem;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Side {
-    Stable,
-    Canary,
-}
-
-impl Side {
-    /// The revision label of its pods; empty until it is known.
-    pub(crate) fn revision(self, sub: &SubStatus) -> &str {
-        match self {
-            Side::Stable => &sub.stable_revision,
-            Side::Canary => &sub.pod_template_hash,
-        }
-    }
-}
-
-/// The names of the two subsets.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct SubsetNames {
-    pub(crate) stable: String,
-    pub(crate) canary: String,
-}
+pub(crate) type SubsetNames = Sides<String>;
 
 impl SubsetNames {
-    fn from_params(params: &Params) -> SubsetNames {
-        SubsetNames { stable: params.stable_subset.clone(), canary: params.canary_subset.clone() }
-    }
-
-    pub(crate) fn of(&self, side: Side) -> &str {
-        match side {
-            Side::Stable => &self.stable,
-            Side::Canary => &self.canary,
-        }
-    }
-
     pub(crate) fn side(&self, name: &str) -> Option<Side> {
-        [Side::Stable, Side::Canary].into_iter().find(|side| self.of(*side) == name)
+        Side::BOTH.into_iter().find(|side| self[*side] == name)
     }
 }
 
-/// The default is no release: it owns no rule.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// The default is no release: it owns no rule. Records store this, so its serialized names must not change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RouteTarget {
     pub(crate) namespace: String,
     pub(crate) service: String,
     /// The label that tells a pod's revision.
+    #[serde(skip)]
     pub(crate) label: &'static str,
     /// Whether the sides are subsets of one Service, and not two Services.
     pub(crate) subsets: bool,
     /// The names to write now.
     pub(crate) names: SubsetNames,
     /// The names that the release began with, which the user's own routes go by.
+    #[serde(rename = "home")]
     pub(crate) original_names: SubsetNames,
     pub(crate) retries: Retries,
 }
@@ -76,20 +45,17 @@ impl RouteTarget {
             return Err(problem);
         }
         if rollout.uses_subsets() && routing.names(Kind::DestinationRule).next().is_none() {
-            return Err(unroutable(
-                Kind::Rollout,
-                &rollout.metadata.name,
-                "disableGenerateCanaryService is set, but customNetworkRefs names no DestinationRule for the subsets",
-                "add one, or remove the flag",
-            ));
+            let cause =
+                "disableGenerateCanaryService is set, but customNetworkRefs names no DestinationRule for the subsets";
+            return Err(unroutable(rollout.object_name(), cause, "add one, or remove the flag"));
         }
         let params = rollout.params();
-        let mut target = RouteTarget::with_names(rollout, SubsetNames::from_params(&params))?;
+        let mut target = RouteTarget::with_names(rollout, params.subsets)?;
         target.retries = params.retries;
         if rollout.is_releasing()
             && let Some(original) = rollout.original_routing()
         {
-            target.original_names = SubsetNames::from_params(&Params::read(&original.additional_params));
+            target.original_names = Params::read(&original.additional_params).subsets;
         }
         Ok(target)
     }
@@ -108,7 +74,7 @@ impl RouteTarget {
     }
 
     fn routing(rollout: &Rollout) -> Result<&TrafficRouting, Problem> {
-        let refuse = |cause: &str, remedy: &str| Err(unroutable(Kind::Rollout, &rollout.metadata.name, cause, remedy));
+        let refuse = |cause: &str, remedy: &str| Err(unroutable(rollout.object_name(), cause, remedy));
         match rollout.traffic_routing() {
             None => refuse("it has no trafficRoutings", "add one that names the Service and its VirtualService"),
             Some(routing) if routing.service.is_empty() => {
@@ -150,7 +116,7 @@ impl RouteTarget {
     pub(super) fn pointed_at(&self, side: Side, entry: &Value) -> Value {
         let mut pointed = entry.clone();
         if self.subsets {
-            set_subset(&mut pointed, self.names.of(side));
+            set_subset(&mut pointed, self.names[side].as_str());
             return pointed;
         }
         let host = host_of(entry);
@@ -226,11 +192,22 @@ impl Split {
         is_partial || Split::of_step(step, 0, 1) != Split::Weight(100)
     }
 
-    /// The canary's percentage in the user's own rules.
-    pub(crate) fn percent(&self) -> u64 {
-        match self {
-            Split::Weight(percent) => u64::from(*percent).min(100),
-            Split::Matches { .. } => 0,
-        }
+    /// The canary's percentage of the requests that no match rule takes.
+    pub(crate) fn percent(&self) -> u32 {
+        if let Split::Weight(percent) = self { (*percent).min(100) } else { 0 }
+    }
+}
+
+/// The values of the revision label on each side's pods.
+pub(crate) type Revisions<'a> = Sides<&'a str>;
+
+impl Revisions<'_> {
+    /// Stand-ins for those of pods that do not exist yet.
+    pub(crate) const UNKNOWN: Revisions<'static> = Revisions { stable: "STABLE-HASH", canary: "CANARY-HASH" };
+}
+
+impl Default for Split {
+    fn default() -> Split {
+        Split::Weight(0)
     }
 }

@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::string_match::StringMatch;
@@ -59,15 +60,7 @@ impl<'a> MatchEntry<'a> {
 
     /// Every combination of its first few conditions, and all of them together.
     fn fewer_conditions(&self) -> Vec<Vec<String>> {
-        let mut combinations = vec![Vec::new()];
-        for condition in self.conditions.iter().take(MAX_COMBINED) {
-            for mut combination in combinations.clone() {
-                combination.push(condition.clone());
-                combinations.push(combination);
-            }
-        }
-        combinations.push(self.conditions.clone());
-        combinations
+        self.conditions.iter().take(MAX_COMBINED).cloned().powerset().chain([self.conditions.clone()]).collect()
     }
 
     /// The first of the earlier rules that takes every request that this entry matches.

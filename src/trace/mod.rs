@@ -9,15 +9,16 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 pub(crate) use self::report::{TraceLine, TraceLineKind};
 pub(crate) use self::request::TraceRequest;
 use self::rules::{RuleAttempt, RuleOutcome, Walk};
-use crate::api::{Kind, Object, Pod};
+use crate::api::{Kind, Object, Pod, Side};
 use crate::preview::{self, Transition};
 use crate::release::{Endpoints, NoEndpoints, Routes, Snapshot, state};
-use crate::routing::{Destination, RouteTarget, Side, read};
+use crate::routing::{Destination, RouteTarget, read};
 
 /// A request's way through the objects of one moment.
 pub(crate) struct Trace<'a> {
@@ -72,10 +73,7 @@ fn roots<'a>(snapshot: &'a Snapshot, target: &RouteTarget) -> Vec<&'a Value> {
 pub(crate) fn gateways(snapshot: &Snapshot) -> Vec<String> {
     let routes = Routes::of(&snapshot.rollout);
     let Ok(target) = routes.target(&[]) else { return Vec::new() };
-    let mut all: Vec<_> = roots(snapshot, &target).into_iter().flat_map(rules::gateways).collect();
-    all.sort();
-    all.dedup();
-    all
+    roots(snapshot, &target).into_iter().flat_map(rules::gateways).sorted().dedup().collect()
 }
 
 impl<'a> Trace<'a> {

@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::rules::{MESH, RuleAttempt, RuleOutcome, Walk};
 use super::{Backend, Trace};
+use crate::api::Side;
 use crate::release::percent_text;
-use crate::routing::{Destination, Side};
+use crate::routing::Destination;
 use crate::text;
 
 /// Its text is the cluster's: print it through `text::line`.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::api::{Labels, Object};
+use crate::api::{Labels, Object, is_token};
 use crate::routing::{StringMatch, describe};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,10 +64,6 @@ enum SentValue<'a> {
     Absent,
     /// What every request has but this one does not spell out, or a claim of a token.
     Unknown,
-}
-
-fn is_token(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c))
 }
 
 impl TraceRequest {

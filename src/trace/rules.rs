@@ -10,7 +10,6 @@ use crate::routing::{RouteTarget, Rule, StringMatch, read};
 pub(crate) const MESH: &str = "mesh";
 
 /// A request's way through one VirtualService.
-#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Walk {
     pub(crate) virtual_service: String,
     /// `mesh`, or a Gateway as `namespace/name`.
@@ -21,7 +20,6 @@ pub(crate) struct Walk {
     pub(crate) attempts: Vec<RuleAttempt>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RuleAttempt {
     /// The delegate that holds the rule, if one does.
     pub(crate) delegate: Option<String>,
@@ -206,19 +204,14 @@ impl RuleMatcher<'_> {
 }
 
 /// A delegate's rule takes a request only if the delegating rule does too.
-fn outcome_in_delegate(
-    rule: &Value,
-    outcome: RuleOutcome,
-    parent: &Value,
-    parent_outcome: &RuleOutcome,
-) -> RuleOutcome {
+fn outcome_in_delegate(rule: &Value, outcome: RuleOutcome, parent: &Value, above: &RuleOutcome) -> RuleOutcome {
     let parent_entries = parent["match"].items();
     let is_within_parent = |entry: &Value| parent_entries.iter().any(|parent| is_within(entry, parent));
     if !parent_entries.is_empty() && !rule["match"].items().iter().all(is_within_parent) {
         return RuleOutcome::Skipped("istiod drops it: its match is not within the delegating rule's".into());
     }
-    match (outcome, parent_outcome) {
-        (RuleOutcome::Taken, _) => parent_outcome.clone(),
+    match (outcome, above) {
+        (RuleOutcome::Taken, _) => above.clone(),
         (RuleOutcome::Depends(own), RuleOutcome::Depends(above)) => {
             RuleOutcome::Depends(format!("({above}) and ({own})"))
         }

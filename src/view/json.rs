@@ -7,7 +7,7 @@ use super::release::ReleaseView;
 use super::row::Row;
 use super::sides::SideView;
 use crate::analysis::Rates;
-use crate::api::{ControllerKind, Phase};
+use crate::api::Phase;
 use crate::kruise::Batch;
 use crate::problem::Problem;
 use crate::release::ReleaseState;
@@ -26,7 +26,7 @@ pub(crate) fn of_row(row: &Row) -> Value {
     json!({
         "namespace": row.namespace,
         "name": row.name,
-        "controller": row.controller.map(ControllerKind::id),
+        "controller": row.controller,
         "controllerResponding": null,
         "phase": (row.phase != Phase::Unknown).then_some(row.phase),
         "step": row.step,
@@ -47,7 +47,7 @@ pub(crate) fn of_row(row: &Row) -> Value {
 pub(crate) fn of_finding(finding: &Problem) -> Value {
     json!({
         "id": finding.id.name(),
-        "severity": finding.id.severity().label(),
+        "severity": finding.id.severity().to_string(),
         "object": finding.object.to_string(),
         "message": finding.message(),
         "fix": finding.remedy,
@@ -69,7 +69,7 @@ fn side(side: &SideView, rates: &Rates) -> Value {
 
 /// One release: its item of the list, and what only its pods can tell.
 pub(crate) fn of_view(view: &ReleaseView, now: Timestamp) -> Value {
-    let mut report = of_row(&view.row());
+    let mut report = of_row(&view.row);
     let (grade, reason) = view.verdict(now).map(|verdict| (verdict.grade, verdict.reason)).unzip();
     (report["verdict"], report["verdictReason"]) = (json!(grade), json!(reason));
     report["canaryPercent"]["measured"] = number(view.traffic.canary_percent);

@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::api::Pod;
+use crate::api::{Pod, Side};
 use crate::release::{Snapshot, side_of};
-use crate::routing::Side;
 
 /// Each is a stream through the API server.
 pub(crate) const MOST_PODS: usize = 10;

@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
-use crate::api::{Pod, Rollout};
+use crate::api::{Pod, Rollout, Side};
 use crate::release::{Snapshot, side_of};
-use crate::routing::Side;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PodView {
@@ -26,9 +26,7 @@ pub(crate) struct PodView {
 
 /// Canary first, then by name.
 pub(super) fn all(snapshot: &Snapshot) -> Vec<PodView> {
-    let mut pods: Vec<_> = snapshot.pods.iter().map(|pod| pod_view(&snapshot.rollout, pod)).collect();
-    pods.sort_by_key(|pod| Reverse(pod.side));
-    pods
+    snapshot.pods.iter().map(|pod| pod_view(&snapshot.rollout, pod)).sorted_by_key(|pod| Reverse(pod.side)).collect()
 }
 
 /// The pod's status in a word, and whether that is trouble.

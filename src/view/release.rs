@@ -9,35 +9,31 @@ use super::rules::{self, RuleView};
 use super::sides::SideView;
 use super::steps::{self, StepView};
 use crate::analysis::{Traffic, Verdict};
-use crate::api::{ControllerKind, Kind, Labels, Object, ObjectRef, Phase, keys, workload};
+use crate::api::{ControllerKind, Kind, Labels, Object, ObjectRef, Phase, Side, keys, workload};
 use crate::findings::Findings;
 use crate::problem::Problem;
-use crate::release::{ReleaseState, Routes, Share, Snapshot, planned, state};
-use crate::routing::Side;
+use crate::release::{ReleaseState, Routes, Snapshot};
 use crate::text;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, derive_more::Deref, derive_more::DerefMut)]
 pub(crate) struct ReleaseView {
-    pub(crate) namespace: String,
-    pub(crate) name: String,
+    /// Its line of the list.
+    #[deref]
+    #[deref_mut]
+    pub(crate) row: Row,
     pub(crate) workload: ObjectRef,
     /// The strategy is blue-green, not canary.
     pub(crate) blue_green: bool,
-    pub(crate) phase: Phase,
-    pub(crate) state: ReleaseState,
-    /// When `state` began.
-    pub(crate) since: Option<Timestamp>,
+
     /// The controller's own words; may be empty.
     pub(crate) message: String,
     /// What the operator should know beyond the state: a cut, an object that may not be read.
     pub(crate) notices: Vec<String>,
     /// The images that the release changes; if it changes none, the main container's.
     pub(crate) images: Vec<Image>,
-    /// The step under way, from 1.
-    pub(crate) step: Option<usize>,
+
     pub(crate) steps: Vec<StepView>,
-    pub(crate) planned: Share,
-    pub(crate) routed: Share,
+
     /// Every pod, unless a release is under way.
     pub(crate) stable: SideView,
     /// Present while a release is under way.
@@ -50,7 +46,7 @@ pub(crate) struct ReleaseView {
     pub(crate) params: Option<Labels>,
     /// [`ReleaseView::findings`] gives them with those of the traffic.
     pub(crate) findings: Findings,
-    pub(crate) controller: Option<ControllerKind>,
+
     /// [`ReleaseView::of`] leaves this unmeasured; whoever has a reading puts it here.
     pub(crate) traffic: Traffic,
 }
@@ -58,7 +54,7 @@ pub(crate) struct ReleaseView {
 impl ReleaseView {
     pub(crate) fn of(snapshot: &Snapshot) -> ReleaseView {
         let rollout = &snapshot.rollout;
-        let state = ReleaseState::of(rollout);
+
         let replicas = snapshot.workload.as_ref().map(workload::replicas);
         let routes = Routes::of(rollout);
         let stable = SideView::of(snapshot, &routes, Side::Stable);
@@ -70,27 +66,23 @@ impl ReleaseView {
             routed = routed.noting(format!("and more: {name} also selects {}", text::count(pods, "canary pod")));
         }
         ReleaseView {
-            namespace: rollout.metadata.namespace.clone(),
-            name: rollout.metadata.name.clone(),
+            row: Row { routed, ..Row::of(rollout, replicas) },
             workload: rollout.spec.workload_ref.clone(),
             blue_green: rollout.spec.strategy.blue_green.is_some(),
-            phase: rollout.status.phase,
-            state,
-            since: state.since(rollout),
+
             message: rollout.status.message.clone(),
             notices: notices(snapshot),
             images: images::changed(snapshot),
-            step: state::step_index(rollout),
+
             steps: steps::all(snapshot),
-            planned: planned::now(rollout, replicas),
-            routed,
+
             stable,
             canary: rollout.is_releasing().then(|| SideView::of(snapshot, &routes, Side::Canary)),
             rules: rules::all(snapshot, &routes),
             pods: pods::all(snapshot),
             params: rollout.traffic_routing().map(|routing| routing.additional_params.clone()),
             findings: Findings::of(snapshot),
-            controller: rollout.has_status().then(|| rollout.controller()),
+
             traffic: Traffic::default(),
         }
     }
@@ -109,24 +101,6 @@ impl ReleaseView {
     /// The worst first.
     pub(crate) fn findings(&self) -> Vec<Problem> {
         self.findings.with(&self.traffic)
-    }
-
-    /// This release's line of the list.
-    pub(crate) fn row(&self) -> Row {
-        Row {
-            namespace: self.namespace.clone(),
-            name: self.name.clone(),
-            workload: format!("{}/{}", self.workload.kind_label(), self.workload.name),
-            controller: self.controller,
-            phase: self.phase,
-            state: self.state,
-            since: self.since,
-            step: self.step,
-            steps: self.steps.len(),
-            planned: self.planned.clone(),
-            routed: self.routed.clone(),
-            message: self.state.reason(&self.message),
-        }
     }
 }
 

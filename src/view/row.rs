@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::api::{ControllerKind, Kind, Phase, Rollout};
-use crate::release::{ReleaseState, Routes, Share, planned, state};
+use crate::release::{ReleaseState, Routes, Share, state};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Row {
@@ -26,6 +26,25 @@ pub(crate) struct Row {
 }
 
 impl Row {
+    /// All but the routed share.
+    pub(super) fn of(rollout: &Rollout, replicas: Option<u32>) -> Row {
+        let (state, workload) = (ReleaseState::of(rollout), &rollout.spec.workload_ref);
+        Row {
+            namespace: rollout.metadata.namespace.clone(),
+            name: rollout.metadata.name.clone(),
+            workload: format!("{}/{}", workload.kind_label(), workload.name),
+            controller: rollout.has_status().then(|| rollout.controller()),
+            phase: rollout.status.phase,
+            state,
+            since: state.since(rollout),
+            step: state::step_index(rollout),
+            steps: rollout.steps().len(),
+            planned: Share::planned_now(rollout, replicas),
+            routed: Share::default(),
+            message: state.reason(&rollout.status.message),
+        }
+    }
+
     /// Its place in the list. The routed share has no part in it.
     pub(crate) fn order(&self) -> impl Ord + '_ {
         let quiet = self.phase != Phase::Progressing && self.state != ReleaseState::Promoting;
@@ -41,22 +60,7 @@ pub(crate) struct RolloutSummary {
 
 impl RolloutSummary {
     pub(crate) fn of(rollout: &Rollout) -> RolloutSummary {
-        let (state, workload) = (ReleaseState::of(rollout), &rollout.spec.workload_ref);
-        let row = Row {
-            namespace: rollout.metadata.namespace.clone(),
-            name: rollout.metadata.name.clone(),
-            workload: format!("{}/{}", workload.kind_label(), workload.name),
-            controller: rollout.has_status().then(|| rollout.controller()),
-            phase: rollout.status.phase,
-            state,
-            since: state.since(rollout),
-            step: state::step_index(rollout),
-            steps: rollout.steps().len(),
-            planned: planned::now(rollout, None),
-            routed: Share::default(),
-            message: state.reason(&rollout.status.message),
-        };
-        RolloutSummary { row, routes: Routes::of(rollout) }
+        RolloutSummary { row: Row::of(rollout, None), routes: Routes::of(rollout) }
     }
 
     pub(crate) fn unreadable(namespace: &str, name: &str, why: &str) -> RolloutSummary {

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::api::Object;
+use crate::api::{Object, Side};
 use crate::release::{Routes, Snapshot};
-use crate::routing::{Destination, Rule, Side, read};
+use crate::routing::{Destination, Rule, read};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RuleView {

@@ -1,8 +1,8 @@
 //! The two sides of a release: what selects them, and how many pods they have.
 
-use crate::api::{Labels, Object, count, selector_text, selects, workload};
+use crate::api::{Labels, Object, Side, count, selector_text, selects, workload};
 use crate::release::{PodCounts, ReleaseState, Routes, Snapshot, state};
-use crate::routing::{Side, subsets};
+use crate::routing::subsets;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct SideView {
@@ -36,7 +36,7 @@ impl SideView {
             selector,
             revision: state::revision(rollout, side).map(str::to_owned),
             ready: snapshot.knows_pods().then(|| count(snapshot.ready_pods(side))),
-            wanted: wanted_pods(snapshot).map(|pods| pods.of(side)),
+            wanted: wanted_pods(snapshot).map(|pods| pods[side]),
         }
     }
 
@@ -52,7 +52,7 @@ fn destination(snapshot: &Snapshot, routes: &Routes, side: Side) -> Option<(Stri
     let routing = snapshot.rollout.traffic_routing()?;
     if snapshot.rollout.uses_subsets() {
         let target = routes.target(&snapshot.virtual_services).ok()?;
-        let name = target.names.of(side);
+        let name = target.names[side].as_str();
         return Some((name.to_owned(), subsets::labels(&snapshot.destination_rules, &target, name)));
     }
     let (name, service) = match side {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::api::{Rollout, Step, workload};
 use crate::kruise::{Batch, batch_release};
-use crate::release::{PodCounts, Share, Snapshot, planned, state};
+use crate::release::{PodCounts, Share, Snapshot, state};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,7 +58,7 @@ pub(super) fn all(snapshot: &Snapshot) -> Vec<StepView> {
         stage: StepProgress::of(index, state::step_index(rollout)),
         label: label(step),
         pods: replicas.map(|total| PodCounts::at_step(rollout, step, total).canary),
-        planned: planned::at_step(rollout, step, replicas),
+        planned: Share::planned_at_step(rollout, step, replicas),
         gate: wait(rollout, step, index),
         batch: batch_release::of_step(snapshot, index),
     };

@@ -81,7 +81,7 @@ fn params_are_judged_and_previewed() {
     assert!(set(params::RETRIES, "off").propose(&idle).unwrap_err().0.starts_with(params::RETRIES));
     assert!(set("retrys", "x").propose(&idle).unwrap().warnings[0].ends_with(params::RETRIES));
     assert_eq!(set("analysis.window", "1m").propose(&idle).unwrap().diff, [""; 0]);
-    let diff = set(params::CANARY_SUBSET, "gray").propose(&idle).unwrap().diff;
+    let diff = set(params::CANARY_SUBSET, "gray").propose(&idle).unwrap().description.diff;
     let changed: Vec<_> = diff.iter().filter(|line| line.starts_with(['+', '-'])).collect();
     assert_eq!(changed.len(), 4, "{diff:#?}");
     assert!(changed.iter().all(|line| line.ends_with(if line.starts_with('+') { "gray" } else { "canary" })));
@@ -93,7 +93,7 @@ fn an_approval_warns_of_a_step_that_the_workload_is_too_small_for() {
         let patch = json!({"spec": {"strategy": {"canary": {"steps": steps}}}, "status": {"rollscope": {}}});
         let mut release = snapshot(patch);
         release.workload.as_mut().unwrap()["spec"]["replicas"] = 3.into();
-        let all = Action::Approve.propose(&release).unwrap().warnings;
+        let all = Action::Approve.propose(&release).unwrap().description.warnings;
         all.into_iter().filter(|warning| warning.contains("stuck")).collect::<Vec<_>>()
     };
     let stuck_at = |step: u32| {

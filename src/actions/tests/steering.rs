@@ -42,7 +42,7 @@ fn a_rollback_replaces_only_the_template_that_was_seen() {
     assert_eq!(patch.body[1]["value"], release.history[0]["spec"]["template"]);
     release.workload.as_mut().unwrap().set(&["spec", "template", "spec", "hostname"], "unseen");
     assert!(proposal.patch(&release).unwrap_err().0.contains("template was changed"));
-    let changes = Action::Rollback.propose(&release).unwrap().changes;
+    let changes = Action::Rollback.propose(&release).unwrap().description.changes;
     assert_eq!(changes[1..3], ["Image: web:2 -> web:1", "Also put back: spec.hostname"]);
     release.history.clear();
     assert!(Action::Rollback.check(&release).unwrap_err().0.contains("apply the old manifest"));

@@ -1,7 +1,6 @@
 //! A Rollout's spec, in the shape of v1beta1.
 
-use std::fmt;
-
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -127,7 +126,7 @@ pub(crate) struct ObjectRef {
 }
 
 /// A count or a percentage, as written. Validation judges it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(untagged, expecting = "a whole number or a percentage such as \"20%\"")]
 pub(crate) enum IntOrPercent {
     Count(i64),
@@ -149,15 +148,6 @@ impl IntOrPercent {
             IntOrPercent::Text(_) => (u64::from(self.percent().unwrap_or(0)) * u64::from(total)).div_ceil(100),
         };
         u32::try_from(count).unwrap_or(u32::MAX)
-    }
-}
-
-impl fmt::Display for IntOrPercent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            IntOrPercent::Count(count) => count.fmt(f),
-            IntOrPercent::Text(text) => text.fmt(f),
-        }
     }
 }
 
@@ -233,9 +223,9 @@ impl Step {
             let path = entry.path.iter().map(|path| text("path", path));
             let headers = entry.headers.iter().map(|header| text(&header.name, header));
             let query = entry.query_params.iter().map(|param| text(&format!("?{}", param.name), param));
-            path.chain(headers).chain(query).collect::<Vec<_>>().join(" and ")
+            path.chain(headers).chain(query).join(" and ")
         };
-        self.matches.iter().map(entry).collect::<Vec<_>>().join(" or ")
+        self.matches.iter().map(entry).join(" or ")
     }
 
     /// The `traffic` percentage, unless the step has `matches`, which come first.

@@ -12,12 +12,7 @@ pub(super) fn check(step: &Step, at: &str, validation: &mut Validation) {
         let at = format!("{at}.matches[{index}]");
         if *entry == Match::default() {
             let cause = "it has no condition, so every request goes to the canary";
-            validation.warnings.push(validation.problem(
-                ProblemId::EmptyMatch,
-                &at,
-                cause,
-                "add a condition, or remove it",
-            ));
+            validation.add(ProblemId::EmptyMatch, at.clone(), cause, "add a condition, or remove it");
         }
         for (group, conditions) in [("headers", &entry.headers), ("queryParams", &entry.query_params)] {
             for (index, condition) in conditions.iter().enumerate() {
@@ -33,22 +28,16 @@ pub(super) fn check(step: &Step, at: &str, validation: &mut Validation) {
     }
 }
 
-fn refuse_if_invalid(field: String, value: &str, checked: Result<(), impl AsRef<str>>, validation: &mut Validation) {
-    if let Err(remedy) = checked {
-        validation.refuse(field, format!("{value:?} is not valid"), remedy.as_ref());
-    }
-}
-
 fn named(condition: &MatchCondition, at: &str, validation: &mut Validation) {
     let MatchCondition { r#type, name, value } = condition;
-    refuse_if_invalid(format!("{at}.name"), name, token(name), validation);
+    validation.check(format!("{at}.name"), name, token(name));
     match r#type.as_str() {
         "" | "Exact" if value.is_empty() => {
             validation.refuse(format!("{at}.value"), "it is empty", "give the value to match")
         }
         "" | "Exact" => {}
-        "RegularExpression" => refuse_if_invalid(format!("{at}.value"), value, pattern::check(value), validation),
-        other => refuse_if_invalid(format!("{at}.type"), other, Err("use Exact or RegularExpression"), validation),
+        "RegularExpression" => validation.check(format!("{at}.value"), value, pattern::check(value)),
+        other => validation.check(format!("{at}.type"), other, Err("use Exact or RegularExpression")),
     }
 }
 
@@ -57,14 +46,9 @@ fn path(condition: &MatchCondition, at: &str, validation: &mut Validation) {
     match condition.r#type.as_str() {
         // The default is the prefix `/`.
         "" | "PathPrefix" if value.is_empty() => {}
-        "" | "PathPrefix" | "Exact" => refuse_if_invalid(format!("{at}.value"), value, literal_path(value), validation),
-        "RegularExpression" => refuse_if_invalid(format!("{at}.value"), value, pattern::check(value), validation),
-        other => refuse_if_invalid(
-            format!("{at}.type"),
-            other,
-            Err("use Exact, PathPrefix or RegularExpression"),
-            validation,
-        ),
+        "" | "PathPrefix" | "Exact" => validation.check(format!("{at}.value"), value, literal_path(value)),
+        "RegularExpression" => validation.check(format!("{at}.value"), value, pattern::check(value)),
+        other => validation.check(format!("{at}.type"), other, Err("use Exact, PathPrefix or RegularExpression")),
     }
 }
 
@@ -89,10 +73,12 @@ fn literal_path(path: &str) -> Result<(), &'static str> {
 }
 
 /// A token of RFC 9110.
+pub(crate) fn is_token(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c))
+}
+
 fn token(name: &str) -> Result<(), &'static str> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
-    let fits = !name.is_empty() && name.chars().all(allowed);
-    fits.then_some(()).ok_or("use letters, digits and hyphens, with no space, colon or slash")
+    is_token(name).then_some(()).ok_or("use letters, digits and hyphens, with no space, colon or slash")
 }
 
 fn header_modifier(modifier: &HeaderModifier, at: &str, validation: &mut Validation) {
@@ -103,12 +89,12 @@ fn header_modifier(modifier: &HeaderModifier, at: &str, validation: &mut Validat
     for (verb, headers) in [("set", &modifier.set), ("add", &modifier.add)] {
         for (index, header) in headers.iter().enumerate() {
             let at = format!("{at}.{verb}[{index}]");
-            refuse_if_invalid(format!("{at}.name"), &header.name, editable(verb, &header.name), validation);
-            refuse_if_invalid(format!("{at}.value"), &header.value, header_value(&header.value), validation);
+            validation.check(format!("{at}.name"), &header.name, editable(verb, &header.name));
+            validation.check(format!("{at}.value"), &header.value, header_value(&header.value));
         }
     }
     for (index, name) in modifier.remove.iter().enumerate() {
-        refuse_if_invalid(format!("{at}.remove[{index}]"), name, editable("remove", name), validation);
+        validation.check(format!("{at}.remove[{index}]"), name, editable("remove", name));
     }
 }
 

@@ -1,19 +1,19 @@
 //! Whether a Rollout, or a change to one, may be stored. The webhook, `check`, `plan` and the editor all ask here.
 //!
-//! `common`, with `steps` and `matches`, has the rules that hold under any controller. `rollscope` and `update` have
+//! `common`, with `matches`, has the rules that hold under any controller. `rollscope` and `update` have
 //! those of ours; stock Kruise's are in `kruise::admission`.
 
 pub(crate) mod common;
 mod matches;
 mod pattern;
 mod rollscope;
-mod steps;
 mod submitted;
 #[cfg(test)]
 mod tests;
 pub(crate) mod update;
 mod validation;
 
+pub(crate) use self::matches::is_token;
 pub(crate) use self::submitted::SubmittedRollout;
 pub(crate) use self::update::is_always_admitted;
 pub(crate) use self::validation::{Validation, ValidationContext};
@@ -39,7 +39,7 @@ pub(crate) fn update(old: &SubmittedRollout, new: &SubmittedRollout, context: &V
     let mut validation = create(new, context);
     let inherited = validation.errors.extract_if(.., |problem| before.contains(problem));
     validation.warnings.extend(inherited);
-    update::check(&old.rollout, new, context, &mut validation);
+    update::check(&old.rollout, new, &context.taken, &mut validation);
     validation
 }
 
@@ -47,8 +47,5 @@ pub(crate) fn update(old: &SubmittedRollout, new: &SubmittedRollout, context: &V
 pub(crate) fn params(rollout: &Rollout, params: &Labels) -> Result<(), Problem> {
     let old = SubmittedRollout { rollout: rollout.clone(), alpha: None };
     let new = SubmittedRollout { rollout: rollout.clone().with_params(params), alpha: None };
-    match update(&old, &new, &ValidationContext::default()).errors.into_iter().next() {
-        Some(problem) => Err(problem),
-        None => Ok(()),
-    }
+    update(&old, &new, &ValidationContext::default()).first_error()
 }

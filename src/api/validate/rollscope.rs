@@ -77,8 +77,9 @@ fn network_refs(submitted: &SubmittedRollout, routing: &TrafficRouting, validati
         validation.refuse(field, "nothing here routes requests", "name a VirtualService");
     }
     if lacks(Kind::DestinationRule) && submitted.rollout.uses_subsets() {
+        let field = submitted.strategy_field("disableGenerateCanaryService");
         validation.refuse(
-            submitted.strategy_field("disableGenerateCanaryService"),
+            field,
             "customNetworkRefs names no DestinationRule for the subsets",
             "add one, or remove the flag",
         );

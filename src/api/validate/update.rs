@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::submitted::SubmittedRollout;
-use super::validation::{Validation, ValidationContext};
+use super::validation::Validation;
 use crate::api::convert::{self, V1BETA1};
 use crate::api::object::{Labels, Object};
-use crate::api::params::{CANARY_SUBSET, Params, STABLE_SUBSET};
+use crate::api::params::{Params, SUBSET_KEYS, bad_param};
 use crate::api::rollout::{Rollout, TrafficRouting};
+use crate::api::side::Side;
 use crate::api::status::Phase;
 use crate::problem::{Field, Problem, ProblemId};
 
@@ -27,7 +28,7 @@ pub(crate) fn is_always_admitted(old: &Value, new: &Value) -> bool {
 pub(super) fn check(
     old: &Rollout,
     submitted: &SubmittedRollout,
-    context: &ValidationContext,
+    taken: &[(&str, String)],
     validation: &mut Validation,
 ) {
     if !old.is_releasing() && old.status.phase != Phase::Terminating {
@@ -50,15 +51,12 @@ pub(super) fn check(
         refuse(submitted.strategy_field("steps"), "the number of steps");
     }
     if old.uses_subsets() != new.uses_subsets() {
-        validation.warnings.push(validation.problem(
-            ProblemId::InvalidRollout,
-            submitted.strategy_field("disableGenerateCanaryService"),
-            "the release under way keeps the old value",
-            "the next release takes the new one",
-        ));
+        let field = Field::Path(submitted.strategy_field("disableGenerateCanaryService"));
+        let (cause, remedy) = ("the release under way keeps the old value", "the next release takes the new one");
+        validation.warnings.push(Problem::new(ProblemId::InvalidRollout, new.object_name(), cause, remedy).at(field));
     }
     if old.uses_subsets() {
-        validation.errors.extend(renames(old, new, &context.taken));
+        validation.errors.extend(renames(old, new, taken));
     }
 }
 
@@ -69,20 +67,13 @@ fn routings_without_params(rollout: &Rollout) -> Vec<TrafficRouting> {
 
 /// A subset that has traffic, or is the user's, cannot be pointed at other pods.
 fn renames(old: &Rollout, new: &Rollout, taken: &[(&str, String)]) -> Vec<Problem> {
-    let names = |routing: &TrafficRouting| {
-        let params = Params::read(&routing.additional_params);
-        [params.stable_subset, params.canary_subset]
-    };
+    let names = |routing: Option<&TrafficRouting>| Some(Params::read(&routing?.additional_params).subsets);
     // Until a release has routed, naming a subset that is already there is how a wrong name is mended.
-    let (Some(original), Some(before), Some(after)) =
-        (old.original_routing(), old.traffic_routing(), new.traffic_routing())
-    else {
-        return Vec::new();
-    };
-    let (original, before, after) = (names(original), names(before), names(after));
+    let all = [old.original_routing(), old.traffic_routing(), new.traffic_routing()].map(names);
+    let [Some(original), Some(before), Some(after)] = all else { return Vec::new() };
     let mut problems = Vec::new();
-    for (own, other, key, other_side) in [(0, 1, STABLE_SUBSET, "canary"), (1, 0, CANARY_SUBSET, "stable")] {
-        let name = &after[own];
+    for (own, other_side) in [(Side::Stable, "canary"), (Side::Canary, "stable")] {
+        let (name, other, key) = (&after[own], own.other(), SUBSET_KEYS[own]);
         let cause = if *name == before[own] {
             continue;
         } else if *name == before[other] || *name == original[other] {
@@ -92,9 +83,7 @@ fn renames(old: &Rollout, new: &Rollout, taken: &[(&str, String)]) -> Vec<Proble
         } else {
             continue;
         };
-        let problem =
-            Problem::new(ProblemId::BadParameter, new.object_name(), cause, "choose a name that is not in use");
-        problems.push(problem.at(Field::Param(key.into())));
+        problems.push(bad_param(new.object_name(), key, cause, "choose a name that is not in use"));
     }
     problems
 }

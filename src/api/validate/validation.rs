@@ -25,25 +25,31 @@ impl Validation {
         Validation { rollout: rollout.object_name(), ..Validation::default() }
     }
 
-    pub(super) fn problem(
-        &self,
-        id: ProblemId,
-        path: impl Into<String>,
-        cause: impl Into<String>,
-        remedy: impl Into<String>,
-    ) -> Problem {
-        Problem::new(id, self.rollout.clone(), cause, remedy).at(Field::Path(path.into()))
-    }
-
     pub(crate) fn refuse(&mut self, path: impl Into<String>, cause: impl Into<String>, remedy: impl Into<String>) {
-        self.add_error(self.problem(ProblemId::InvalidRollout, path, cause, remedy));
+        self.add(ProblemId::InvalidRollout, path.into(), cause, remedy);
     }
 
-    /// A lone v1alpha1 weight stands for two fields of v1beta1, and is refused only once.
-    pub(crate) fn add_error(&mut self, problem: Problem) {
+    /// `checked` has the remedy for a value that is not valid.
+    pub(super) fn check(&mut self, path: String, value: &str, checked: Result<(), impl Into<String>>) {
+        if let Err(remedy) = checked {
+            self.refuse(path, format!("{value:?} is not valid"), remedy);
+        }
+    }
+
+    /// An error or a warning, as the id says.
+    pub(super) fn add(&mut self, id: ProblemId, path: String, cause: impl Into<String>, remedy: impl Into<String>) {
+        let problem = Problem::new(id, self.rollout.clone(), cause, remedy).at(Field::Path(path));
+        if !problem.is_error() {
+            return self.warnings.push(problem);
+        }
+        // A lone v1alpha1 weight stands for two fields of v1beta1, and is refused only once.
         if self.errors.last().is_none_or(|last| last.field != problem.field) {
             self.errors.push(problem);
         }
+    }
+
+    pub(crate) fn first_error(self) -> Result<(), Problem> {
+        self.errors.into_iter().next().map_or(Ok(()), Err)
     }
 
     /// Every error, as text; `None` if the Rollout is admitted.

@@ -9,5 +9,5 @@ mod state;
 pub(crate) mod weights;
 
 pub(crate) use self::pods::{PlannedMove, PodBudget};
-pub(crate) use self::state::{CurrentRoutes, DesiredState, ObservedState, SidePods, canary_weight};
+pub(crate) use self::state::{CurrentRoutes, DesiredState, ObservedState, SidePods};
 pub(crate) use self::weights::{RouteChange, load};

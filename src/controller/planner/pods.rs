@@ -4,7 +4,7 @@
 
 use super::state::{CurrentRoutes, DesiredState, ObservedState};
 use super::weights::{HARD_LOAD_LIMIT, RouteChange, SOFT_LOAD_LIMIT, capacity};
-use crate::routing::Side;
+use crate::api::Side;
 
 /// The workload's `maxSurge` and `maxUnavailable`, as counts of pods.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,24 +37,17 @@ struct PodPlanner<'a> {
     budget: PodBudget,
 }
 
-fn opposite(side: Side) -> Side {
-    match side {
-        Side::Stable => Side::Canary,
-        Side::Canary => Side::Stable,
-    }
-}
-
 impl PodPlanner<'_> {
     fn total(&self) -> u32 {
-        self.state.stable.wanted.saturating_add(self.state.canary.wanted)
+        self.state.pods.stable.wanted.saturating_add(self.state.pods.canary.wanted)
     }
 
     fn remove(&self, side: Side, pods: u32) -> PlannedMove {
-        PlannedMove::Scale(side, self.state.pods(side).wanted - pods)
+        PlannedMove::Scale(side, self.state.pods[side].wanted - pods)
     }
 
     fn grow(&self, side: Side) -> Option<PlannedMove> {
-        let wanted = self.state.pods(side).wanted;
+        let wanted = self.state.pods[side].wanted;
         // Until the proxies know that the routes are pinned to stable, a first canary pod would get traffic.
         if side == Side::Canary && wanted == 0 && self.state.routes.is_some_and(|routes| !routes.routes_settled) {
             return None;
@@ -63,17 +56,17 @@ impl PodPlanner<'_> {
         if wanted == 0 && self.budget.grows_first && self.total() == self.budget.max_pods {
             room = 1;
         }
-        let more = self.desired.pods(side).saturating_sub(wanted).min(room);
+        let more = self.desired.pods[side].saturating_sub(wanted).min(room);
         (more > 0).then_some(PlannedMove::Scale(side, wanted + more))
     }
 
     fn shrink(&self, side: Side) -> Option<PlannedMove> {
-        let (pods, other) = (self.state.pods(side), opposite(side));
+        let (pods, other) = (self.state.pods[side], side.other());
         // A paused Deployment with one active ReplicaSet is scaled straight back.
-        if self.budget.grows_first && self.state.pods(other).wanted == 0 && self.desired.pods(other) > 0 {
+        if self.budget.grows_first && self.state.pods[other].wanted == 0 && self.desired.pods[other] > 0 {
             return None;
         }
-        let excess = pods.wanted.saturating_sub(self.desired.pods(side));
+        let excess = pods.wanted.saturating_sub(self.desired.pods[side]);
         if excess == 0 {
             return None;
         }
@@ -91,11 +84,11 @@ impl PodPlanner<'_> {
     }
 
     fn remove_ready_pods(&self, side: Side, excess: u32) -> Option<PlannedMove> {
-        let other = self.state.pods(opposite(side));
+        let other = self.state.pods[side.other()];
         let is_unused = self.state.routes.is_some_and(|routes| !routes.reach(side)) && self.desired.weight(side) == 0;
         let is_over_budget = self.total() > self.budget.max_pods;
-        let other_needs_room = other.wanted < self.desired.pods(opposite(side));
-        let is_replaced = other.settled >= self.desired.needed(opposite(side));
+        let other_needs_room = other.wanted < self.desired.pods[side.other()];
+        let is_replaced = other.settled >= self.desired.needed(side.other());
         if !(other_needs_room || is_over_budget || is_replaced || is_unused) {
             return None;
         }
@@ -121,11 +114,11 @@ impl PodPlanner<'_> {
 
     /// How many Ready pods `maxUnavailable` lets this side lose.
     fn may_lose(&self, side: Side) -> u32 {
-        let other = self.state.pods(opposite(side));
-        let mut available = self.state.pods(side).ready + other.settled;
+        let other = self.state.pods[side.other()];
+        let mut available = self.state.pods[side].ready + other.settled;
         // Failed canary pods within `failureThreshold` count as available, or stable would keep its pods for ever.
         if side == Side::Stable && other.unhealthy && other.settled >= self.desired.needed(Side::Canary) {
-            available += self.desired.canary.saturating_sub(other.settled);
+            available += self.desired.pods.canary.saturating_sub(other.settled);
         }
         available.saturating_sub(self.budget.min_ready)
     }
@@ -133,23 +126,23 @@ impl PodPlanner<'_> {
     /// Removes pods from a side that has traffic if its other pods can carry that. Otherwise takes traffic from stable.
     fn within_load_limit(&self, routes: &CurrentRoutes, side: Side, removable: u32, limit: u64) -> Option<PlannedMove> {
         let carried_by = |side, pods| capacity(self.state, self.desired, side, pods, limit);
-        let ready = self.state.pods(side).ready;
+        let ready = self.state.pods[side].ready;
         for count in (1..=removable.min(ready.saturating_sub(1))).rev() {
             if carried_by(side, ready - count) >= routes.weight(side) {
                 return Some(self.remove(side, count));
             }
         }
-        let weight = carried_by(Side::Canary, self.state.canary.settled).min(self.desired.weight(Side::Canary));
+        let weight = carried_by(Side::Canary, self.state.pods.canary.settled).min(self.desired.weight(Side::Canary));
         let helps = side == Side::Stable && ready > 0 && weight > routes.lowest_weight;
         helps.then_some(PlannedMove::Route(RouteChange::Raise(weight)))
     }
 
     /// With very few pods, no move stays within the load limit.
     fn smallest_move(&self, side: Side) -> Option<PlannedMove> {
-        if self.state.pods(side).ready > 1 {
+        if self.state.pods[side].ready > 1 {
             return Some(self.remove(side, 1));
         }
-        if self.desired.weight(side) > 0 || self.state.pods(opposite(side)).settled == 0 {
+        if self.desired.weight(side) > 0 || self.state.pods[side.other()].settled == 0 {
             return None;
         }
         Some(PlannedMove::Route(match side {

@@ -1,13 +1,13 @@
 //! A release in numbers: where it should stand, and where it stands.
 
-use crate::api::PodLoads;
+use crate::api::{Side, Sides};
+
 use crate::problem::Problem;
-use crate::routing::{Side, Split};
+use crate::routing::Split;
 
 /// The pods that each side should have, and how the routes should divide the traffic.
 pub(crate) struct DesiredState {
-    pub(crate) stable: u32,
-    pub(crate) canary: u32,
+    pub(crate) pods: Sides<u32>,
     pub(crate) split: Split,
     /// How many canary pods may stay unready.
     pub(crate) tolerance: u32,
@@ -46,43 +46,22 @@ pub(crate) struct CurrentRoutes {
 }
 
 pub(crate) struct ObservedState {
-    pub(crate) stable: SidePods,
-    pub(crate) canary: SidePods,
+    pub(crate) pods: Sides<SidePods>,
     /// `None` when nothing is routed, and traffic follows the pods.
     pub(crate) routes: Option<CurrentRoutes>,
     /// What a pod of each side carried before the move under way.
-    pub(crate) load_before: PodLoads,
-}
-
-/// The canary's percentage of the requests that no match rule takes.
-pub(crate) fn canary_weight(split: &Split) -> u32 {
-    match split {
-        Split::Weight(weight) => *weight,
-        Split::Matches { .. } => 0,
-    }
+    pub(crate) load_before: Sides<u32>,
 }
 
 impl DesiredState {
-    pub(crate) fn pods(&self, side: Side) -> u32 {
-        match side {
-            Side::Stable => self.stable,
-            Side::Canary => self.canary,
-        }
-    }
-
     /// The Ready pods that the side needs for this state to count as reached.
     pub(crate) fn needed(&self, side: Side) -> u32 {
-        match side {
-            Side::Stable => self.stable,
-            Side::Canary => self.canary.saturating_sub(self.tolerance).max(self.canary.min(1)),
-        }
+        let pods = self.pods[side];
+        if side == Side::Stable { pods } else { pods.saturating_sub(self.tolerance).max(pods.min(1)) }
     }
 
     pub(crate) fn weight(&self, side: Side) -> u32 {
-        match side {
-            Side::Stable => 100 - canary_weight(&self.split),
-            Side::Canary => canary_weight(&self.split),
-        }
+        if side == Side::Stable { 100 - self.split.percent() } else { self.split.percent() }
     }
 
     pub(super) fn routes_to_canary(&self) -> bool {
@@ -93,10 +72,7 @@ impl DesiredState {
 impl CurrentRoutes {
     /// The most that any VirtualService gives the side.
     pub(crate) fn weight(&self, side: Side) -> u32 {
-        match side {
-            Side::Stable => 100 - self.lowest_weight,
-            Side::Canary => self.highest_weight,
-        }
+        if side == Side::Stable { 100 - self.lowest_weight } else { self.highest_weight }
     }
 
     pub(crate) fn reach(&self, side: Side) -> bool {
@@ -109,24 +85,16 @@ impl CurrentRoutes {
 }
 
 impl ObservedState {
-    pub(crate) fn pods(&self, side: Side) -> SidePods {
-        match side {
-            Side::Stable => self.stable,
-            Side::Canary => self.canary,
-        }
-    }
-
     /// Whether the last change to the routes, if any, has had time to reach the proxies.
     pub(crate) fn is_settled(&self) -> bool {
         self.routes.is_none_or(|routes| routes.are_settled())
     }
 
     pub(crate) fn has_reached(&self, desired: &DesiredState) -> bool {
-        let has_pods = self.stable.wanted == desired.stable
-            && self.canary.wanted == desired.canary
-            && self.canary.ready >= desired.needed(Side::Canary);
+        let is_scaled = Side::BOTH.into_iter().all(|side| self.pods[side].wanted == desired.pods[side]);
+        let has_pods = is_scaled && self.pods.canary.ready >= desired.needed(Side::Canary);
         let Some(routes) = self.routes else { return has_pods };
-        let stable_serves = self.stable.ready > 0 || !routes.reach(Side::Stable) || !desired.routes_to_canary();
+        let stable_serves = self.pods.stable.ready > 0 || !routes.reach(Side::Stable) || !desired.routes_to_canary();
         has_pods && routes.are_desired && routes.are_settled() && stable_serves
     }
 }

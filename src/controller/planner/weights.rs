@@ -3,7 +3,7 @@
 //! Weight goes to stable as soon as stable can carry it. It goes to the canary once all the canary's pods are there.
 
 use super::state::{CurrentRoutes, DesiredState, ObservedState, SidePods};
-use crate::routing::Side;
+use crate::api::Side;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum RouteChange {
@@ -27,8 +27,7 @@ pub(crate) fn load(percent: u32, pods: u32) -> u32 {
 
 /// The highest weight that keeps each of `pods` under `load_limit` percent of its usual load.
 pub(super) fn capacity(state: &ObservedState, desired: &DesiredState, side: Side, pods: u32, load_limit: u64) -> u32 {
-    let before = if side == Side::Stable { state.load_before.stable } else { state.load_before.canary };
-    let usual = before.max(load(desired.weight(side), desired.pods(side)));
+    let usual = state.load_before[side].max(load(desired.weight(side), desired.pods[side]));
     let limit = u64::from(usual).saturating_mul(u64::from(pods)).saturating_mul(load_limit);
     u32::try_from(limit.saturating_sub(1) / 1_000_000).unwrap_or(100).min(100)
 }
@@ -46,11 +45,11 @@ pub(crate) fn next_change(state: &ObservedState, desired: &DesiredState) -> Opti
 
 /// The canary's weight, if stable should take some of its traffic now.
 fn lowered_weight(state: &ObservedState, desired: &DesiredState, routes: &CurrentRoutes) -> Option<u32> {
-    if state.stable.settled == 0 {
+    if state.pods.stable.settled == 0 {
         return None;
     }
-    let mut stable_carries = capacity(state, desired, Side::Stable, state.stable.settled, HARD_LOAD_LIMIT);
-    if state.stable.settled >= desired.stable {
+    let mut stable_carries = capacity(state, desired, Side::Stable, state.pods.stable.settled, HARD_LOAD_LIMIT);
+    if state.pods.stable.settled >= desired.pods.stable {
         stable_carries = stable_carries.max(desired.weight(Side::Stable));
     }
     let weight = safe_canary_weight(state, desired, routes).max(100 - stable_carries);
@@ -60,25 +59,25 @@ fn lowered_weight(state: &ObservedState, desired: &DesiredState, routes: &Curren
 
 /// The desired weight, or less when so many canary pods have failed that the rest are overloaded.
 fn safe_canary_weight(state: &ObservedState, desired: &DesiredState, routes: &CurrentRoutes) -> u32 {
-    let SidePods { wanted, ready, .. } = state.canary;
+    let SidePods { wanted, ready, .. } = state.pods.canary;
     let canary_carries = |load_limit| capacity(state, desired, Side::Canary, ready, load_limit);
-    let is_scaled = wanted >= desired.canary && state.stable.wanted <= desired.stable;
+    let is_scaled = wanted >= desired.pods.canary && state.pods.stable.wanted <= desired.pods.stable;
     let is_overloaded = ready < desired.needed(Side::Canary) && routes.highest_weight > canary_carries(HARD_LOAD_LIMIT);
     if !is_scaled || !is_overloaded {
         return desired.weight(Side::Canary);
     }
     // A stable pod is never given more than a canary pod keeps.
-    let even = (100 * ready).div_ceil((ready + state.stable.settled).max(1));
+    let even = (100 * ready).div_ceil((ready + state.pods.stable.settled).max(1));
     even.max(canary_carries(SOFT_LOAD_LIMIT)).min(desired.weight(Side::Canary))
 }
 
 fn may_route_to_canary(state: &ObservedState, desired: &DesiredState, routes: &CurrentRoutes) -> bool {
-    if routes.are_desired || routes.highest_weight > desired.weight(Side::Canary) || state.canary.settled == 0 {
+    if routes.are_desired || routes.highest_weight > desired.weight(Side::Canary) || state.pods.canary.settled == 0 {
         return false;
     }
-    if state.stable.ready == 0 {
+    if state.pods.stable.ready == 0 {
         // Any canary pod is better than none at all, but a share for stable would go nowhere.
         return desired.weight(Side::Canary) == 100;
     }
-    desired.routes_to_canary() && state.canary.settled >= desired.needed(Side::Canary)
+    desired.routes_to_canary() && state.pods.canary.settled >= desired.needed(Side::Canary)
 }

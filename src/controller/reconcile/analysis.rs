@@ -2,7 +2,7 @@
 
 use super::context::ReconcileContext;
 use crate::analysis::{Grade, Verdict};
-use crate::api::{Object, OnFailure, Write};
+use crate::api::{OnFailure, Write, with_field};
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
 use crate::controller::router::cut;
 use crate::release::Snapshot;
@@ -29,12 +29,10 @@ pub(super) fn act_on_failure(context: &ReconcileContext, stable_revision: &str) 
     let (write, action) = match (snapshot.rollout.params().analysis.on_failure, snapshot.template_of(stable_revision)) {
         (OnFailure::Hold | OnFailure::Ignore, _) => return None,
         (OnFailure::Rollback, Some(template)) => {
-            let mut workload = snapshot.workload.clone()?;
-            workload.set(&["spec", "template"], template);
-            (Write::Replace(workload), "Rolling back")
+            (Write::Replace(with_field(snapshot.workload.as_ref()?, &["spec", "template"], template)), "Rolling back")
         }
         (OnFailure::Cut | OnFailure::Rollback, _) => {
-            if context.stable.ready == 0 || snapshot.rollout.is_cut() {
+            if context.pods.stable.ready == 0 || snapshot.rollout.is_cut() {
                 return None;
             }
             (cut::annotate(snapshot, Some(&format!("analysis: {}", verdict.reason))), "Cutting the canary's traffic")

@@ -1,12 +1,12 @@
 //! A release under way, read as two sides with their pods and their routes.
 
-use crate::api::{Pod, PodLoads, Progress, count, replicas};
-use crate::controller::clock::Clock;
+use crate::api::{Pod, Progress, Side, Sides, count, replicas};
+use crate::controller::decision::Clock;
 use crate::controller::planner::{CurrentRoutes, SidePods, load};
 use crate::controller::router::{PodSelector, RouterInput, RoutingObjects, grace_seconds, reach, virtual_services};
 use crate::controller::workload::Workload;
 use crate::release::Snapshot;
-use crate::routing::{Side, Split};
+use crate::routing::Split;
 
 /// A pod that is not Ready after this long is reported, though the release still waits for it.
 const STARTUP_SECONDS: i64 = 600;
@@ -17,8 +17,7 @@ pub(super) struct ReconcileContext<'a> {
     pub(super) workload: &'a dyn Workload,
     /// `None` when nothing is routed, and traffic follows the pods.
     pub(super) routing: Option<RoutingObjects<'a>>,
-    pub(super) stable: SidePods,
-    pub(super) canary: SidePods,
+    pub(super) pods: Sides<SidePods>,
     pub(super) replicas: u32,
 }
 
@@ -28,13 +27,10 @@ impl<'a> ReconcileContext<'a> {
         clock: &'a Clock,
         workload: &'a dyn Workload,
         routing: Option<RoutingObjects<'a>>,
-    ) -> ReconcileContext<'a> {
+    ) -> Self {
         let replicas = snapshot.workload.as_ref().map_or(0, replicas);
-        let none = SidePods::default();
-        let mut context = ReconcileContext { snapshot, clock, workload, routing, stable: none, canary: none, replicas };
-        context.stable = context.count_pods(Side::Stable);
-        context.canary = context.count_pods(Side::Canary);
-        context
+        let context = ReconcileContext { snapshot, clock, workload, routing, pods: Sides::default(), replicas };
+        ReconcileContext { pods: Sides::from_fn(|side| context.count_pods(side)), ..context }
     }
 
     fn count_pods(&self, side: Side) -> SidePods {
@@ -55,10 +51,7 @@ impl<'a> ReconcileContext<'a> {
     }
 
     pub(super) fn pod_selectors(&self, side: Side) -> Vec<PodSelector> {
-        match &self.routing {
-            Some(objects) => reach::pod_selectors(objects, side),
-            None => Vec::new(),
-        }
+        self.routing.as_ref().map_or(Vec::new(), |objects| reach::pod_selectors(objects, side))
     }
 
     /// What keeps a pod from turning Ready, when that is more than starting up.
@@ -77,8 +70,7 @@ impl<'a> ReconcileContext<'a> {
         let rollout = &self.snapshot.rollout;
         let stored = rollout.status.rollscope.as_ref();
         RouterInput {
-            stable: self.stable,
-            canary: self.canary,
+            pods: self.pods,
             is_cut: rollout.is_cut(),
             is_cut_in_effect: stored.is_some_and(|stored| stored.cut),
             is_starting: rollout.status.progress() == Some(Progress::Initializing),
@@ -92,11 +84,8 @@ impl<'a> ReconcileContext<'a> {
     }
 
     /// What a pod of each side carries now.
-    pub(super) fn pod_loads(&self) -> PodLoads {
+    pub(super) fn pod_loads(&self) -> Sides<u32> {
         let routes = self.current_routes(&Split::Weight(0)).unwrap_or_default();
-        PodLoads {
-            stable: load(routes.weight(Side::Stable), self.stable.ready),
-            canary: load(routes.weight(Side::Canary), self.canary.ready),
-        }
+        Sides::from_fn(|side| load(routes.weight(side), self.pods[side].ready))
     }
 }

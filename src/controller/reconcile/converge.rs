@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use super::context::ReconcileContext;
 use super::status::StatusBuilder;
-use crate::api::{Kind, Pod};
+use crate::api::{Kind, Pod, Side};
 use crate::controller::decision::PlannedWrite;
 use crate::controller::planner::{DesiredState, ObservedState, PlannedMove, pods, weights};
 use crate::controller::router::{RouteUpkeep, maintain, reach, virtual_services};
 use crate::controller::workload::TemplateMatch;
 use crate::problem::{ObjectName, Problem, ProblemId};
-use crate::routing::Side;
 use crate::text;
 
 /// Pods are not watched, and no watched object changes with the reason why one is not Ready.
@@ -53,12 +52,8 @@ impl Convergence {
     }
 }
 
-pub(super) fn reconcile_to(
-    context: &ReconcileContext,
-    desired: &DesiredState,
-    status: &mut StatusBuilder,
-) -> Convergence {
-    match (next(context, desired, status), &desired.limited_by) {
+pub(super) fn reconcile_to(context: &ReconcileContext, to: &DesiredState, status: &mut StatusBuilder) -> Convergence {
+    match (next(context, to, status), &to.limited_by) {
         (Err(problem), _) => Convergence::Impossible(problem),
         (Ok(Convergence::Write(write)), _) => Convergence::Write(write),
         (Ok(_), Some(problem)) => Convergence::Impossible(problem.clone()),
@@ -90,8 +85,7 @@ fn next(
         return Ok(Convergence::Write(write.into()));
     }
     let state = ObservedState {
-        stable: context.stable,
-        canary: context.canary,
+        pods: context.pods,
         routes: context.current_routes(&desired.split),
         load_before: status.rollscope.load_before.unwrap_or_default(),
     };
@@ -110,19 +104,15 @@ fn next(
         (None, _) if state.has_reached(desired) => return Ok(Convergence::Reached),
         _ => None,
     };
-    match write {
-        Some(write) => Ok(Convergence::Write(write.into())),
-        None => Ok(explain_wait(context, desired)),
-    }
+    Ok(write.map_or_else(|| explain_wait(context, desired), |write| Convergence::Write(write.into())))
 }
 
 /// What the release is waiting for: which label, which pod, which object.
 fn explain_wait(context: &ReconcileContext, desired: &DesiredState) -> Convergence {
     context.clock.wake_in(POD_POLL);
     let mut waiting = None;
-    for (side, noun, counts) in
-        [(Side::Canary, "canary pod", context.canary), (Side::Stable, "stable pod", context.stable)]
-    {
+    for (side, noun) in [(Side::Canary, "canary pod"), (Side::Stable, "stable pod")] {
+        let counts = context.pods[side];
         if counts.ready >= counts.wanted.min(desired.needed(side)) {
             continue;
         }
@@ -133,7 +123,7 @@ fn explain_wait(context: &ReconcileContext, desired: &DesiredState) -> Convergen
         if let Some(problem) = unhealthy_pod(context, &pods, noun) {
             return Convergence::Stuck(problem);
         }
-        let missing = text::count(desired.pods(side).saturating_sub(counts.ready), &format!("more {noun}"));
+        let missing = text::count(desired.pods[side].saturating_sub(counts.ready), &format!("more {noun}"));
         waiting.get_or_insert(match pods.iter().find(|pod| !pod.is_ready()) {
             Some(pod) => format!("waiting for {missing} to turn Ready, such as {}", pod.metadata.name),
             None => format!("waiting for {missing} to turn Ready"),

@@ -10,9 +10,8 @@ use jiff::Timestamp;
 use super::context::ReconcileContext;
 use super::status::StatusBuilder;
 use super::{finalize, idle, initialize, steps, transitions};
-use crate::api::{FrozenSpec, Object, Phase, Progress, TERMINATING, Write, is_held, keys};
-use crate::controller::clock::Clock;
-use crate::controller::decision::{Decision, PlannedWrite, RolloutEvent};
+use crate::api::{FrozenSpec, Phase, Progress, TERMINATING, Write, is_held, keys, with_field};
+use crate::controller::decision::{Clock, Decision, PlannedWrite, RolloutEvent};
 use crate::controller::router::{CutChange, RoutingObjects, cut, read, virtual_services};
 use crate::controller::workload::{self, TemplateMatch, Workload, hold};
 use crate::problem::Problem;
@@ -47,8 +46,7 @@ fn is_stock_release(snapshot: &Snapshot) -> bool {
 /// Writes the message alone, since a `status.rollscope` would mark the release as ours.
 fn leave_to_stock(snapshot: &Snapshot) -> Option<PlannedWrite> {
     let message = "The stock Kruise controller began this release; run that one again to finish it";
-    let mut stored = snapshot.stored.clone();
-    stored.set(&["status", "message"], message);
+    let stored = with_field(&snapshot.stored, &["status", "message"], message);
     if stored == snapshot.stored {
         return None;
     }
@@ -60,9 +58,8 @@ fn reconcile(snapshot: &Snapshot, clock: &Clock, status: &mut StatusBuilder) -> 
     let rollout = &snapshot.rollout;
     let is_deleted = rollout.metadata.deletion_timestamp.is_some();
     if !is_deleted && !rollout.metadata.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER) {
-        let mut stored = snapshot.stored.clone();
-        stored.set(&["metadata", "finalizers"], [&rollout.metadata.finalizers[..], &[keys::FINALIZER.into()]].concat());
-        return Some(Write::Replace(stored).into());
+        let finalizers = [&rollout.metadata.finalizers[..], &[keys::FINALIZER.into()]].concat();
+        return Some(Write::Replace(with_field(&snapshot.stored, &["metadata", "finalizers"], finalizers)).into());
     }
     let progress = match rollout.status.progress() {
         Some(progress) if rollout.is_releasing() && !rollout.controller().kruise_moves_pods() => progress,
@@ -119,8 +116,8 @@ fn reconcile_release(
             return None;
         }
     };
-    status.sub.canary_replicas = context.canary.wanted;
-    status.sub.canary_ready_replicas = context.canary.ready;
+    status.sub.canary_replicas = context.pods.canary.wanted;
+    status.sub.canary_ready_replicas = context.pods.canary.ready;
     if rollout.frozen_spec().is_none() {
         status.rollscope.began = Some(FrozenSpec {
             workload_ref: rollout.spec.workload_ref.clone(),
@@ -169,7 +166,7 @@ fn read_routing<'a>(
 /// Follows a revert or a third template, and learns the canary's revision label. True if it changed the status.
 fn follow_template(context: &ReconcileContext, progress: Progress, status: &mut StatusBuilder) -> bool {
     // With no stable pod left, the canary is what the next release has to start from.
-    let has_taken_over = context.stable.wanted == 0 && context.canary.wanted > 0;
+    let has_taken_over = context.pods.stable.wanted == 0 && context.pods.canary.wanted > 0;
     match (context.workload.template_match(), progress) {
         (TemplateMatch::Unobserved, _) | (_, Progress::Cancelling) => return false,
         (TemplateMatch::Stable, _) => transitions::begin_rollback(context, status),

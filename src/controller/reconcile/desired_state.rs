@@ -1,18 +1,18 @@
 //! Where a release should stand: the pods of each side, and the routes.
 
 use super::context::ReconcileContext;
-use crate::api::Step;
-use crate::controller::planner::{DesiredState, canary_weight};
+use crate::api::{Side, Sides, Step};
+use crate::controller::planner::DesiredState;
 use crate::controller::router::virtual_services;
 use crate::problem::{Problem, ProblemId};
 use crate::release::{PodCounts, too_few_pods};
-use crate::routing::{Side, Split};
+use crate::routing::Split;
 
 fn with_pods(context: &ReconcileContext, stable: u32, canary: u32, split: Split) -> DesiredState {
     let split = if canary == 0 { Split::Weight(0) } else { split };
     let threshold = context.snapshot.rollout.strategy().and_then(|strategy| strategy.failure_threshold.as_ref());
     let tolerance = threshold.map_or(0, |threshold| threshold.of(canary));
-    DesiredState { stable, canary, split, tolerance, limited_by: None }
+    DesiredState { pods: Sides { stable, canary }, split, tolerance, limited_by: None }
 }
 
 fn stay_on_stable(context: &ReconcileContext, limited_by: Option<Problem>) -> DesiredState {
@@ -29,12 +29,12 @@ fn no_second_pod(context: &ReconcileContext) -> Option<Problem> {
 
 pub(super) fn all_stable(context: &ReconcileContext) -> DesiredState {
     let must_replace_serving_pod =
-        !context.workload.budget().grows_first && context.stable.wanted == 0 && context.canary.ready > 0;
+        !context.workload.budget().grows_first && context.pods.stable.wanted == 0 && context.pods.canary.ready > 0;
     stay_on_stable(context, if must_replace_serving_pod { no_second_pod(context) } else { None })
 }
 
 pub(super) fn all_canary(context: &ReconcileContext, knows_revision: bool) -> DesiredState {
-    if context.stable.wanted > 0
+    if context.pods.stable.wanted > 0
         && let Some(problem) = no_second_pod(context)
     {
         return stay_on_stable(context, Some(problem));
@@ -73,16 +73,16 @@ pub(super) fn at_step(context: &ReconcileContext, index: i64, step: &Step) -> De
 /// `desired`, but the canary gets no more pods or traffic than it has. The workload's size is still followed.
 pub(super) fn capped(context: &ReconcileContext, desired: DesiredState) -> DesiredState {
     let split = capped_split(context, &desired);
-    let needs_stable = context.routing.is_some() && canary_weight(&split) < 100;
-    let stable_is_gone = context.stable.wanted == 0 && desired.stable == 0 && !needs_stable;
+    let needs_stable = context.routing.is_some() && split.percent() < 100;
+    let stable_is_gone = context.pods.stable.wanted == 0 && desired.pods.stable == 0 && !needs_stable;
     if stable_is_gone || context.replicas == 0 {
         return desired;
     }
     let max_pods = context.workload.budget().max_pods;
     let for_traffic = u32::from(needs_stable);
-    let canary = context.canary.wanted.min(desired.canary).min(max_pods.saturating_sub(for_traffic));
+    let canary = context.pods.canary.wanted.min(desired.pods.canary).min(max_pods.saturating_sub(for_traffic));
     let for_replicas = context.replicas.saturating_sub(canary.saturating_sub(context.workload.extra_replicas()));
-    let stable = context.stable.wanted.min(max_pods.saturating_sub(canary)).max(for_replicas).max(for_traffic);
+    let stable = context.pods.stable.wanted.min(max_pods.saturating_sub(canary)).max(for_replicas).max(for_traffic);
     DesiredState { limited_by: desired.limited_by, ..with_pods(context, stable, canary, split) }
 }
 

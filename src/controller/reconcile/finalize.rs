@@ -5,15 +5,14 @@ use super::converge::{Convergence, reconcile_to};
 use super::status::StatusBuilder;
 use super::{desired_state, transitions};
 use crate::api::{
-    ControllerStatus, FinalisingStep, Object, PROGRESSING, Phase, Progress, SUCCEEDED, StepState, Write, keys,
+    ControllerStatus, FinalisingStep, Object, PROGRESSING, Phase, Progress, SUCCEEDED, Side, StepState, Write, keys,
 };
-use crate::controller::clock::Clock;
-use crate::controller::decision::PlannedWrite;
-use crate::controller::router::{RestoreInput, RestoreProgress, RestoreStage, reach, restore, virtual_services};
+use crate::controller::decision::{Clock, PlannedWrite};
+use crate::controller::router::{RestoreInput, RestoreProgress, reach, restore, virtual_services};
 use crate::controller::workload::{TemplateMatch, Workload, hold};
 use crate::problem::{Problem, ProblemId};
 use crate::release::Snapshot;
-use crate::routing::{Side, Split};
+use crate::routing::Split;
 
 pub(super) fn roll_back(context: &ReconcileContext, status: &mut StatusBuilder) -> Option<PlannedWrite> {
     let snapshot = context.snapshot;
@@ -51,12 +50,12 @@ pub(super) fn promote(context: &ReconcileContext, status: &mut StatusBuilder) ->
     // The next revision may be the fix for pods that will never turn Ready.
     let has_next_revision = context.workload.template_match() == TemplateMatch::Neither;
     if has_next_revision {
-        desired.tolerance = desired.canary;
+        desired.tolerance = desired.pods.canary;
     }
     let convergence = reconcile_to(context, &desired, status);
     let is_promoted = match convergence {
-        Convergence::Reached => desired.stable == 0,
-        Convergence::Waiting(_) | Convergence::Stuck(_) => has_next_revision && context.canary.ready == 0,
+        Convergence::Reached => desired.pods.stable == 0,
+        Convergence::Waiting(_) | Convergence::Stuck(_) => has_next_revision && context.pods.canary.ready == 0,
         Convergence::Write(_) | Convergence::Impossible(_) => false,
     };
     if !is_promoted {
@@ -88,9 +87,10 @@ fn begin_restoring(context: &ReconcileContext, side: Side, status: &mut StatusBu
         status.set_stuck(problem);
         return;
     }
-    status.set_finalising_step(match side {
-        Side::Stable => FinalisingStep::RestoreRoutes,
-        Side::Canary => FinalisingStep::Unpin,
+    status.set_finalising_step(if side == Side::Stable {
+        FinalisingStep::RestoreRoutes
+    } else {
+        FinalisingStep::Unpin
     });
     status.set_message("Restoring your routes");
 }
@@ -108,12 +108,10 @@ pub(super) fn restore(
     status: &mut StatusBuilder,
 ) -> Option<Write> {
     let is_rolling_back = status.common.progress() == Some(Progress::Cancelling);
-    let stage = match status.sub.finalising_step {
-        FinalisingStep::Unpin => RestoreStage::Unpin,
-        FinalisingStep::RestoreRoutes => RestoreStage::VirtualServices,
-        FinalisingStep::RestoreSelectors => RestoreStage::Selectors,
-        _ => return lift_hold(snapshot, workload, is_rolling_back, status),
-    };
+    let stage = status.sub.finalising_step.clone();
+    if stage == FinalisingStep::LiftHold {
+        return lift_hold(snapshot, workload, is_rolling_back, status);
+    }
     let input = RestoreInput {
         stage,
         stage_began: status.sub.last_update_time.unwrap_or_default(),
@@ -121,14 +119,11 @@ pub(super) fn restore(
         is_rolling_back,
         has_routed: snapshot.rollout.frozen_spec().is_some(),
     };
-    status.set_finalising_step(match restore::next(snapshot, clock, input) {
+    match restore::next(snapshot, clock, input) {
         RestoreProgress::Write(write) => return Some(write),
-        RestoreProgress::Waiting => return None,
-        RestoreProgress::Enter(RestoreStage::Unpin) => FinalisingStep::Unpin,
-        RestoreProgress::Enter(RestoreStage::VirtualServices) => FinalisingStep::RestoreRoutes,
-        RestoreProgress::Enter(RestoreStage::Selectors) => FinalisingStep::RestoreSelectors,
-        RestoreProgress::Done => FinalisingStep::LiftHold,
-    });
+        RestoreProgress::Waiting => {}
+        RestoreProgress::Enter(stage) => status.set_finalising_step(stage),
+    }
     None
 }
 

@@ -6,7 +6,7 @@ use super::status::StatusBuilder;
 use super::transitions;
 use crate::api::{
     Object, Phase, Progress, Rollout, SUCCEEDED, StepState, SubStatus, SubmittedRollout, ValidationContext, Write,
-    is_held, is_supported, keys, validate,
+    is_held, is_supported, keys, validate, with_field,
 };
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
 use crate::controller::router::{cut, restore};
@@ -16,11 +16,7 @@ use crate::release::Snapshot;
 
 /// The first reason why no release can begin. Admission refuses the same, but fails open.
 pub(super) fn validate_rollout(snapshot: &Snapshot) -> Result<(), Problem> {
-    let submitted = SubmittedRollout::read(&snapshot.stored)?;
-    match validate::create(&submitted, &ValidationContext::default()).errors.into_iter().next() {
-        Some(problem) => Err(problem),
-        None => Ok(()),
-    }
+    validate::create(&SubmittedRollout::read(&snapshot.stored)?, &ValidationContext::default()).first_error()
 }
 
 pub(super) fn reconcile(snapshot: &Snapshot, status: &mut StatusBuilder) -> Option<PlannedWrite> {
@@ -78,12 +74,8 @@ fn update_webhook_label(rollout: &Rollout, object: &Value) -> Option<Write> {
 fn remove_finalizer(snapshot: &Snapshot) -> Option<Write> {
     let mut finalizers = snapshot.rollout.metadata.finalizers.clone();
     finalizers.retain(|finalizer| finalizer != keys::FINALIZER);
-    if finalizers == snapshot.rollout.metadata.finalizers {
-        return None;
-    }
-    let mut stored = snapshot.stored.clone();
-    stored.set(&["metadata", "finalizers"], finalizers);
-    Some(Write::Replace(stored))
+    let was_there = finalizers != snapshot.rollout.metadata.finalizers;
+    was_there.then(|| Write::Replace(with_field(&snapshot.stored, &["metadata", "finalizers"], finalizers)))
 }
 
 fn report_healthy(snapshot: &Snapshot, object: &Value, status: &mut StatusBuilder) {

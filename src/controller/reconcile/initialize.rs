@@ -12,7 +12,7 @@ pub(super) fn reconcile(context: &ReconcileContext, status: &mut StatusBuilder) 
     let snapshot = context.snapshot;
     // One `kubectl apply` can change the template and then the subsets. Forgetting the names that the release began
     // with lets the parameters mend that.
-    if context.canary.wanted == 0 && context.routing.as_ref().is_some_and(virtual_services::cannot_start) {
+    if context.pods.canary.wanted == 0 && context.routing.as_ref().is_some_and(virtual_services::cannot_start) {
         status.rollscope.began = None;
         return restore::at_once(snapshot).map(PlannedWrite::from);
     }

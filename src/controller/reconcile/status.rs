@@ -3,11 +3,10 @@
 use jiff::Timestamp;
 
 use crate::api::{
-    Condition, ControllerStatus, FinalisingStep, Object, PROGRESSING, Phase, Progress, Status, StepState, SubStatus,
-    Write,
+    Condition, ControllerStatus, FinalisingStep, PROGRESSING, Phase, Progress, Sides, Status, StepState, SubStatus,
+    Write, with_field,
 };
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
-use crate::controller::router::SideRevisions;
 use crate::problem::{ObjectName, Problem};
 use crate::release::Snapshot;
 
@@ -33,8 +32,8 @@ impl StatusBuilder {
         StatusBuilder { common, sub, rollscope, event: None, rollout: snapshot.rollout.object_name(), now }
     }
 
-    pub(super) fn revisions(&self) -> SideRevisions {
-        SideRevisions { stable: self.sub.stable_revision.clone(), canary: self.sub.pod_template_hash.clone() }
+    pub(super) fn revisions(&self) -> Sides<String> {
+        Sides::from_fn(|side| self.sub.revision(side).to_owned())
     }
 
     /// Says what the release is doing. It must not change while nothing else does, or every decision would write.
@@ -73,7 +72,7 @@ impl StatusBuilder {
     }
 
     pub(super) fn set_progress(&mut self, progress: Progress) {
-        self.set_condition(PROGRESSING, true, progress.reason());
+        self.set_condition(PROGRESSING, true, progress.into());
     }
 
     pub(super) fn set_condition(&mut self, r#type: &str, is_true: bool, reason: &str) {
@@ -108,8 +107,7 @@ impl StatusBuilder {
         if status == snapshot.rollout.status {
             return None;
         }
-        let mut stored = snapshot.stored.clone();
-        stored.set(&["status"], serde_json::to_value(status).ok()?);
+        let stored = with_field(&snapshot.stored, &["status"], serde_json::to_value(status).ok()?);
         Some(PlannedWrite { write: Write::Status(stored), event })
     }
 }

@@ -6,12 +6,11 @@ use super::status::StatusBuilder;
 use super::transitions::{self, last_step, step_hash};
 use super::{analysis, desired_state};
 use crate::analysis::Grade;
-use crate::api::{Progress, Rollout, Step, StepState};
+use crate::api::{Progress, Rollout, Side, Step, StepState};
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
 use crate::controller::router::virtual_services;
 use crate::controller::workload::TemplateMatch;
 use crate::problem::{Problem, ProblemId};
-use crate::routing::Side;
 
 pub(super) fn reconcile(context: &ReconcileContext, status: &mut StatusBuilder) -> Option<PlannedWrite> {
     let rollout = &context.snapshot.rollout;
@@ -93,7 +92,8 @@ fn run_step(context: &ReconcileContext, index: i64, step: &Step, status: &mut St
         desired = desired_state::capped(context, desired);
     }
 
-    let has_pods = context.canary.ready >= desired.needed(Side::Canary) && desired.limited_by.is_none() && !is_capped;
+    let has_pods =
+        context.pods.canary.ready >= desired.needed(Side::Canary) && desired.limited_by.is_none() && !is_capped;
     let state = status.sub.current_step_state;
     let next_state = match state {
         StepState::BeforeStepUpgrade | StepState::Completed | StepState::Unknown => Some(StepState::StepUpgrade),
@@ -111,7 +111,7 @@ fn run_step(context: &ReconcileContext, index: i64, step: &Step, status: &mut St
 
     let convergence = reconcile_to(context, &desired, status).blocked_by(unroutable, status);
     if !matches!(convergence, Convergence::Reached) {
-        let canary_is_down = context.canary.ready == 0 && !is_capped;
+        let canary_is_down = context.pods.canary.ready == 0 && !is_capped;
         if canary_is_down && matches!(state, StepState::StepPaused | StepState::StepTrafficRouting) {
             transitions::rerun_step(status);
         }

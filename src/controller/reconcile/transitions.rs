@@ -5,14 +5,13 @@ use serde_json::json;
 use super::context::ReconcileContext;
 use super::converge::Convergence;
 use super::status::StatusBuilder;
-use crate::api::{FinalisingStep, Progress, Rollout, Step, StepState};
+use crate::api::{FinalisingStep, Progress, Rollout, Step, StepState, short_name};
 use crate::controller::decision::PlannedWrite;
-use crate::controller::digest::digest;
 use crate::controller::workload::hold;
 
 /// Changes when the step is edited in a way that moves pods or traffic.
 pub(super) fn step_hash(step: &Step) -> String {
-    digest(json!([step.replicas, step.traffic, step.matches, step.request_header_modifier]))
+    short_name(json!([step.replicas, step.traffic, step.matches, step.request_header_modifier]))
 }
 
 pub(super) fn last_step(rollout: &Rollout) -> i64 {

@@ -3,12 +3,12 @@
 use super::interface::RouterInput;
 use super::objects::RoutingObjects;
 use super::virtual_services;
-use crate::api::{Object, Write, keys};
+use crate::api::{Object, Side, Write, keys};
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
 use crate::controller::planner::{CurrentRoutes, RouteChange};
 use crate::problem::Problem;
 use crate::release::Snapshot;
-use crate::routing::{Side, Split};
+use crate::routing::Split;
 
 pub(crate) enum CutChange {
     /// The write removes the annotation.
@@ -38,7 +38,7 @@ pub(crate) fn change(snapshot: &Snapshot, objects: Option<&RoutingObjects>, inpu
     };
     let Some(objects) = objects else { return Some(refused("the Rollout has no trafficRoutings")) };
     if virtual_services::current(objects, input, &Split::Weight(0)).is_some_and(|routes| routes.reach(Side::Canary)) {
-        return (input.stable.ready == 0).then(|| refused("no stable pod is Ready"));
+        return (input.pods.stable.ready == 0).then(|| refused("no stable pod is Ready"));
     }
     if objects.missing.is_some() || objects.unrouted().is_some() || !objects.is_pinned() {
         return None;
@@ -53,7 +53,7 @@ pub(super) fn next_write(
     input: &RouterInput,
     routes: &CurrentRoutes,
 ) -> Result<Option<PlannedWrite>, Problem> {
-    if input.stable.ready == 0 || !routes.reach(Side::Canary) {
+    if input.pods.stable.ready == 0 || !routes.reach(Side::Canary) {
         return Ok(None);
     }
     if !input.is_cut
@@ -64,7 +64,7 @@ pub(super) fn next_write(
         let write = annotate(objects.snapshot, Some("weight set to 0 by hand"));
         return Ok(Some(PlannedWrite::with_event(write, RolloutEvent::warning("Cut", message))));
     }
-    if !objects.is_pinned() || (!input.is_cut && input.canary.ready > 0) {
+    if !objects.is_pinned() || (!input.is_cut && input.pods.canary.ready > 0) {
         return Ok(None);
     }
     let Some(write) = virtual_services::change(objects, RouteChange::ToDesired, &Split::Weight(0))? else {

@@ -1,28 +1,12 @@
 //! What the router is told about a release, and what it answers.
 
+use crate::api::Sides;
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
 use crate::controller::planner::SidePods;
 use crate::problem::Problem;
-use crate::routing::Side;
-
-/// The revision label of each side's pods. The canary's is empty until it is known.
-pub(crate) struct SideRevisions {
-    pub(crate) stable: String,
-    pub(crate) canary: String,
-}
-
-impl SideRevisions {
-    pub(super) fn of(&self, side: Side) -> &str {
-        match side {
-            Side::Stable => &self.stable,
-            Side::Canary => &self.canary,
-        }
-    }
-}
 
 pub(crate) struct RouterInput {
-    pub(crate) stable: SidePods,
-    pub(crate) canary: SidePods,
+    pub(crate) pods: Sides<SidePods>,
     /// A cut is asked for.
     pub(crate) is_cut: bool,
     /// The router has reported that the cut took effect, and not yet that it was lifted.

@@ -4,11 +4,11 @@ use super::interface::{RouteUpkeep, RouterInput};
 use super::objects::RoutingObjects;
 use super::selectors::{self, WantedSelectors};
 use super::{cut, resets, virtual_services};
-use crate::api::{Object, RouteResets};
+use crate::api::{Object, RouteResets, Side};
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
-use crate::controller::planner::{DesiredState, canary_weight};
+use crate::controller::planner::DesiredState;
 use crate::problem::Problem;
-use crate::routing::{Side, Split};
+use crate::routing::Split;
 
 /// The most urgent comes first. An error is something that no write of ours can mend.
 pub(crate) fn routes(
@@ -26,9 +26,10 @@ pub(crate) fn routes(
     }
 
     // Callers that go around the routes use the stable side too, so it is unpinned before its last pod goes.
-    let stable_is_leaving = desired.stable == 0 && desired.weight(Side::Stable) == 0 && !routes.reach(Side::Stable);
+    let stable_is_leaving =
+        desired.pods.stable == 0 && desired.weight(Side::Stable) == 0 && !routes.reach(Side::Stable);
     let pin_stable = !stable_is_leaving && (objects.is_pinned() || stable_may_take_traffic(objects, input));
-    let wanted = WantedSelectors { pin_stable, define_canary: desired.canary > 0, promote: false };
+    let wanted = WantedSelectors { pin_stable, define_canary: desired.pods.canary > 0, promote: false };
     if let Some(write) = selectors::next_write(objects, wanted)? {
         return Ok(RouteUpkeep::Write(write.into()));
     }
@@ -56,19 +57,20 @@ pub(crate) fn routes(
 
 /// Whether each side to which `split` sends requests has a Ready pod.
 fn has_pods_for(input: &RouterInput, split: &Split) -> bool {
-    (input.stable.ready > 0 || *split == Split::Weight(100)) && (input.canary.ready > 0 || *split == Split::Weight(0))
+    (input.pods.stable.ready > 0 || *split == Split::Weight(100))
+        && (input.pods.canary.ready > 0 || *split == Split::Weight(0))
 }
 
 /// With no Ready pod anywhere, routing to stable loses nothing, and lets a fix be released.
 fn stable_may_take_traffic(objects: &RoutingObjects, input: &RouterInput) -> bool {
-    input.stable.ready > 0 || !objects.snapshot.pods.iter().any(|pod| pod.is_ready())
+    input.pods.stable.ready > 0 || !objects.snapshot.pods.iter().any(|pod| pod.is_ready())
 }
 
 /// The split for a VirtualService that has none of ours. `None` if every split would lose requests.
 fn first_split(objects: &RoutingObjects, input: &RouterInput, desired: &DesiredState) -> Option<Split> {
-    let last_weight = canary_weight(&virtual_services::last_split(objects, input));
-    let canary_serves = input.canary.ready > 0 && objects.defines_canary();
-    if input.stable.ready == 0 {
+    let last_weight = virtual_services::last_split(objects, input).percent();
+    let canary_serves = input.pods.canary.ready > 0 && objects.defines_canary();
+    if input.pods.stable.ready == 0 {
         if canary_serves && last_weight == 100 {
             return Some(Split::Weight(100));
         }
@@ -77,7 +79,7 @@ fn first_split(objects: &RoutingObjects, input: &RouterInput, desired: &DesiredS
     if !canary_serves || input.is_cut {
         return Some(Split::Weight(0));
     }
-    if input.has_reached_split && input.canary.settled >= desired.needed(Side::Canary) {
+    if input.has_reached_split && input.pods.canary.settled >= desired.needed(Side::Canary) {
         return Some(desired.split.clone());
     }
     Some(Split::Weight(last_weight.min(desired.weight(Side::Canary))))

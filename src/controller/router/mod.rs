@@ -19,7 +19,7 @@ mod selectors;
 pub(crate) mod virtual_services;
 
 pub(crate) use self::cut::CutChange;
-pub(crate) use self::interface::{RouteUpkeep, RouterInput, SideRevisions};
+pub(crate) use self::interface::{RouteUpkeep, RouterInput};
 pub(crate) use self::objects::{RoutingObjects, grace_seconds};
 pub(crate) use self::reach::PodSelector;
-pub(crate) use self::restore::{RestoreInput, RestoreProgress, RestoreStage};
+pub(crate) use self::restore::{RestoreInput, RestoreProgress};

@@ -3,17 +3,17 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::interface::SideRevisions;
-use crate::api::{Object, Write, keys};
-use crate::controller::clock::Clock;
+use crate::api::{Object, Side, Sides, Write, keys};
+use crate::controller::decision::Clock;
 use crate::problem::Problem;
 use crate::release::Snapshot;
-use crate::routing::{Drift, ManagedSubset, RouteTarget, Side, Split, WrittenRoutes, service, subsets};
+use crate::routing::{Drift, ManagedSubset, Revisions, RouteTarget, Split, WrittenRoutes, service, subsets};
 
 pub(crate) struct RoutingObjects<'a> {
     pub(super) snapshot: &'a Snapshot,
     pub(super) clock: &'a Clock,
-    pub(super) revisions: SideRevisions,
+    /// The revision label of each side's pods. The canary's is empty until it is known.
+    pub(super) revisions: Sides<String>,
     pub(super) target: RouteTarget,
     pub(super) service: &'a Value,
     /// The one that has the release's subsets. `None` when the sides are two Services.
@@ -69,12 +69,16 @@ impl RoutingObjects<'_> {
     pub(super) fn names_in_use(&self, side: Side) -> impl Iterator<Item = &str> {
         self.written_routes()
             .filter(move |written| side == Side::Stable || written.split != Split::Weight(0))
-            .map(move |written| written.names.of(side))
+            .map(move |written| written.names[side].as_str())
     }
 
     /// The object that pins stable to its revision: the DestinationRule, or else the Service.
     pub(super) fn selector_object(&self) -> &Value {
         self.destination_rule.unwrap_or(self.service)
+    }
+
+    pub(super) fn revisions(&self) -> Revisions<'_> {
+        Sides::from_fn(|side| self.revisions[side].as_str())
     }
 
     pub(super) fn managed_subsets(&self) -> Vec<ManagedSubset> {

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::objects::RoutingObjects;
-use crate::api::{Kind, Labels, Object, Pod, selects};
+use crate::api::{Kind, Labels, Object, Pod, Side, selects};
 use crate::problem::{ObjectName, Problem, ProblemId};
 use crate::release::{Endpoints, NoEndpoints};
-use crate::routing::{Side, read, service, subsets, virtual_service};
+use crate::routing::{read, service, subsets, virtual_service};
 
 /// The labels that a Service or a subset asks of a pod.
 pub(crate) struct PodSelector {
@@ -90,10 +90,10 @@ pub(super) fn subsets_named(virtual_services: &[Value]) -> Vec<&str> {
 
 /// Whether the user's own objects, once restored, would send every request to one of `pods`, which are of `side`.
 pub(crate) fn check_restored(objects: &RoutingObjects, pods: &[&Pod], side: Side) -> Result<(), Problem> {
-    let RoutingObjects { target, revisions, .. } = objects;
+    let target = &objects.target;
     let routes: Vec<Value> =
         objects.virtual_services.iter().map(|managed| virtual_service::restore(managed.object)).collect();
-    let promotion = (side == Side::Canary).then_some((revisions.stable.as_str(), revisions.canary.as_str()));
+    let promotion = (side == Side::Canary).then(|| objects.revisions());
     let mut rules = Vec::new();
     for rule in &objects.snapshot.destination_rules {
         let promoted = subsets::write(rule, target, &subsets::written(rule), promotion);

@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
-use super::interface::SideRevisions;
 use super::objects::{ManagedVirtualService, RoutingObjects, other_editor};
 use super::selectors;
-use crate::api::{Kind, Object, Rollout};
-use crate::controller::clock::Clock;
+use crate::api::{Kind, Object, Rollout, Sides};
+use crate::controller::decision::Clock;
 use crate::problem::{Problem, ProblemId};
 use crate::release::Snapshot;
 use crate::routing::{self, RouteTarget, subsets, virtual_service};
@@ -15,7 +14,7 @@ use crate::routing::{self, RouteTarget, subsets, virtual_service};
 pub(crate) fn routing_objects<'a>(
     snapshot: &'a Snapshot,
     clock: &'a Clock,
-    revisions: SideRevisions,
+    revisions: Sides<String>,
 ) -> Result<Option<RoutingObjects<'a>>, Problem> {
     let Some(routing) = snapshot.rollout.traffic_routing() else { return Ok(None) };
     let (target, bad_params) = match RouteTarget::of(&snapshot.rollout) {

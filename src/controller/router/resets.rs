@@ -10,12 +10,11 @@ use serde_json::Value;
 use super::interface::{RouteUpkeep, RouterInput};
 use super::objects::{RoutingObjects, grace_seconds};
 use super::{reach, restore};
-use crate::api::RouteResets;
+use crate::api::{RouteResets, Side};
 use crate::backoff::Backoff;
 use crate::controller::decision::RolloutEvent;
 use crate::controller::planner::CurrentRoutes;
 use crate::problem::{Problem, ProblemId};
-use crate::routing::Side;
 
 /// Resets that are further apart than this are unrelated.
 const RELATED_SECONDS: i64 = 900;
@@ -68,7 +67,7 @@ fn undone_object<'a>(objects: &'a RoutingObjects, input: &RouterInput, routes: &
         return Some(unrouted);
     }
     let lost_canary = objects.names_in_use(Side::Canary).any(|name| !objects.defines(name, Side::Canary));
-    let lost_pin = routes.reach(Side::Stable) && input.stable.ready > 0 && !objects.is_pinned();
+    let lost_pin = routes.reach(Side::Stable) && input.pods.stable.ready > 0 && !objects.is_pinned();
     (lost_canary || lost_pin).then(|| objects.selector_object())
 }
 

@@ -3,28 +3,18 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::interface::SideRevisions;
 use super::objects::{grace_seconds, other_editor};
 use super::selectors::{self, WantedSelectors};
 use super::{reach, read};
-use crate::api::{Object, Write, keys};
-use crate::controller::clock::Clock;
+use crate::api::{FinalisingStep, Object, Sides, Write, keys};
+use crate::controller::decision::Clock;
 use crate::release::Snapshot;
 use crate::routing::{service, subsets, virtual_service};
 
-#[derive(Clone, Copy)]
-pub(crate) enum RestoreStage {
-    /// The stable side selects every revision again. A rollback skips this.
-    Unpin,
-    VirtualServices,
-    /// The subsets and Services go last, once no proxy routes to them.
-    Selectors,
-}
-
 pub(crate) struct RestoreInput {
-    pub(crate) stage: RestoreStage,
+    pub(crate) stage: FinalisingStep,
     pub(crate) stage_began: Timestamp,
-    pub(crate) revisions: SideRevisions,
+    pub(crate) revisions: Sides<String>,
     pub(crate) is_rolling_back: bool,
     /// The release got far enough to edit the objects.
     pub(crate) has_routed: bool,
@@ -34,37 +24,33 @@ pub(crate) enum RestoreProgress {
     Write(Write),
     /// The last write has yet to reach the proxies.
     Waiting,
-    Enter(RestoreStage),
-    Done,
+    Enter(FinalisingStep),
 }
 
+/// First stable selects every revision again, which a rollback skips. Then the routes go back. The subsets and Services
+/// go last, once no proxy routes to them.
 pub(crate) fn next(snapshot: &Snapshot, clock: &Clock, input: RestoreInput) -> RestoreProgress {
-    match input.stage {
-        RestoreStage::Unpin => unpin(snapshot, clock, input),
-        RestoreStage::VirtualServices => match virtual_services(snapshot) {
-            Some(write) => RestoreProgress::Write(write),
-            None => RestoreProgress::Enter(RestoreStage::Selectors),
-        },
-        RestoreStage::Selectors => {
-            // A VirtualService can come back with our edits in it.
-            if virtual_services(snapshot).is_some() {
-                return RestoreProgress::Enter(RestoreStage::VirtualServices);
-            }
-            if input.has_routed && !clock.has_passed(input.stage_began, grace_seconds(snapshot)) {
-                return RestoreProgress::Waiting;
-            }
-            subsets_and_services(snapshot).map_or(RestoreProgress::Done, RestoreProgress::Write)
+    use FinalisingStep::{LiftHold, RestoreRoutes, RestoreSelectors, Unpin};
+    match (&input.stage, virtual_services(snapshot)) {
+        (Unpin, _) => unpin(snapshot, clock, input),
+        (RestoreRoutes, Some(write)) => RestoreProgress::Write(write),
+        (RestoreRoutes, None) => RestoreProgress::Enter(RestoreSelectors),
+        // A VirtualService can come back with our edits in it.
+        (_, Some(_)) => RestoreProgress::Enter(RestoreRoutes),
+        _ if input.has_routed && !clock.has_passed(input.stage_began, grace_seconds(snapshot)) => {
+            RestoreProgress::Waiting
         }
+        _ => subsets_and_services(snapshot).map_or(RestoreProgress::Enter(LiftHold), RestoreProgress::Write),
     }
 }
 
 fn unpin(snapshot: &Snapshot, clock: &Clock, input: RestoreInput) -> RestoreProgress {
-    let next_stage = RestoreProgress::Enter(RestoreStage::VirtualServices);
+    let next_stage = RestoreProgress::Enter(FinalisingStep::RestoreRoutes);
     if !input.has_routed {
         return next_stage;
     }
     let has_pods = |revision: &str| snapshot.pods_of(revision).any(|pod| pod.is_ready());
-    let SideRevisions { stable, canary } = &input.revisions;
+    let Sides { stable, canary } = &input.revisions;
     let promote = !input.is_rolling_back && !canary.is_empty() && (has_pods(canary) || !has_pods(stable));
     // Objects that cannot be read or written must not keep a release from ending.
     let Ok(Some(objects)) = read::routing_objects(snapshot, clock, input.revisions) else { return next_stage };

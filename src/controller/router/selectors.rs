@@ -1,12 +1,12 @@
 //! Writes what tells stable pods from canary pods: two subsets, or two Services.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::objects::RoutingObjects;
-use crate::api::{CANARY_SUBSET, Object, STABLE_SUBSET, Write};
-use crate::controller::owner::set_owner;
-use crate::problem::{Field, Problem, ProblemId};
-use crate::routing::{ManagedSubset, Side, SubsetNames, service, subsets};
+use crate::api::{Object, SUBSET_KEYS, Side, Write, bad_param, set_owner};
+use crate::problem::{Problem, ProblemId};
+use crate::routing::{ManagedSubset, SubsetNames, service, subsets};
 
 #[derive(Clone, Copy)]
 pub(super) struct WantedSelectors {
@@ -43,22 +43,18 @@ fn write_subsets(
 ) -> Result<Option<Write>, Problem> {
     let existing = objects.managed_subsets();
     let mut managed = Vec::new();
-    for side in [Side::Stable, Side::Canary] {
+    for side in Side::BOTH {
         let mut names: Vec<&str> = objects.names_in_use(side).collect();
         if keep_unused {
             names.extend(existing.iter().filter(|subset| subset.side == side).map(|subset| subset.name.as_str()));
         }
         if side == Side::Stable || wanted.define_canary {
-            names.push(objects.target.names.of(side));
+            names.push(objects.target.names[side].as_str());
         }
-        names.sort_unstable();
-        names.dedup();
-        let revision = (side == Side::Canary || wanted.pin_stable).then(|| objects.revisions.of(side).to_owned());
-        for name in names {
-            managed.push(ManagedSubset { name: name.to_owned(), side, revision: revision.clone() });
-        }
+        let revision = (side == Side::Canary || wanted.pin_stable).then(|| objects.revisions()[side]);
+        managed.extend(names.into_iter().sorted().dedup().map(|name| ManagedSubset::new(name, side, revision)));
     }
-    let promotion = wanted.promote.then_some((objects.revisions.stable.as_str(), objects.revisions.canary.as_str()));
+    let promotion = wanted.promote.then(|| objects.revisions());
     Ok(objects.replace_if_changed(rule, subsets::write(rule, &objects.target, &managed, promotion)?))
 }
 
@@ -74,12 +70,8 @@ fn write_services(
     }
     let is_ours = |stored: &Value| stored.is_owned_by(snapshot.stored.uid());
     if !wanted.define_canary {
-        return Ok(match objects.canary_service() {
-            Some(stored) if is_ours(stored) && !keep_unused && !stored.is_deleting() => {
-                Some(Write::Delete(stored.clone()))
-            }
-            _ => None,
-        });
+        let unused = objects.canary_service().filter(|stored| is_ours(stored) && !keep_unused && !stored.is_deleting());
+        return Ok(unused.cloned().map(Write::Delete));
     }
     let mut generated = service::canary(service, target, &revisions.canary, &snapshot.rollout.patched_labels());
     let Some(stored) = objects.canary_service() else {
@@ -103,19 +95,21 @@ pub(super) fn check_rename(objects: &RoutingObjects, in_use: &SubsetNames) -> Re
     let Some(rule) = objects.destination_rule else { return Ok(()) };
     let (target, existing) = (&objects.target, objects.managed_subsets());
     let mut renamed = Vec::new();
-    for (key, side, other) in [(STABLE_SUBSET, Side::Stable, Side::Canary), (CANARY_SUBSET, Side::Canary, Side::Stable)]
-    {
-        let name = target.names.of(side);
-        let is_taken = name == in_use.of(other)
-            || name == target.original_names.of(other)
+    for side in Side::BOTH {
+        let (name, other) = (target.names[side].as_str(), side.other());
+        let is_taken = name == in_use[other].as_str()
+            || name == target.original_names[other].as_str()
             || existing.iter().any(|subset| subset.name == name && subset.side == other);
         if is_taken {
             let cause = format!("subset {name} belongs to the release's other side");
-            let rollout = objects.snapshot.rollout.object_name();
-            let problem = Problem::new(ProblemId::BadParameter, rollout, cause, "choose a new name");
-            return Err(problem.at(Field::Param(key.to_owned())));
+            return Err(bad_param(
+                objects.snapshot.rollout.object_name(),
+                SUBSET_KEYS[side],
+                cause,
+                "choose a new name",
+            ));
         }
-        renamed.push(ManagedSubset { name: name.to_owned(), side, revision: Some(objects.revisions.of(side).into()) });
+        renamed.push(ManagedSubset::new(name, side, Some(&objects.revisions[side])));
     }
     if target.names != *in_use {
         subsets::write(rule, target, &renamed, None)?;

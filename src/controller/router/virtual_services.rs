@@ -2,16 +2,16 @@
 
 use super::interface::RouterInput;
 use super::objects::{ManagedVirtualService, RoutingObjects};
-use crate::api::Write;
-use crate::controller::planner::{CurrentRoutes, RouteChange, canary_weight};
+use crate::api::{Side, Write};
+use crate::controller::planner::{CurrentRoutes, RouteChange};
 use crate::problem::Problem;
-use crate::routing::{RouteTarget, Side, Split, virtual_service};
+use crate::routing::{RouteTarget, Split, virtual_service};
 
 /// The split that we last wrote. If every record of it is lost, the pods tell which side had the traffic.
 pub(crate) fn last_split(objects: &RoutingObjects, input: &RouterInput) -> Split {
     match objects.written_routes().next() {
         Some(written) => written.split.clone(),
-        None if input.stable.wanted == 0 && input.canary.ready > 0 => Split::Weight(100),
+        None if input.pods.stable.wanted == 0 && input.pods.canary.ready > 0 => Split::Weight(100),
         None => Split::Weight(0),
     }
 }
@@ -22,8 +22,8 @@ pub(crate) fn current(objects: &RoutingObjects, input: &RouterInput, desired: &S
     let splits =
         objects.virtual_services.iter().map(|managed| managed.written.as_ref().map_or(&last, |written| &written.split));
     Some(CurrentRoutes {
-        highest_weight: splits.clone().map(canary_weight).max()?,
-        lowest_weight: splits.clone().map(canary_weight).min()?,
+        highest_weight: splits.clone().map(Split::percent).max()?,
+        lowest_weight: splits.clone().map(Split::percent).min()?,
         has_match_rules: splits.clone().any(|split| matches!(split, Split::Matches { .. })),
         are_desired: splits.clone().all(|split| split == desired),
         selectors_settled: objects.selectors_settled(),
@@ -57,7 +57,7 @@ pub(crate) fn cannot_start(objects: &RoutingObjects) -> bool {
 pub(crate) fn change(objects: &RoutingObjects, change: RouteChange, desired: &Split) -> Result<Option<Write>, Problem> {
     next_write(objects, |now| match (change, now?) {
         (RouteChange::Lower(to), Split::Weight(weight)) if *weight <= to => None,
-        (RouteChange::Raise(to), now) if canary_weight(now) >= to => None,
+        (RouteChange::Raise(to), now) if now.percent() >= to => None,
         (RouteChange::Lower(to) | RouteChange::Raise(to), _) => Some(Split::Weight(to)),
         (RouteChange::ToDesired, _) => Some(desired.clone()),
     })
@@ -82,7 +82,7 @@ pub(super) fn next_write(
 
 /// Routes move to a renamed subset only once the proxies know it.
 fn target_for(objects: &RoutingObjects, managed: &ManagedVirtualService) -> RouteTarget {
-    let is_known = |side| objects.selectors_settled() && objects.defines(objects.target.names.of(side), side);
+    let is_known = |side| objects.selectors_settled() && objects.defines(objects.target.names[side].as_str(), side);
     let mut target = objects.target.clone();
     let written = managed.in_effect();
     if !is_known(Side::Stable) {

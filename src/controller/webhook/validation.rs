@@ -13,12 +13,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::{
-    CANARY_SUBSET, Kind, Object, Rollout, STABLE_SUBSET, SubmittedRollout, Validation, ValidationContext, validate,
+    CANARY_SUBSET, Kind, Object, Rollout, STABLE_SUBSET, Side, SubmittedRollout, Validation, ValidationContext,
+    validate,
 };
 use crate::cluster::{Cluster, ClusterError, within};
 use crate::problem::{Field, Problem, ProblemId};
 use crate::release::Query;
-use crate::routing::{RouteTarget, Side, subsets};
+use crate::routing::{RouteTarget, subsets};
 use crate::text;
 
 /// Past its own timeout the API server would admit the Rollout with no check at all.

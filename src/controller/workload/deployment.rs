@@ -7,14 +7,12 @@ use serde_json::{Value, json};
 
 use super::interface::{TemplateMatch, Workload};
 use crate::api::{
-    Kind, Object, Pod, SubStatus, Write, count, keys, max_surge, replicas, revision, rolling_update_limit, template,
+    Kind, Object, Pod, Side, SubStatus, Write, count, keys, max_surge, replicas, revision, rolling_update_limit,
+    set_owner, short_name, template, with_field,
 };
-use crate::controller::digest::digest;
-use crate::controller::owner::set_owner;
 use crate::controller::planner::PodBudget;
 use crate::problem::{Problem, ProblemId};
 use crate::release::Snapshot;
-use crate::routing::Side;
 
 /// When a full ReplicaSet has this, the native controller scales all others to zero, whatever traffic they carry.
 const DESIRED_REPLICAS: &str = "deployment.kubernetes.io/desired-replicas";
@@ -27,9 +25,7 @@ pub(super) struct Deployment<'a> {
 }
 
 fn scaled(object: &Value, count: u32) -> Write {
-    let mut object = object.clone();
-    object.set(&["spec", "replicas"], count);
-    Write::Replace(object)
+    Write::Replace(with_field(object, &["spec", "replicas"], count))
 }
 
 fn is_extra(pod: &Pod) -> bool {
@@ -45,7 +41,7 @@ fn staying(mut pods: Vec<&Pod>, replicas: u32) -> Vec<&Pod> {
 
 impl<'a> Deployment<'a> {
     fn replica_set(&self, side: Side) -> Option<&'a Value> {
-        self.snapshot.own_history().find(|set| revision(set) == side.revision(&self.sub) && !set.is_deleting())
+        self.snapshot.own_history().find(|set| revision(set) == self.sub.revision(side) && !set.is_deleting())
     }
 
     fn matching_replica_set(&self) -> Option<&'a Value> {
@@ -115,7 +111,7 @@ impl<'a> Deployment<'a> {
             return Ok(scaled(set, count));
         }
         if side == Side::Stable || self.template_match() != TemplateMatch::Canary {
-            let (name, hash) = (self.object.name(), side.revision(&self.sub));
+            let (name, hash) = (self.object.name(), self.sub.revision(side));
             let cause = format!("its ReplicaSet {name}-{hash} is gone, so the pods of that revision cannot be made");
             let remedy = "apply a template to release, and keep revisionHistoryLimit above 0";
             return Err(Problem::new(ProblemId::StuckStep, self.object, cause, remedy));
@@ -150,7 +146,7 @@ impl Workload for Deployment<'_> {
     }
 
     fn template_revision(&self) -> String {
-        digest(template(self.object))
+        short_name(template(self.object))
     }
 
     fn template_hash(&self) -> String {
@@ -171,13 +167,8 @@ impl Workload for Deployment<'_> {
     }
 
     fn pods(&self, side: Side) -> Vec<&Pod> {
-        let hash = side.revision(&self.sub);
-        let running = self
-            .snapshot
-            .pods
-            .iter()
-            .filter(|pod| pod.label(keys::POD_TEMPLATE_HASH) == Some(hash) && !pod.is_leaving());
-        let (extra, own) = running.partition(|pod| is_extra(pod));
+        let hash = self.sub.revision(side);
+        let (extra, own) = self.snapshot.pods_of(hash).filter(|pod| !pod.is_leaving()).partition(|pod| is_extra(pod));
         [staying(own, self.own_replicas(side)), staying(extra, self.extra_replicas())].concat()
     }
 
@@ -224,7 +215,7 @@ impl Workload for Deployment<'_> {
     }
 
     fn repair(&self) -> Option<Write> {
-        let mut sets = [Side::Stable, Side::Canary].into_iter().filter_map(|side| self.replica_set(side));
+        let mut sets = Side::BOTH.into_iter().filter_map(|side| self.replica_set(side));
         let mut set = sets.find(|set| set.annotation(DESIRED_REPLICAS).is_some())?.clone();
         set.annotate(DESIRED_REPLICAS, None);
         Some(Write::Replace(set))

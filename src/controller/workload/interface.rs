@@ -1,9 +1,8 @@
 //! A held workload as two sides of pods, whatever its kind.
 
-use crate::api::{Pod, Write};
+use crate::api::{Pod, Side, Write};
 use crate::controller::planner::PodBudget;
 use crate::problem::Problem;
-use crate::routing::Side;
 
 /// Which of the release's revisions the workload's pod template is.
 #[derive(Clone, Copy, Debug, PartialEq)]

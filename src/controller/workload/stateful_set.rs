@@ -7,11 +7,10 @@ use serde_json::{Value, json};
 
 use super::hold::{self, HOLD_PARTITION};
 use super::interface::{TemplateMatch, Workload};
-use crate::api::{Object, Pod, SubStatus, Write, count, keys, replicas};
+use crate::api::{Meta, Object, Pod, Side, SubStatus, Write, count, keys, replicas, with_field};
 use crate::controller::planner::PodBudget;
 use crate::problem::{Problem, ProblemId};
 use crate::release::Snapshot;
-use crate::routing::Side;
 
 pub(super) struct StatefulSet<'a> {
     object: &'a Value,
@@ -51,13 +50,9 @@ fn index_of(pod: &Pod, start: u64) -> Option<usize> {
 }
 
 fn delete(pod: &Pod) -> Write {
-    let meta = &pod.metadata;
-    Write::Delete(json!({
-        "apiVersion": "v1", "kind": "Pod",
-        "metadata": {
-            "name": meta.name, "namespace": meta.namespace, "uid": meta.uid, "resourceVersion": meta.resource_version,
-        },
-    }))
+    let Meta { name, namespace, uid, resource_version, .. } = &pod.metadata;
+    let metadata = json!({"name": name, "namespace": namespace, "uid": uid, "resourceVersion": resource_version});
+    Write::Delete(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata}))
 }
 
 impl<'a> StatefulSet<'a> {
@@ -90,7 +85,7 @@ impl<'a> StatefulSet<'a> {
     }
 
     fn side(&self, side: Side) -> impl DoubleEndedIterator<Item = &Ordinal<'a>> {
-        self.ordinals.iter().filter(move |ordinal| ordinal.target_revision == side.revision(&self.sub))
+        self.ordinals.iter().filter(move |ordinal| ordinal.target_revision == self.sub.revision(side))
     }
 
     /// The pod that the side gives up next. An unready canary goes first: it can block every pod above it.
@@ -102,9 +97,7 @@ impl<'a> StatefulSet<'a> {
     }
 
     fn with_strategy(&self, strategy: Value) -> Write {
-        let mut object = hold::own_write(self.object);
-        object.set(&["spec", "updateStrategy"], strategy);
-        Write::Replace(object)
+        Write::Replace(with_field(&hold::own_write(self.object), &["spec", "updateStrategy"], strategy))
     }
 
     fn to_canary(&self, ordinal: &Ordinal<'a>) -> Option<Write> {

@@ -113,7 +113,7 @@ fn route(demo: &Demo, call: &Call) -> Result<Reply, Failure> {
         ["apis", group, version, rest @ ..] => (format!("{group}/{version}"), rest),
         _ => return Err(Failure::not_served(call)),
     };
-    let mut served = Kind::ALL.into_iter().filter(|kind| kind.api_version() == api_version);
+    let mut served = Kind::ALL.iter().copied().filter(|kind| kind.api_version() == api_version);
     let (namespace, plural, rest) = match rest {
         ["namespaces", namespace, plural, rest @ ..] => (Some(*namespace), *plural, rest),
         [plural] => (None, *plural, &[][..]),

@@ -33,7 +33,7 @@ impl VirtualTimeDemo {
     }
 
     pub(crate) fn rows(&self) -> Vec<Row> {
-        let mut rows: Vec<_> = self.names.iter().map(|name| ReleaseView::of(&self.snapshot(name)).row()).collect();
+        let mut rows: Vec<_> = self.names.iter().map(|name| ReleaseView::of(&self.snapshot(name)).row).collect();
         rows.sort_by(|a, b| a.order().cmp(&b.order()));
         rows
     }

@@ -21,12 +21,8 @@ pub(super) fn check(context: &CheckContext, target: &RouteTarget, found: &mut Ve
         for other in others.iter().filter(|other| share_callers(first, other)) {
             let cause =
                 format!("it has host {} on the mesh, as {} has; sidecars use only one", target.service, first.name());
-            found.push(Problem::new(
-                ProblemId::RivalVirtualService,
-                *other,
-                cause,
-                "merge the two into one VirtualService",
-            ));
+            let remedy = "merge the two into one VirtualService";
+            found.push(Problem::new(ProblemId::RivalVirtualService, *other, cause, remedy));
         }
     }
     // With two Services, the user's is pinned to stable, which is safe for callers without routes.

@@ -82,12 +82,8 @@ fn conflict(context: &CheckContext, target: &RouteTarget, own: &Value, other: &V
         let mut names = other["spec"]["subsets"].items().iter().map(|subset| subset["name"].text());
         let name = names.find(|name| target.names.side(name).is_some())?;
         let cause = format!("it defines subset {name}, as {own_name} does in a release; Istio takes the older");
-        return Some(Problem::new(
-            ProblemId::DuplicateSubset,
-            other,
-            cause,
-            format!("keep {name} in {own_name} alone"),
-        ));
+        let remedy = format!("keep {name} in {own_name} alone");
+        return Some(Problem::new(ProblemId::DuplicateSubset, other, cause, remedy));
     }
     let is_seen_there = |object: &Value| exported_to(object).is_none_or(|all| all.contains(&namespace));
     if namespace == ROOT_NAMESPACE || !context.snapshot.virtual_services.iter().any(is_seen_there) {

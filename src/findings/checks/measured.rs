@@ -69,12 +69,9 @@ impl ExpectedShare {
             return None;
         }
         let (measured, routed) = (percent_text(100.0 * measured), percent_text(100.0 * routed));
-        Some(Problem::new(
-            ProblemId::ShareMismatch,
-            service.clone(),
-            format!("the canary got {measured} of {all:.0} requests, but the routes give it {routed}"),
-            "look for callers without a sidecar, and for routes in other namespaces",
-        ))
+        let cause = format!("the canary got {measured} of {all:.0} requests, but the routes give it {routed}");
+        let remedy = "look for callers without a sidecar, and for routes in other namespaces";
+        Some(Problem::new(ProblemId::ShareMismatch, service.clone(), cause, remedy))
     }
 }
 

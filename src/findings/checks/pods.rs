@@ -21,12 +21,9 @@ pub(super) fn check(context: &CheckContext, found: &mut Vec<Problem>) {
     let Some(workload) = &context.snapshot.workload else { return };
     // On a held workload, our controller has set it for a rollback.
     if !is_held(workload) && workload["spec"]["updateStrategy"]["type"] == "OnDelete" {
-        found.push(Problem::new(
-            ProblemId::UnheldUpdate,
-            context.workload_name(),
-            "its updateStrategy is OnDelete, so any pod that is deleted comes back new, whatever the steps say",
-            "set updateStrategy.type to RollingUpdate",
-        ));
+        let cause = "its updateStrategy is OnDelete, so any pod that is deleted comes back new, whatever the steps say";
+        let remedy = "set updateStrategy.type to RollingUpdate";
+        found.push(Problem::new(ProblemId::UnheldUpdate, context.workload_name(), cause, remedy));
     }
     // Without Istio no pod has a sidecar, and another finding says so.
     if context.target.is_some() && !context.snapshot.unserved.contains(&Kind::VirtualService) {

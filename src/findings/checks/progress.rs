@@ -4,7 +4,7 @@ use crate::api::{Object, RouteResets, workload};
 use crate::findings::context::CheckContext;
 use crate::kruise;
 use crate::problem::{Problem, ProblemId};
-use crate::release::{ReleaseState, percent_text, planned, state};
+use crate::release::{ReleaseState, Share, percent_text, state};
 use crate::routing::{Drift, read, virtual_service};
 
 /// Points. Kruise rounds weights down, and a step that follows the pods is rounded to a whole percentage.
@@ -24,12 +24,9 @@ fn resets(context: &CheckContext) -> Option<Problem> {
     if *count < RouteResets::TOO_MANY {
         return None;
     }
-    Some(Problem::new(
-        ProblemId::RouteResets,
-        context.rollout.object_name(),
-        format!("its routes were undone {count} times in a row, last at {last:.0}"),
-        "have the tool that syncs the Istio objects ignore their routes and subsets, or suspend it",
-    ))
+    let cause = format!("its routes were undone {count} times in a row, last at {last:.0}");
+    let remedy = "have the tool that syncs the Istio objects ignore their routes and subsets, or suspend it";
+    Some(Problem::new(ProblemId::RouteResets, context.rollout.object_name(), cause, remedy))
 }
 
 /// Scripts look for the one id on the Rollout, so the object at fault is named in the cause.
@@ -65,7 +62,7 @@ fn drift(context: &CheckContext) -> Option<Problem> {
         remedy = kruise::findings::DRIFT_REMEDY;
     }
     let is_cut = ReleaseState::of(rollout) == ReleaseState::Cut;
-    let planned = if is_cut { 0.0 } else { planned::now(rollout, total).percent? };
+    let planned = if is_cut { 0.0 } else { Share::planned_now(rollout, total).percent? };
     let wants_matches = !step.matches.is_empty() && !is_cut;
     for object in &context.snapshot.virtual_services {
         // While our own edits stand, a difference is a move that the controller is making.

@@ -51,12 +51,10 @@ fn traffic_without_routing(context: &CheckContext, found: &mut Vec<Problem>) {
     for (step, index) in strategy.steps.iter().zip(1..) {
         // A v1alpha1 weight stands for the pods too, and then traffic does follow it.
         if !step.matches.is_empty() || (step.traffic.is_some() && step.traffic != step.replicas) {
-            found.push(Problem::new(
-                ProblemId::TrafficWithoutRouting,
-                context.rollout.object_name(),
-                format!("step {index} routes requests, but with no trafficRoutings they follow the number of pods"),
-                "add trafficRoutings, or remove traffic and matches from the steps",
-            ));
+            let cause =
+                format!("step {index} routes requests, but with no trafficRoutings they follow the number of pods");
+            let remedy = "add trafficRoutings, or remove traffic and matches from the steps";
+            found.push(Problem::new(ProblemId::TrafficWithoutRouting, context.rollout.object_name(), cause, remedy));
         }
     }
 }
@@ -79,12 +77,10 @@ fn workload_size(context: &CheckContext, found: &mut Vec<Problem>) {
             && count >= total
             && has_stable_traffic
         {
-            found.push(Problem::new(
-                ProblemId::NoStablePod,
-                rollout.object_name(),
-                format!("step {index} makes {count} of {total} pods new, which leaves none for stable's traffic"),
-                "lower the step's replicas, or scale the workload up",
-            ));
+            let cause =
+                format!("step {index} makes {count} of {total} pods new, which leaves none for stable's traffic");
+            let remedy = "lower the step's replicas, or scale the workload up";
+            found.push(Problem::new(ProblemId::NoStablePod, rollout.object_name(), cause, remedy));
         }
     }
 }

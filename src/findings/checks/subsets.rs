@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use crate::api::{Kind, Labels, Object, selector_text, selects, workload};
+use crate::api::{Kind, Labels, Object, Side, selector_text, selects, workload};
 use crate::findings::context::CheckContext;
 use crate::findings::located_rule::LocatedRule;
 use crate::problem::{Problem, ProblemId};
 use crate::release::{Endpoints, NoEndpoints, percent_text};
-use crate::routing::{Destination, RouteTarget, Side, read, subsets, virtual_service};
+use crate::routing::{Destination, RouteTarget, read, subsets, virtual_service};
 
 pub(super) fn check(context: &CheckContext, target: &RouteTarget, endpoints: &Endpoints, found: &mut Vec<Problem>) {
     let has_every_named_rule = !endpoints.destination_rules.is_empty() && context.has_all(Kind::DestinationRule);
@@ -23,19 +23,15 @@ pub(super) fn check(context: &CheckContext, target: &RouteTarget, endpoints: &En
             } else {
                 continue;
             };
-            let Some(name) = &to.subset else {
-                found.extend(empty(context, endpoints, rule, to, service));
-                continue;
-            };
+            found.extend(empty(context, endpoints, rule, to, service));
+            let Some(name) = &to.subset else { continue };
             if let Some(labels) = endpoints.subset(name) {
-                found.extend(empty(context, endpoints, rule, to, service));
-                found.extend(leaking(context, target, rule, to, labels));
+                found.extend(leaking(context, rule, to, labels));
             } else if knows_subsets {
-                found.push(rule.problem(
-                    ProblemId::UndefinedSubset,
-                    format!("{} subset {name}, which no DestinationRule defines, so they get 503", sends(to)),
-                    format!("define {name} in the DestinationRule of {}, or route to another subset", target.service),
-                ));
+                let cause = format!("{} subset {name}, which no DestinationRule defines, so they get 503", sends(to));
+                let remedy =
+                    format!("define {name} in the DestinationRule of {}, or route to another subset", target.service);
+                found.push(rule.problem(ProblemId::UndefinedSubset, cause, remedy));
             }
         }
     }
@@ -54,16 +50,14 @@ fn empty(
     service: Side,
 ) -> Option<Problem> {
     let snapshot = context.snapshot;
-    if !context.knows(Kind::Pod)
-        || !context.knows(Kind::Service)
-        || workload::replicas(snapshot.workload.as_ref()?) == 0
-    {
+    let knows_pods = context.knows(Kind::Pod) && context.knows(Kind::Service);
+    if !knows_pods || workload::replicas(snapshot.workload.as_ref()?) == 0 {
         return None;
     }
     match endpoints.ready_pods(service, to.subset.as_deref()) {
         Err(NoEndpoints::NoReadyPod) => {}
         // That the user's own Service is missing is another finding.
-        Err(NoEndpoints::NoService) if service == Side::Canary => {}
+        Err(NoEndpoints::NoService) if service == Side::Canary && to.subset.is_none() => {}
         _ => return None,
     }
     let selector = endpoints.service_selector(service);
@@ -87,16 +81,10 @@ fn empty(
 }
 
 /// Our controller narrows the stable subset, and no other. Stock Kruise narrows none.
-fn leaking(
-    context: &CheckContext,
-    target: &RouteTarget,
-    rule: &LocatedRule,
-    to: &Destination,
-    labels: &Labels,
-) -> Option<Problem> {
+fn leaking(context: &CheckContext, rule: &LocatedRule, to: &Destination, labels: &Labels) -> Option<Problem> {
     let is_narrowed =
         to.side == Some(Side::Canary) || (to.side.is_some() && !context.controller.kruise_writes_routes());
-    if !target.subsets || is_narrowed || !selects(labels, &context.canary_labels()?) {
+    if !context.rollout.uses_subsets() || is_narrowed || !selects(labels, &context.canary_labels()?) {
         return None;
     }
     // Where the release divides no rule at all, that is the finding.

@@ -1,5 +1,7 @@
 //! The rules of the VirtualServices that the Rollout names.
 
+use itertools::Itertools;
+
 use crate::api::{Kind, Object, RETRIES, Retries};
 use crate::findings::context::CheckContext;
 use crate::findings::located_rule::LocatedRule;
@@ -42,7 +44,9 @@ fn unwritable_step(context: &CheckContext) -> Option<Problem> {
     let has_all = context.has_all(Kind::VirtualService) && context.has_all(Kind::DestinationRule);
     let try_step = |split: Split| {
         if has_all {
-            return preview::step(objects, destination_rules, &target, &split, Revisions::UNKNOWN).err();
+            return preview::step(objects, destination_rules, &target, &split, Revisions::UNKNOWN)
+                .and_then(preview::fitting)
+                .err();
         }
         objects.iter().find_map(|object| virtual_service::write(object, &target, &split).err())
     };
@@ -124,7 +128,7 @@ fn retries_hide_errors(context: &CheckContext, target: &RouteTarget, rule: &Loca
         return None;
     }
     let is_reply = |on: &&str| on.starts_with('5') || ["gateway-error", "internal", "deadline-exceeded"].contains(on);
-    let retried = retries["retryOn"].text().split(',').filter(is_reply).collect::<Vec<_>>().join(",");
+    let retried = retries["retryOn"].text().split(',').filter(is_reply).join(",");
     if retried.is_empty() {
         return None;
     }

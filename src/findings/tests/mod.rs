@@ -365,8 +365,7 @@ fn a_measured_share_is_a_finding_only_beyond_chance() {
 #[test]
 fn the_manual_lists_every_finding() {
     let page = include_str!("../../../docs/reference/findings.md");
-    let row =
-        |(id, meaning): &(ProblemId, &str)| format!("| `{}` | {} | {meaning} |", id.name(), id.severity().label());
+    let row = |(id, meaning): &(ProblemId, &str)| format!("| `{}` | {} | {meaning} |", id.name(), id.severity());
     let listed: Vec<_> = page.lines().filter(|line| line.starts_with("| `")).collect();
     assert_eq!(listed, ProblemId::ALL.iter().map(row).collect::<Vec<_>>());
 }

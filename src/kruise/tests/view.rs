@@ -17,7 +17,7 @@ fn routed_by(routing: Value, objects: Vec<Value>) -> Share {
     let canary = json!({"disableGenerateCanaryService": false, "trafficRoutings": [routing]});
     let mut release = snapshot(json!({"spec": {"strategy": {"canary": canary}}}));
     release.service.iter_mut().for_each(|service| service.set(&["spec", "selector", "pod-template-hash"], "old"));
-    ReleaseView::of(&Snapshot { ingress_routes: objects, ..release }).routed
+    ReleaseView::of(&Snapshot { ingress_routes: objects, ..release }).row.routed
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn an_http_route_routes_by_its_backends_weights() {
 fn a_shared_traffic_routing_is_unknown_by_name() {
     let canary = json!({"trafficRoutings": null, "trafficRoutingRef": "mesh"});
     let view = ReleaseView::of(&snapshot(json!({"spec": {"strategy": {"canary": canary}}})));
-    for share in [view.planned, view.routed] {
+    for share in [view.row.planned, view.row.routed] {
         assert!(share.percent.is_none() && share.note.unwrap().starts_with("TrafficRouting mesh"));
     }
 }

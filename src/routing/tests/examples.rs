@@ -1,9 +1,9 @@
 //! Particular objects, and what must become of them.
 
 use super::*;
-use crate::api::{Object, Step, keys};
+use crate::api::{Object, Side, Step, keys};
 use crate::routing::subsets::ManagedSubset;
-use crate::routing::target::Side;
+use crate::routing::target::Revisions;
 use crate::routing::virtual_service::{Drift, drift, restore, write, written};
 use crate::routing::{read, service, subsets};
 
@@ -97,7 +97,7 @@ fn subsets_are_renamed_promoted_and_restored() {
     let app = "/spec/subsets/0/labels/app";
     assert_eq!(subsets::restore(&edited(&during, app, json!("shop")), &[]), edited(&own, app, json!("shop")));
     assert_eq!(subsets::labels(&[subsets::restore(&during, &["gray"])], &target(), "gray"), Some(Default::default()));
-    let promoted = subsets::write(&during, &target(), &all[..1], Some(("a", "b"))).unwrap();
+    let promoted = subsets::write(&during, &target(), &all[..1], Some(Revisions { stable: "a", canary: "b" })).unwrap();
     assert_eq!(subsets::restore(&promoted, &[]), edited(&own, "/spec/subsets/1/labels/hash", json!("b")));
 }
 

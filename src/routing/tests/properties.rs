@@ -5,8 +5,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::api::{Object, keys};
-use crate::routing::target::Side;
+use crate::api::{Object, Side, keys};
 use crate::routing::virtual_service::{Drift, all_rules, drift, is_copy, restore, write};
 use crate::routing::{read, weights};
 
@@ -83,7 +82,7 @@ proptest! {
                 let weighted = route.iter().zip(weights::effective(route));
                 weighted.filter(|(entry, _)| target.side_of(entry) == Some(side)).map(|(_, weight)| weight).sum()
             };
-            prop_assert_eq!(100 * of(Side::Canary), split.percent() * (of(Side::Stable) + of(Side::Canary)));
+            prop_assert_eq!(100 * of(Side::Canary), u64::from(split.percent()) * (of(Side::Stable) + of(Side::Canary)));
         }
         let routed = read::routed([&after], &target).unwrap();
         prop_assert_eq!((routed.lowest, routed.percent), (split.percent() as f64, split.percent() as f64));

@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::edit_record::{EditRecord, RuleEdit};
 use super::route_edit::side_weights;
 use super::rules::PROTOCOLS;
-use crate::api::{Object, Retries};
+use crate::api::{Object, Retries, Side, Sides};
 use crate::routing::record::digest;
-use crate::routing::target::{RouteTarget, Side, Split, SubsetNames, subset_of};
+use crate::routing::target::{RouteTarget, Split, SubsetNames, subset_of};
 
 /// What the record on a VirtualService says was written.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,8 +30,7 @@ pub(crate) enum Drift {
 
 pub(crate) fn written(vs: &Value) -> Option<WrittenRoutes> {
     let record = EditRecord::load(vs)?;
-    let RouteTarget { names, retries, .. } = record.target();
-    Some(WrittenRoutes { split: record.split, names, retries })
+    Some(WrittenRoutes { split: record.split, names: record.target.names, retries: record.target.retries })
 }
 
 /// `None` also when there is no record.
@@ -40,26 +39,26 @@ pub(crate) fn drift(vs: &Value) -> Drift {
     if record.spec_digest == digest(&vs["spec"]) {
         return Drift::None;
     }
-    let target = record.target();
+    let target = &record.target;
     let (mut rules_found, mut copies_found) = (0, 0);
     let mut is_changed = false;
     for protocol in PROTOCOLS {
         let rules = vs["spec"][protocol].items();
-        for (rule, edit) in rules.iter().zip(record.edits_of(protocol, rules, &target)) {
+        for (rule, edit) in rules.iter().zip(record.edits_of(protocol, rules, target)) {
             let route = rule["route"].items();
-            if record.is_added_rule(rule, &target) {
-                let [stable, canary] = side_weights(route, &target);
+            if record.is_added_rule(rule, target) {
+                let Sides { stable, canary } = side_weights(route, target);
                 if canary == 0 && route.iter().any(|entry| target.side_of(entry) == Some(Side::Canary)) {
                     return Drift::Zeroed;
                 }
                 copies_found += 1;
                 is_changed |= stable > 0 || canary == 0 || !record.has_copy_like(rule);
             } else if let Some(edit) = edit {
-                if edit.route.is_zeroed(route, &target) {
+                if edit.route.is_zeroed(route, target) {
                     return Drift::Zeroed;
                 }
                 rules_found += 1;
-                is_changed |= !is_intact(rule, edit, &target, &record.split);
+                is_changed |= !is_intact(rule, edit, target, &record.split);
             }
         }
     }
@@ -73,9 +72,10 @@ pub(crate) fn drift(vs: &Value) -> Drift {
 /// Whether a rule still has the share, the subsets and the retries that we gave it.
 fn is_intact(rule: &Value, edit: &RuleEdit, target: &RouteTarget, split: &Split) -> bool {
     let route = rule["route"].items();
-    let [stable, canary] = side_weights(route, target);
-    let has_our_subset = |entry| target.side_of(entry).is_none_or(|side| subset_of(entry) == target.names.of(side));
-    canary * 100 == (stable + canary) * split.percent()
+    let Sides { stable, canary } = side_weights(route, target);
+    let has_our_subset =
+        |entry| target.side_of(entry).is_none_or(|side| subset_of(entry) == target.names[side].as_str());
+    canary * 100 == (stable + canary) * u64::from(split.percent())
         && (!target.subsets || route.iter().all(has_our_subset))
         && edit.retries.as_ref().is_none_or(|[original, _]| rule["retries"] != *original)
 }

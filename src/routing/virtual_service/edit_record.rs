@@ -12,19 +12,15 @@ use serde_json::Value;
 use super::route::UserSides;
 use super::route_edit::{RouteEdit, RouteEntry, side_weights};
 use super::rules::{is_copy, is_released};
-use crate::api::{Object, Retries, keys};
+use crate::api::{Object, Sides, keys};
 use crate::routing::record::{self, digest};
-use crate::routing::target::{RouteTarget, Split, SubsetNames};
+use crate::routing::target::{RouteTarget, Split};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct EditRecord {
-    namespace: String,
-    service: String,
-    subsets: bool,
-    names: SubsetNames,
-    #[serde(rename = "home")]
-    original_names: SubsetNames,
-    retries: Retries,
+    /// What it was written for, less the label, for which routes have no use.
+    #[serde(flatten)]
+    pub(super) target: RouteTarget,
     pub(super) split: Split,
     #[serde(rename = "own")]
     pub(super) user_sides: UserSides,
@@ -101,58 +97,25 @@ enum ComparedParts {
     Nothing,
 }
 
-/// One way to tell that a rule is a recorded one.
-struct RuleComparison {
-    parts: ComparedParts,
-    /// Whether its route must also be as we wrote it, or at least still have a canary.
-    checks_route: bool,
-}
-
-/// The surest comes first. Rules that compare equal pair up in order.
-const COMPARISONS: [RuleComparison; 6] = [
-    RuleComparison { parts: ComparedParts::All, checks_route: true },
-    RuleComparison { parts: ComparedParts::All, checks_route: false },
-    RuleComparison { parts: ComparedParts::Name, checks_route: false },
-    RuleComparison { parts: ComparedParts::Conditions, checks_route: false },
-    RuleComparison { parts: ComparedParts::Rest, checks_route: true },
-    RuleComparison { parts: ComparedParts::Nothing, checks_route: true },
+/// The ways to tell that a rule is a recorded one, the surest first. Rules that compare equal pair up in order.
+///
+/// With the flag, its route must also be as we wrote it, or at least still have a canary.
+const COMPARISONS: [(ComparedParts, bool); 6] = [
+    (ComparedParts::All, true),
+    (ComparedParts::All, false),
+    (ComparedParts::Name, false),
+    (ComparedParts::Conditions, false),
+    (ComparedParts::Rest, true),
+    (ComparedParts::Nothing, true),
 ];
 
 impl EditRecord {
     pub(super) fn new(target: &RouteTarget, split: &Split, user_sides: UserSides) -> EditRecord {
-        EditRecord {
-            namespace: target.namespace.clone(),
-            service: target.service.clone(),
-            subsets: target.subsets,
-            names: target.names.clone(),
-            original_names: target.original_names.clone(),
-            retries: target.retries,
-            split: split.clone(),
-            user_sides,
-            spec_digest: 0,
-            edits: Vec::new(),
-            rules: BTreeMap::new(),
-            copies: Vec::new(),
-            edit_indexes: HashMap::new(),
-            copy_set: OnceCell::new(),
-        }
+        EditRecord { target: target.clone(), split: split.clone(), user_sides, ..EditRecord::default() }
     }
 
     pub(super) fn load(vs: &Value) -> Option<EditRecord> {
         record::load(vs, keys::ROUTES)
-    }
-
-    /// The target that was written for. Routes have no use for its label.
-    pub(super) fn target(&self) -> RouteTarget {
-        RouteTarget {
-            namespace: self.namespace.clone(),
-            service: self.service.clone(),
-            label: "",
-            subsets: self.subsets,
-            names: self.names.clone(),
-            original_names: self.original_names.clone(),
-            retries: self.retries,
-        }
     }
 
     pub(super) fn add_rule(&mut self, protocol: &str, rule: &Value, edit: RuleEdit) {
@@ -180,7 +143,7 @@ impl EditRecord {
         if self.copies.is_empty() {
             return false;
         }
-        let [stable, canary] = side_weights(rule["route"].items(), target);
+        let Sides { stable, canary } = side_weights(rule["route"].items(), target);
         stable == 0 && canary > 0 && self.has_copy_like(rule)
     }
 
@@ -205,7 +168,7 @@ impl EditRecord {
             }
         }
         let mut found = vec![None; rules.len()];
-        for RuleComparison { parts, checks_route } in COMPARISONS {
+        for (parts, checks_route) in COMPARISONS {
             let mut candidates = HashMap::<RuleFingerprint, RecordedRules>::new();
             for (position, (fingerprint, edit)) in &unpaired {
                 if let Some(key) = fingerprint.reduced_to(parts) {

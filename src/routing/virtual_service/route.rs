@@ -3,22 +3,16 @@
 //! Each of the release's entries stays and points at stable, with weight 0 at 100%. Its canary entry goes right *before*
 //! it. People write stable first, so this order tells our pairs from theirs even when the record is lost.
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::route_edit::{RouteEdit, RouteEntry};
-use crate::api::Object;
+use crate::api::{Object, Side, Sides, put};
 use crate::routing::error::RuleError;
-use crate::routing::record::put;
-use crate::routing::target::{RouteTarget, Side, set_subset, subset_of};
+use crate::routing::target::{RouteTarget, set_subset, subset_of};
 use crate::routing::weights;
 
 /// Which sides the user's own routes name. One that they do not name may vanish with the release.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct UserSides {
-    stable: bool,
-    canary: bool,
-}
+pub(super) type UserSides = Sides<bool>;
 
 impl UserSides {
     pub(super) const UNKNOWN: UserSides = UserSides { stable: true, canary: true };

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::routing::target::{RouteTarget, Side, subset_of};
+use crate::api::{Side, Sides};
+use crate::routing::target::{RouteTarget, subset_of};
 use crate::routing::weights;
 
 /// All that we ever change of an entry of a `route`.
@@ -48,8 +49,7 @@ impl RouteEdit {
 
     /// Whether the canary's weight was set to 0, or its entry alone was removed.
     pub(super) fn is_zeroed(&self, route: &[Value], target: &RouteTarget) -> bool {
-        let [_, canary_weight] = side_weights(route, target);
-        if canary_weight > 0 || !self.written.iter().any(RouteEntry::is_canary) {
+        if side_weights(route, target).canary > 0 || !self.written.iter().any(RouteEntry::is_canary) {
             return false;
         }
         let now = RouteEntry::list(route, target);
@@ -82,11 +82,11 @@ impl RouteEdit {
 }
 
 /// The weights of stable and of the canary in a route.
-pub(super) fn side_weights(route: &[Value], target: &RouteTarget) -> [u64; 2] {
-    let mut sums = [0; 2];
+pub(super) fn side_weights(route: &[Value], target: &RouteTarget) -> Sides<u64> {
+    let mut sums = Sides::default();
     for (entry, weight) in route.iter().zip(weights::effective(route)) {
         if let Some(side) = target.side_of(entry) {
-            sums[side as usize] += weight;
+            sums[side] += weight;
         }
     }
     sums
@@ -94,12 +94,13 @@ pub(super) fn side_weights(route: &[Value], target: &RouteTarget) -> [u64; 2] {
 
 /// Entries as `c:gray:20 s:base:80 o::5`, since a record may hold thousands.
 mod compact {
+    use itertools::Itertools;
     use serde::{Deserialize, Deserializer, Serializer};
 
     use super::{RouteEntry, Side};
 
     pub(super) fn serialize<S: Serializer>(entries: &[RouteEntry], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&entries.iter().map(format).collect::<Vec<_>>().join(" "))
+        serializer.serialize_str(&entries.iter().map(format).join(" "))
     }
 
     pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<RouteEntry>, D::Error> {

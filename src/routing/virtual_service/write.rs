@@ -1,19 +1,18 @@
-//! Writing a step into a VirtualService.
+//! Writing a step into a VirtualService, and taking it out again.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use super::edit_record::{EditRecord, RuleEdit};
-use super::restore::{restore, undo_edits};
 use super::route::{self, UserSides};
-use super::rules::{COPY_SUFFIX, PROTOCOLS, all_rules, is_released, route_entries, rule_field};
-use crate::api::{Kind, Object, STABLE_SUBSET, keys};
-use crate::problem::Problem;
+use super::rules::{COPY_SUFFIX, PROTOCOLS, all_rules, is_copy, is_released, route_entries, rule_field};
+use crate::api::{Object, STABLE_SUBSET, Side, keys, list_mut, put};
+use crate::problem::{ObjectName, Problem};
 use crate::routing::error::{RuleError, unroutable};
 use crate::routing::match_conditions::{StepMatches, modify_headers};
-use crate::routing::record::{digest, list_mut, put};
-use crate::routing::target::{RouteTarget, Side, Split, host_of, subset_of};
+use crate::routing::record::digest;
+use crate::routing::target::{RouteTarget, Split, host_of, subset_of};
 use crate::routing::{record, retries};
 
 /// What the API server allows for all the annotations of an object.
@@ -39,7 +38,7 @@ pub(crate) fn fits(vs: &Value) -> Result<(), Problem> {
         return Err(problem);
     }
     let cause = "its annotations, with the record of the release's edits, would pass 256 KiB";
-    Err(unroutable(Kind::VirtualService, vs.name(), cause, "apply it with --server-side, or split it into delegates"))
+    Err(unroutable(vs, cause, "apply it with --server-side, or split it into delegates"))
 }
 
 /// The problem with a written VirtualService whose record alone is too large.
@@ -48,16 +47,16 @@ pub(crate) fn too_many_rules(vs: &Value) -> Option<Problem> {
         return None;
     }
     let cause = "the release has so many rules in it that the record of its edits would pass 256 KiB";
-    Some(unroutable(Kind::VirtualService, vs.name(), cause, "split it into delegates"))
+    Some(unroutable(vs, cause, "split it into delegates"))
 }
 
 /// Like [`write`], whether or not it [`fits`].
 pub(crate) fn draft(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Problem> {
-    let name = vs.name();
+    let name = ObjectName::from(vs);
     let (names, original) = (&target.names, &target.original_names);
     if target.subsets && (names.stable == original.canary || names.canary == original.stable) {
         let cause = "one side cannot take the subset name that the other began the release with";
-        return Err(unroutable(Kind::VirtualService, name, cause, "choose a name that is not in use"));
+        return Err(unroutable(name, cause, "choose a name that is not in use"));
     }
     let mut vs = restore(vs);
     // Edits of ours may have outlived their record.
@@ -67,9 +66,7 @@ pub(crate) fn draft(vs: &Value, target: &RouteTarget, split: &Split) -> Result<V
     }
     let matches = match split {
         Split::Weight(_) => None,
-        Split::Matches { matches, .. } => {
-            Some(StepMatches::new(matches).map_err(|error| error.in_virtual_service(name))?)
-        }
+        Split::Matches { matches, .. } => Some(StepMatches::new(matches).map_err(|error| error.on(&name))?),
     };
     let mut record = EditRecord::new(target, split, UserSides::named_in(route_entries(&vs), target));
     for protocol in PROTOCOLS {
@@ -77,7 +74,7 @@ pub(crate) fn draft(vs: &Value, target: &RouteTarget, split: &Split) -> Result<V
         for (index, mut rule) in std::mem::take(rules).into_iter().enumerate() {
             if is_released(&rule, target) {
                 let copy = edit_rule(&mut rule, protocol, target, matches.as_ref(), &mut record)
-                    .map_err(|error| error.in_virtual_service(name).at(rule_field(protocol, index, &rule)))?;
+                    .map_err(|error| error.on(&name).at(rule_field(protocol, index, &rule)))?;
                 rules.extend(copy);
             }
             rules.push(rule);
@@ -96,7 +93,7 @@ fn edit_rule(
     matches: Option<&StepMatches>,
     record: &mut EditRecord,
 ) -> Result<Option<Value>, RuleError> {
-    let (divided, route_edit) = route::divide(rule["route"].items(), target, record.split.percent())?;
+    let (divided, route_edit) = route::divide(rule["route"].items(), target, u64::from(record.split.percent()))?;
     let mut edit = RuleEdit { route: route_edit, retries: None };
     let mut copy = None;
     if protocol == "http" {
@@ -159,7 +156,7 @@ pub(crate) fn no_destination(vs: &Value, target: &RouteTarget) -> Problem {
             original_names.stable
         );
         let remedy = format!("set {STABLE_SUBSET} to the subset that serves stable traffic");
-        return unroutable(Kind::VirtualService, vs.name(), cause, remedy);
+        return unroutable(vs, cause, remedy);
     }
     let mut hosts = short_list(route_entries(vs).map(host_of).collect());
     if hosts.is_empty() {
@@ -170,7 +167,7 @@ pub(crate) fn no_destination(vs: &Value, target: &RouteTarget) -> Problem {
         "route to {service} or {service}.{namespace}.svc.cluster.local, with no subset or the one in \
          {STABLE_SUBSET}, or name another VirtualService (for a delegate, the one that holds the routes)"
     );
-    unroutable(Kind::VirtualService, vs.name(), cause, remedy)
+    unroutable(vs, cause, remedy)
 }
 
 fn short_list(names: BTreeSet<&str>) -> String {
@@ -180,4 +177,41 @@ fn short_list(names: BTreeSet<&str>) -> String {
         names.push("and more");
     }
     names.join(", ")
+}
+
+/// The VirtualService without our edits, and with everyone else's.
+pub(crate) fn restore(vs: &Value) -> Value {
+    let mut vs = vs.clone();
+    if let Some(record) = EditRecord::load(&vs) {
+        undo_edits(&mut vs, &record.target, Some(&record));
+    } else if let Some(rules) = list_mut(&mut vs, "http") {
+        rules.retain(|rule| !is_copy(rule));
+    }
+    vs.annotate(keys::ROUTES, None);
+    vs
+}
+
+/// Without a record, it only removes the destinations that the release made.
+pub(super) fn undo_edits(vs: &mut Value, target: &RouteTarget, record: Option<&EditRecord>) {
+    let user_sides = record.map_or(UserSides::UNKNOWN, |record| record.user_sides);
+    for protocol in PROTOCOLS {
+        let Some(rules) = list_mut(vs, protocol) else { continue };
+        let mut edits = vec![None; rules.len()];
+        if let Some(record) = record {
+            rules.retain(|rule| !record.is_added_rule(rule, target));
+            edits = record.edits_of(protocol, rules, target);
+        }
+        for (rule, edit) in rules.iter_mut().zip(edits) {
+            if !is_released(rule, target) {
+                continue;
+            }
+            let route = route::restore(rule["route"].items(), target, user_sides, edit.map(|edit| &edit.route));
+            rule.set(&["route"], route);
+            if let Some([original, written]) = edit.and_then(|edit| edit.retries.as_ref())
+                && rule["retries"] == *written
+            {
+                put(rule, &["retries"], original.clone());
+            }
+        }
+    }
 }

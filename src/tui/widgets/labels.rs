@@ -4,8 +4,8 @@ use ratatui::text::{Line, Span};
 
 use super::text::{icon, note};
 use crate::analysis::{Grade, Verdict};
+use crate::api::Side;
 use crate::release::ReleaseState;
-use crate::routing::Side;
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
 

@@ -4,10 +4,9 @@ use super::json;
 use super::release::ReleaseView;
 use super::row::RolloutSummary;
 use crate::actions::Action;
-use crate::api::{Kind, Object};
+use crate::api::{Kind, Object, Side};
 use crate::release::tests::fixture::{at, progressing, snapshot};
 use crate::release::{ReleaseState, percent_text};
-use crate::routing::Side;
 
 #[test]
 fn the_view_joins_steps_routes_and_pods() {
@@ -21,7 +20,7 @@ fn the_view_joins_steps_routes_and_pods() {
         (Some("old"), Some(8), Some(8))
     );
     assert_eq!((view.pods[0].side, view.notices.len()), (Some(Side::Canary), 0));
-    assert_eq!(view.row(), RolloutSummary::of(&release.rollout).row(Ok(&release.virtual_services)));
+    assert_eq!(view.row.clone(), RolloutSummary::of(&release.rollout).row(Ok(&release.virtual_services)));
 
     let report = json::of_view(&view, jiff::Timestamp::now());
     assert_eq!(report["canaryPercent"], json!({"planned": 20, "routed": 20, "measured": null}));
@@ -69,7 +68,7 @@ fn what_may_not_be_read_is_unknown_and_not_zero() {
 fn a_stable_subset_that_takes_in_canary_pods_is_pointed_out() {
     let mut release = snapshot(json!({}));
     release.destination_rules[0]["spec"]["subsets"][0].unset(&["labels", "pod-template-hash"]);
-    assert_eq!(ReleaseView::of(&release).routed.note.unwrap(), "and more: stable also selects 1 canary pod");
+    assert_eq!(ReleaseView::of(&release).row.routed.note.unwrap(), "and more: stable also selects 1 canary pod");
 }
 
 #[test]

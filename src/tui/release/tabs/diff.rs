@@ -3,7 +3,8 @@
 use super::feed::TabFeed;
 use super::tab::TextTab;
 use super::text_page::TextPage;
-use crate::routing::{Side, diff};
+use crate::api::Side;
+use crate::routing::diff;
 use crate::tui::glyph;
 use crate::tui::release::context::ReleaseContext;
 use crate::tui::theme::Role;

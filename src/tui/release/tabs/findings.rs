@@ -35,7 +35,7 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, context: &ReleaseContext, to
             lines.push(Line::default());
         }
         let (id, role) = (finding.id, role(finding));
-        let mut heading = theme.line(role, format!("{} {}", icon(role), id.severity().label()));
+        let mut heading = theme.line(role, format!("{} {}", icon(role), id.severity()));
         heading.extend([
             gap(2),
             theme.span(Role::Strong, finding.object.to_string()),

@@ -6,9 +6,8 @@ use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::Line;
 
 use crate::analysis::{HISTORY, MetricsSource, NoData, Point, Rates, Traffic, Unit};
-use crate::api::selector_text;
+use crate::api::{Side, selector_text};
 use crate::release::percent_text;
-use crate::routing::Side;
 use crate::tui::glyph;
 use crate::tui::release::context::ReleaseContext;
 use crate::tui::theme::Role;
