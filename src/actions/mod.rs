@@ -1,11 +1,10 @@
 //! What an operator can ask for. A key and its subcommand both come here. Pure.
 //!
 //! An `action` that meets its `preconditions` becomes a `proposal`, which `describe` puts into words. Once the operator
-//! says yes, its `patch` is sent, and `pending_write` tells when the controller has acted on it.
+//! says yes, its patch is sent, and `pending_write` tells when the controller has acted on it.
 
 mod action;
 mod describe;
-mod patch;
 mod pending_write;
 mod preconditions;
 mod proposal;
@@ -13,6 +12,5 @@ mod proposal;
 mod tests;
 
 pub(crate) use self::action::{Action, Refusal, refuse};
-pub(crate) use self::patch::PatchTarget;
 pub(crate) use self::pending_write::{OBSERVE_TIMEOUT, PendingWrite};
-pub(crate) use self::proposal::Proposal;
+pub(crate) use self::proposal::{PatchTarget, Proposal};

@@ -1,17 +1,23 @@
 //! Findings on manifests, with no cluster.
+//!
+//! A VirtualService is read once for all the Rollouts that share it, and each is checked against an excerpt. That keeps
+//! `check` linear in the size of its input. One rule with each finding of the other Services stands in it for the rest.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::checks;
+use super::checks::{self, refused_by_istio, shadowed};
 use super::context::CheckContext;
-use super::excerpt::SharedVirtualService;
-use super::located_rule::OmittedRulesByObject;
+use super::dedup::{self, DedupKey};
+use super::located_rule::{LocatedRule, OmittedRules, OmittedRulesByObject};
 use super::result::CheckResult;
 use crate::api::{ControllerKind, Kind, Object, Pod, Rollout, SubmittedRollout, keys};
+use crate::kruise;
+use crate::problem::ProblemId;
 use crate::release::{Found, Neighbours, ObjectStore, Query, Snapshot, Source, sources};
+use crate::routing::{HostIndex, ListPosition, RouteTarget, unreachable_rules};
 
 pub(crate) struct Files {
     /// By kind, namespace and name.
@@ -102,5 +108,39 @@ impl ObjectStore for FileStore<'_> {
 
     fn pods(&mut self, _: &Source) -> Found<Pod> {
         Ok(Vec::new())
+    }
+}
+
+pub(super) struct SharedVirtualService {
+    index: HostIndex,
+    shadowed_by: HashMap<ListPosition, usize>,
+    /// The rules, sorted, that have a finding whichever Service is released.
+    findings: HashMap<DedupKey, Vec<ListPosition>>,
+}
+
+impl SharedVirtualService {
+    pub(super) fn new(object: &Arc<Value>) -> SharedVirtualService {
+        let shadowed_by: HashMap<_, _> = unreachable_rules::shadowed(object).into_iter().collect();
+        let mut findings = HashMap::<_, Vec<_>>::new();
+        for rule in LocatedRule::all(object, &RouteTarget::default(), None) {
+            let unreachable =
+                shadowed_by.get(&rule.position()).map(|by| shadowed(ProblemId::UnreachableRule, &rule, *by));
+            let all = [unreachable, refused_by_istio(&rule), kruise::findings::empty_retries(&rule)];
+            for finding in all.into_iter().flatten() {
+                findings.entry(dedup::key(&finding)).or_default().push(rule.position());
+            }
+        }
+        SharedVirtualService { index: HostIndex::new(object.clone()), shadowed_by, findings }
+    }
+
+    pub(super) fn excerpt(&self, namespace: &str, service: &str) -> (Value, OmittedRules) {
+        let (object, places) = self.index.excerpt(namespace, service, self.findings.values().map(Vec::as_slice));
+        let shadowed_by = places.all().filter_map(|kept| Some((kept, *self.shadowed_by.get(&kept)?))).collect();
+        let mut findings = Vec::new();
+        for (key, rules) in &self.findings {
+            let kept = places.all().filter(|kept| rules.binary_search(kept).is_ok()).count();
+            findings.push((key.clone(), rules.len() - kept));
+        }
+        (object, OmittedRules { positions: places, shadowed_by, findings })
     }
 }

@@ -6,14 +6,13 @@
 //! | `context`, `located_rule` | A release as the checks read it |
 //! | `dedup` | Folds like findings into one |
 //! | `result` | The findings of one release, for the console and for `check` |
-//! | `files`, `excerpt` | The same for manifests, with no cluster |
+//! | `files` | The same for manifests, with no cluster |
 //!
 //! A new finding is a line in `problem::id`, a check, a case in `tests`, and a row in `docs/reference/findings.md`.
 
 mod checks;
 mod context;
 mod dedup;
-mod excerpt;
 mod files;
 mod located_rule;
 mod result;

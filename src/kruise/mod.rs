@@ -4,12 +4,11 @@
 //!
 //! | Where Kruise | Files |
 //! |---|---|
-//! | Moves the pods | `admission`, `pods`, `batch_release`, `steering`, `rollback` |
+//! | Moves the pods | `admission`, `pods`, `steering`, `rollback` |
 //! | Writes the routes | `istio`, `ingress`, `http_route` |
 //! | Does either | `findings` |
 
 pub(crate) mod admission;
-pub(crate) mod batch_release;
 pub(crate) mod findings;
 mod http_route;
 mod ingress;
@@ -20,5 +19,5 @@ pub(crate) mod steering;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::batch_release::Batch;
 pub(crate) use self::ingress::IngressRoutes;
+pub(crate) use self::pods::Batch;

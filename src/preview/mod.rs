@@ -1,16 +1,14 @@
 //! A release as an action will leave it, under whichever controller is in charge. Pure.
 
 mod params;
-mod pods;
 mod route_diff;
 #[cfg(test)]
 mod tests;
 mod transition;
 
 pub(crate) use self::params::{ParamsPreview, of_params};
-pub(crate) use self::pods::counts_after;
 pub(crate) use self::route_diff::diff;
-pub(crate) use self::transition::Transition;
+pub(crate) use self::transition::{Transition, counts_after};
 use crate::api::Kind;
 use crate::kruise;
 use crate::problem::Problem;
@@ -44,7 +42,7 @@ pub(crate) fn after(snapshot: &Snapshot, transition: Transition) -> Result<Snaps
     let (stable, canary) = (sub.stable_revision.clone(), sub.pod_template_hash.clone());
     let revisions = Revisions { stable: &stable, canary: &canary };
     let counts = counts_after(snapshot, transition).ok_or_else(|| unknown("the workload was not read"))?;
-    after.pods = pods::list(snapshot, transition, counts, revisions);
+    after.pods = transition::pods(snapshot, transition, counts, revisions);
     // A rename that is under way will have reached the routes by then.
     let target = Routes::of(rollout).target(&[]).map_err(unknown)?;
     if rollout.controller().kruise_writes_routes() {

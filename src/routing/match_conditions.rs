@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::error::RuleError;
 use super::string_match::StringMatch;
+use super::target::RuleError;
 use crate::api::{HeaderModifier, Match, Object};
 
 /// A step's `matches`, checked once for all the rules. A request must meet every condition of any one entry.

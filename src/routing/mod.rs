@@ -5,7 +5,7 @@
 //!
 //! | Files | Job |
 //! |---|---|
-//! | `target`, `error` | Whose traffic is moved and how a step divides it; why that cannot be done |
+//! | `target` | Whose traffic is moved and how a step divides it; why that cannot be done |
 //! | `virtual_service`, `subsets`, `service` | Edit and restore a VirtualService, a DestinationRule and a Service |
 //! | `record` | Keeps the record of those edits |
 //! | `weights`, `retries`, `match_conditions`, `string_match` | The parts of one rule |
@@ -14,7 +14,6 @@
 
 pub(crate) mod describe;
 pub(crate) mod diff;
-mod error;
 mod excerpt;
 pub(crate) mod match_conditions;
 pub(crate) mod preview;
@@ -32,11 +31,10 @@ pub(crate) mod virtual_service;
 mod weights;
 
 pub(crate) use self::diff::{DiffLineKind, yaml};
-pub(crate) use self::error::unroutable;
 pub(crate) use self::excerpt::{HostIndex, ListPosition, ListPositions};
 pub(crate) use self::preview::ObjectChange;
 pub(crate) use self::read::{Destination, Routed, Rule};
 pub(crate) use self::string_match::StringMatch;
 pub(crate) use self::subsets::ManagedSubset;
-pub(crate) use self::target::{Revisions, RouteTarget, Split, SubsetNames, service_named};
+pub(crate) use self::target::{Revisions, RouteTarget, Split, SubsetNames, service_named, unroutable};
 pub(crate) use self::virtual_service::{Drift, PROTOCOLS, WrittenRoutes};

@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::error::unroutable;
 use super::subsets::{self, ManagedSubset};
-use super::target::{Revisions, RouteTarget, Split};
+use super::target::{Revisions, RouteTarget, Split, unroutable};
 use super::virtual_service::{self, all_rules, is_released};
 use crate::api::{Kind, Side};
 use crate::problem::{ObjectName, Problem};

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::error::RuleError;
+use super::target::RuleError;
 use crate::api::MatchCondition;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

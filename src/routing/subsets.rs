@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::error::unroutable;
 use super::record::{self, digest};
-use super::target::{Revisions, RouteTarget};
+use super::target::{Revisions, RouteTarget, unroutable};
 use crate::api::{Kind, Labels, Object, SUBSET_KEYS, Side, Sides, keys, list_mut, put};
 use crate::problem::{ObjectName, Problem};
 

@@ -1,14 +1,13 @@
-//! Whose traffic a release moves, and how a step divides it.
+//! Whose traffic a release moves, how a step divides it, and why that may be impossible.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::error::unroutable;
 use crate::api::{
     CANARY_SUFFIX, HeaderModifier, IntOrPercent, Kind, Match, Object, Params, Retries, Rollout, Side, Sides, Step,
     TrafficRouting, params,
 };
-use crate::problem::Problem;
+use crate::problem::{ObjectName, Problem, ProblemId};
 
 pub(crate) type SubsetNames = Sides<String>;
 
@@ -209,5 +208,22 @@ impl Revisions<'_> {
 impl Default for Split {
     fn default() -> Split {
         Split::Weight(0)
+    }
+}
+
+pub(crate) fn unroutable(on: impl Into<ObjectName>, cause: impl Into<String>, remedy: impl Into<String>) -> Problem {
+    Problem::new(ProblemId::Unroutable, on, cause, remedy)
+}
+
+/// What is wrong with a rule or a match. The caller knows the VirtualService, and makes a [`Problem`] of it.
+#[derive(Debug)]
+pub(crate) struct RuleError {
+    pub(super) cause: String,
+    pub(super) remedy: &'static str,
+}
+
+impl RuleError {
+    pub(super) fn on(self, virtual_service: &ObjectName) -> Problem {
+        unroutable(virtual_service.clone(), self.cause, self.remedy)
     }
 }

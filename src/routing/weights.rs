@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::error::RuleError;
+use super::target::RuleError;
 
 /// Istio's weights are 32-bit.
 const MAX_WEIGHT: u64 = i32::MAX as u64;

@@ -1,10 +1,9 @@
 //! A release as the console and `get` show it. Pure.
 //!
-//! `release` is the open release, made of `steps`, `sides`, `rules`, `pods` and `images`. `row` is a line of the list.
+//! `release` is the open release, made of `steps`, `sides`, `rules` and `pods`. `row` is a line of the list.
 //! `json` is both as `get -o json` prints them.
 
 pub(crate) mod events;
-mod images;
 pub(crate) mod json;
 pub(crate) mod logs;
 mod pods;

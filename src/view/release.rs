@@ -2,8 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::images::{self, Image};
-use super::pods::{self, PodView};
+use super::pods::{self, Image, PodView};
 use super::row::Row;
 use super::rules::{self, RuleView};
 use super::sides::SideView;
@@ -72,7 +71,7 @@ impl ReleaseView {
 
             message: rollout.status.message.clone(),
             notices: notices(snapshot),
-            images: images::changed(snapshot),
+            images: pods::changed_images(snapshot),
 
             steps: steps::all(snapshot),
 

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::time::Duration;
 
 use crate::api::{Rollout, Step, workload};
-use crate::kruise::{Batch, batch_release};
+use crate::kruise::{Batch, pods};
 use crate::release::{PodCounts, Share, Snapshot, state};
 use crate::text;
 
@@ -60,7 +60,7 @@ pub(super) fn all(snapshot: &Snapshot) -> Vec<StepView> {
         pods: replicas.map(|total| PodCounts::at_step(rollout, step, total).canary),
         planned: Share::planned_at_step(rollout, step, replicas),
         gate: wait(rollout, step, index),
-        batch: batch_release::of_step(snapshot, index),
+        batch: pods::batch(snapshot, index),
     };
     rollout.steps().iter().zip(1..).map(view).collect()
 }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::actions::action::Action;
-use crate::actions::patch::PatchTarget;
 use crate::actions::pending_write::PendingWrite;
+use crate::actions::proposal::PatchTarget;
 use crate::api::{Object, keys};
 use crate::release::Snapshot;
 use crate::release::tests::fixture::{at, progressing, snapshot, virtual_service};

@@ -1,8 +1,7 @@
 //! The rules for the workload, the steps and the traffic routing that hold under any controller.
 
 use super::matches;
-use super::submitted::SubmittedRollout;
-use super::validation::{Validation, ValidationContext};
+use super::submitted::{SubmittedRollout, Validation, ValidationContext};
 use crate::api::convert::STYLE;
 use crate::api::object::Object;
 use crate::api::rollout::{IntOrPercent, Rollout, Step, TrafficRouting};

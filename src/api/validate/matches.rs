@@ -3,7 +3,7 @@
 //! Some of this is in the CRD's schema too, but `plan` has no API server to apply that.
 
 use super::pattern;
-use super::validation::Validation;
+use super::submitted::Validation;
 use crate::api::rollout::{HeaderModifier, Match, MatchCondition, Step};
 use crate::problem::ProblemId;
 

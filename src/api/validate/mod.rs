@@ -11,12 +11,10 @@ mod submitted;
 #[cfg(test)]
 mod tests;
 pub(crate) mod update;
-mod validation;
 
 pub(crate) use self::matches::is_token;
-pub(crate) use self::submitted::SubmittedRollout;
+pub(crate) use self::submitted::{SubmittedRollout, Validation, ValidationContext};
 pub(crate) use self::update::is_always_admitted;
-pub(crate) use self::validation::{Validation, ValidationContext};
 use super::object::Labels;
 use super::rollout::Rollout;
 use crate::problem::Problem;

@@ -1,7 +1,6 @@
 //! The rules that only our controller has.
 
-use super::submitted::SubmittedRollout;
-use super::validation::Validation;
+use super::submitted::{SubmittedRollout, Validation};
 use crate::api::convert::TRAFFIC_ROUTING;
 use crate::api::kind::Kind;
 use crate::api::rollout::TrafficRouting;

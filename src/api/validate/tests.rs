@@ -1,7 +1,6 @@
 use serde_json::{Value, json};
 
-use super::submitted::SubmittedRollout;
-use super::validation::{Validation, ValidationContext};
+use super::submitted::{SubmittedRollout, Validation, ValidationContext};
 use super::*;
 use crate::api::convert::{self, V1ALPHA1, V1BETA1};
 use crate::api::object::Object;

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use super::submitted::SubmittedRollout;
-use super::validation::Validation;
+use super::submitted::{SubmittedRollout, Validation};
 use crate::api::convert::{self, V1BETA1};
 use crate::api::object::{Labels, Object};
 use crate::api::params::{Params, SUBSET_KEYS, bad_param};

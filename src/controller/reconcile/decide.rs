@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::context::ReconcileContext;
 use super::status::StatusBuilder;
-use super::{finalize, idle, initialize, steps, transitions};
+use super::{finalize, idle, steps, transitions};
 use crate::api::{FrozenSpec, Phase, Progress, TERMINATING, Write, is_held, keys, with_field};
 use crate::controller::decision::{Clock, Decision, PlannedWrite, RolloutEvent};
 use crate::controller::router::{CutChange, RoutingObjects, cut, read, virtual_services};
@@ -139,7 +139,7 @@ fn reconcile_release(
         return follow_cut(change, is_at_step, status);
     }
     match progress {
-        Progress::Initializing => initialize::reconcile(&context, status),
+        Progress::Initializing => steps::initialize(&context, status),
         Progress::InRolling | Progress::Paused => steps::reconcile(&context, status),
         Progress::Finalising => finalize::promote(&context, status),
         Progress::Cancelling => finalize::roll_back(&context, status),

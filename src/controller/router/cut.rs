@@ -1,7 +1,6 @@
 //! Taking all traffic from the canary at once. An annotation on the Rollout asks for a cut.
 
-use super::interface::RouterInput;
-use super::objects::RoutingObjects;
+use super::objects::{RouterInput, RoutingObjects};
 use super::virtual_services;
 use crate::api::{Object, Side, Write, keys};
 use crate::controller::decision::{PlannedWrite, RolloutEvent};

@@ -1,7 +1,6 @@
 //! All that comes before a move of pods or weights: a cut, repairs, selectors, renames and the user's new rules.
 
-use super::interface::{RouteUpkeep, RouterInput};
-use super::objects::RoutingObjects;
+use super::objects::{RouteUpkeep, RouterInput, RoutingObjects};
 use super::selectors::{self, WantedSelectors};
 use super::{cut, resets, virtual_services};
 use crate::api::{Object, RouteResets, Side};

@@ -1,6 +1,6 @@
 //! Which Istio objects and weights a release has, given its pods. It does not know who moves the pods.
 //!
-//! It is given the snapshot's routing objects, the clock, the desired split and the numbers in `interface`. All it stores
+//! It is given the snapshot's routing objects, the clock, the desired split and a `RouterInput`. All it stores
 //! is the count of resets and whether a cut is in effect. It answers with a write, an Event or a problem.
 //!
 //! `read` gives the `objects`. A decision then asks `cut`, `maintain` (which asks `resets`), and last has
@@ -8,7 +8,6 @@
 //! whether they select any pod, and `restore` undoes every edit at the end.
 
 pub(crate) mod cut;
-mod interface;
 pub(crate) mod maintain;
 mod objects;
 pub(crate) mod reach;
@@ -19,7 +18,6 @@ mod selectors;
 pub(crate) mod virtual_services;
 
 pub(crate) use self::cut::CutChange;
-pub(crate) use self::interface::{RouteUpkeep, RouterInput};
-pub(crate) use self::objects::{RoutingObjects, grace_seconds};
+pub(crate) use self::objects::{RouteUpkeep, RouterInput, RoutingObjects, grace_seconds};
 pub(crate) use self::reach::PodSelector;
 pub(crate) use self::restore::{RestoreInput, RestoreProgress};

@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::interface::{RouteUpkeep, RouterInput};
-use super::objects::{RoutingObjects, grace_seconds};
+use super::objects::{RouteUpkeep, RouterInput, RoutingObjects, grace_seconds};
 use super::{reach, restore};
 use crate::api::{RouteResets, Side};
 use crate::backoff::Backoff;

@@ -1,7 +1,6 @@
 //! Reads and writes the split in a release's VirtualServices.
 
-use super::interface::RouterInput;
-use super::objects::{ManagedVirtualService, RoutingObjects};
+use super::objects::{ManagedVirtualService, RouterInput, RoutingObjects};
 use crate::api::{Side, Write};
 use crate::controller::planner::{CurrentRoutes, RouteChange};
 use crate::problem::Problem;

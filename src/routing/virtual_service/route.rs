@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::route_edit::{RouteEdit, RouteEntry};
 use crate::api::{Object, Side, Sides, put};
-use crate::routing::error::RuleError;
-use crate::routing::target::{RouteTarget, set_subset, subset_of};
+use crate::routing::target::{RouteTarget, RuleError, set_subset, subset_of};
 use crate::routing::weights;
 
 /// Which sides the user's own routes name. One that they do not name may vanish with the release.

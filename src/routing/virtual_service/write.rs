@@ -9,10 +9,9 @@ use super::route::{self, UserSides};
 use super::rules::{COPY_SUFFIX, PROTOCOLS, all_rules, is_copy, is_released, route_entries, rule_field};
 use crate::api::{Object, STABLE_SUBSET, Side, keys, list_mut, put};
 use crate::problem::{ObjectName, Problem};
-use crate::routing::error::{RuleError, unroutable};
 use crate::routing::match_conditions::{StepMatches, modify_headers};
 use crate::routing::record::digest;
-use crate::routing::target::{RouteTarget, Split, host_of, subset_of};
+use crate::routing::target::{RouteTarget, RuleError, Split, host_of, subset_of, unroutable};
 use crate::routing::{record, retries};
 
 /// What the API server allows for all the annotations of an object.
