@@ -53,7 +53,7 @@ fn what_the_files_lack_is_said() {
     let (code, text) = check(rollout, &[]);
     assert!(code == Some(0) && text.contains("not checked: Service web: it is not among the files"), "{text}");
     let (code, text) = check(others, &[]);
-    assert!(code == Some(1) && text.contains("the files hold no Rollout"), "{text}");
+    assert!(code == Some(1) && text.contains("the files have no Rollout"), "{text}");
 }
 
 #[test]

@@ -129,6 +129,15 @@ fn weights_that_follow_the_pods_count_the_stable_pod_that_the_controller_keeps()
 }
 
 #[test]
+fn a_step_that_one_stateful_set_replica_cannot_take_is_refused_with_the_reason() {
+    let workload = "---\n{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: cart}, spec: {replicas: 1}}";
+    let manifests = MANIFESTS.replace("kind: Deployment", "kind: StatefulSet").replace("weight: 25", "weight: 20");
+    let (code, text) = plan_of(&(manifests + workload), "-n store --step 1");
+    assert_eq!(code, Some(1), "{text}");
+    assert!(text.contains("the release would get stuck at step 1"), "{text}");
+}
+
+#[test]
 fn the_diff_and_json_hold_no_character_that_a_terminal_acts_on() {
     let manifests = MANIFESTS.replace("[{route:", r#"[{name: "a\e\u009b\u202eb", route:"#);
     for output in ["diff", "json"] {

@@ -33,20 +33,20 @@ pub(super) async fn run(global: &Global, args: &ChangeArgs, action: Action) -> R
         proposal.changes.push(format!("The verdict is {verdict}"));
         proposal.warnings.extend(verdict.caution().map(str::to_owned));
     }
-    confirm_and_send(&cluster, args, &snapshot, proposal).await
+    confirm_and_send(&cluster, &snapshot, proposal, args.yes).await
 }
 
-pub(super) async fn read(global: &Global, args: &ChangeArgs) -> Result<(Cluster, Snapshot)> {
+async fn read(global: &Global, args: &ChangeArgs) -> Result<(Cluster, Snapshot)> {
     let cluster = global.connect().await?;
     let snapshot = cluster::snapshot::for_user(&cluster, global.one_namespace(&cluster)?, &args.name).await?;
     Ok((cluster, snapshot))
 }
 
-pub(super) async fn confirm_and_send(
+async fn confirm_and_send(
     cluster: &Cluster,
-    args: &ChangeArgs,
     snapshot: &Snapshot,
     mut proposal: Proposal,
+    yes: bool,
 ) -> Result<ExitCode> {
     let object = format!("{}/{}", proposal.namespace, proposal.name);
     cluster.check_writable()?;
@@ -56,7 +56,7 @@ pub(super) async fn confirm_and_send(
     }
     // It goes where the question goes, so that redirecting the output cannot hide what is being asked.
     write_lines(stderr().lock(), &describe(cluster, &proposal))?;
-    if !args.yes {
+    if !yes {
         confirm().await?;
     }
     let sent = write::send(cluster, proposal).await.wrap_err(object.clone())?;
@@ -65,12 +65,12 @@ pub(super) async fn confirm_and_send(
     Ok(ExitCode::SUCCESS)
 }
 
-pub(super) fn propose(action: Action, snapshot: &Snapshot) -> Result<Proposal> {
+fn propose(action: Action, snapshot: &Snapshot) -> Result<Proposal> {
     let metadata = &snapshot.rollout.metadata;
     action.propose(snapshot).wrap_err_with(|| format!("{}/{}", metadata.namespace, metadata.name))
 }
 
-pub(super) fn describe(cluster: &Cluster, proposal: &Proposal) -> Vec<String> {
+fn describe(cluster: &Cluster, proposal: &Proposal) -> Vec<String> {
     let (title, Proposal { namespace, name, .. }) = (&proposal.title, proposal);
     let mut lines = vec![format!("{title}: Rollout {namespace}/{name}, context {}", cluster.context())];
     lines.extend(proposal.changes.iter().map(|change| format!("  {change}")));
@@ -92,4 +92,67 @@ async fn confirm() -> Result<()> {
         bail!("nothing was sent: the answer was {:?}, not yes", answer.trim());
     }
     Ok(())
+}
+
+#[derive(clap::Args)]
+pub(super) struct SetParamArgs {
+    #[command(flatten)]
+    change: ChangeArgs,
+    /// KEY=VALUE sets a parameter, and KEY- removes it
+    #[arg(required = true, value_name = "KEY=VALUE", value_parser = parse_edit)]
+    edits: Vec<(String, Option<String>)>,
+    /// Show the change and ask the API server whether it would accept it, but save nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+fn parse_edit(text: &str) -> Result<(String, Option<String>), &'static str> {
+    match (text.split_once('='), text.strip_suffix('-')) {
+        (Some((key, value)), _) if !key.is_empty() => Ok((key.to_owned(), Some(value.to_owned()))),
+        (None, Some(key)) if !key.is_empty() => Ok((key.to_owned(), None)),
+        _ => Err("write KEY=VALUE to set a parameter, or KEY- to remove it"),
+    }
+}
+
+pub(super) async fn set_param(global: &Global, args: SetParamArgs) -> Result<ExitCode> {
+    let (cluster, snapshot) = read(global, &args.change).await?;
+    let from = snapshot.rollout.traffic_routing().map(|routing| routing.additional_params.clone()).unwrap_or_default();
+    let mut to = from.clone();
+    for (key, value) in args.edits {
+        match value {
+            Some(value) => to.insert(key, value),
+            None => to.remove(&key),
+        };
+    }
+    let unchanged = from == to;
+    let action = Action::SetParams { from, to };
+    // A script that is run twice must not fail the second time.
+    if unchanged && action.check(&snapshot).is_ok() {
+        print(&["additionalParams are already as given; nothing to save"])?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let proposal = propose(action, &snapshot)?;
+    if !args.dry_run {
+        return confirm_and_send(&cluster, &snapshot, proposal, args.change.yes).await;
+    }
+    print(&describe(&cluster, &proposal))?;
+    if cluster.is_read_only() {
+        print(&["Dry run: nothing was saved. With --read-only, the API server was not asked."])?;
+    } else {
+        write::patch(&cluster, &proposal, true).await?;
+        print(&["Dry run: the API server would accept this. Nothing was saved."])?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_may_hold_an_equals_sign_or_end_in_a_hyphen() {
+        assert_eq!(parse_edit("a=b=c-"), Ok(("a".into(), Some("b=c-".into()))));
+        assert_eq!(parse_edit("a-"), Ok(("a".into(), None)));
+        assert!(["a", "=b", "-", ""].into_iter().all(|text| parse_edit(text).is_err()));
+    }
 }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use color_eyre::Result;
 use color_eyre::eyre::bail;
 use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::files;
@@ -57,8 +58,8 @@ pub(super) async fn run(global: &Global, args: CheckArgs) -> Result<ExitCode> {
 fn in_files(global: &Global, args: &CheckArgs, controller: ControllerKind) -> Result<Vec<CheckResult>> {
     let (objects, namespace) = (files::read(&args.files)?, global.namespace.as_deref());
     // Files that give a namespace for some objects and none for others are applied to that one.
-    let mut given = objects.iter().map(Value::namespace).filter(|namespace| !namespace.is_empty());
-    let only = given.next().filter(|first| given.all(|other| other == *first)).map(str::to_owned);
+    let given = objects.iter().map(Value::namespace).filter(|namespace| !namespace.is_empty());
+    let only = given.map(str::to_owned).all_equal_value().ok();
     let files = Files::new(objects, namespace.or(only.as_deref()).unwrap_or("default"));
     let wanted = |rollout: &&Value| {
         args.name.as_ref().is_none_or(|name| rollout.name() == name)

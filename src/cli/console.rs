@@ -1,4 +1,4 @@
-//! `rollscope [NAME]`: the console.
+//! `rollscope [NAME]` and `rollscope demo`: the console, on a real cluster or on the simulated one.
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -8,36 +8,62 @@ use futures::FutureExt;
 
 use super::global::Global;
 use crate::cluster::{self, Cluster};
+use crate::controller::runtime;
+use crate::demo::Demo;
 use crate::telemetry::MetricsConfig;
-use crate::tui::{self, Connect, ConsoleOptions, ReleaseKey};
+use crate::tui::{self, ConsoleOptions, ReleaseKey, TerminalCapabilities, Theme};
 
 pub(super) async fn run(global: Global, name: Option<String>) -> Result<ExitCode> {
-    tui::require_terminal()?;
-    let theme = global.theme()?;
+    let mut options = options(&global)?;
     let cluster = global.connect().await?;
-    let open = name.map(|name| ReleaseKey::new(global.namespace(&cluster), &name));
-    let namespace = global.scope(&cluster).map(str::to_owned);
-    let metrics = global.source.metrics(&cluster)?;
+    options.open = name.map(|name| ReleaseKey::new(global.namespace(&cluster), &name));
+    options.namespace = global.scope(&cluster).map(str::to_owned);
+    options.metrics = global.source.metrics(&cluster)?;
     let first = cluster.context().to_owned();
-    let mut contexts = cluster::contexts(global.kubeconfig.as_deref());
-    if contexts.is_empty() {
-        contexts.push(first.clone());
+    options.contexts = cluster::contexts(global.kubeconfig.as_deref());
+    if options.contexts.is_empty() {
+        options.contexts.push(first.clone());
     }
     let global = Arc::new(global);
     let flags = global.clone();
-    let connect: Connect = Arc::new(move |context| switch(flags.clone(), context == first, context).boxed());
-    let options = ConsoleOptions {
-        open,
-        namespace,
-        theme,
-        metrics,
+    options.connect = Some(Arc::new(move |context| switch(flags.clone(), context == first, context).boxed()));
+    open(&global, cluster, options).await
+}
+
+/// The demo runs the controller too.
+pub(super) async fn run_demo(global: &Global, name: Option<String>) -> Result<ExitCode> {
+    let mut options = options(global)?;
+    let demo = Demo::open()?;
+    let cluster = Cluster::new(demo.client(), "demo").read_only(global.read_only);
+    tokio::spawn(demo.clone().run());
+    tokio::spawn(runtime::run(demo.client(), MetricsConfig::Sidecars));
+    options.open = name.map(|name| ReleaseKey::new(cluster.namespace(), &name));
+    options.namespace = Some(cluster.namespace().to_owned());
+    options.start_release = Some(Arc::new(move |name| demo.release(name)));
+    open(global, cluster, options).await
+}
+
+/// What needs no cluster. It comes first, so that nobody logs in only to read that a theme is wrong.
+fn options(global: &Global) -> Result<ConsoleOptions> {
+    tui::require_terminal()?;
+    let config = global.config()?;
+    Ok(ConsoleOptions {
+        open: None,
+        namespace: None,
+        theme: Theme::load(global.theme.as_deref().or(config.theme.as_deref()))?,
+        metrics: MetricsConfig::Sidecars,
         window: global.window,
-        bell: global.bell()?,
+        bell: global.bell || config.bell,
         start_release: None,
-        contexts,
-        connect: Some(connect),
-    };
-    tui::run(cluster, options, global.capabilities()?, global.mouse()?).await?;
+        contexts: Vec::new(),
+        connect: None,
+    })
+}
+
+async fn open(global: &Global, cluster: Cluster, options: ConsoleOptions) -> Result<ExitCode> {
+    let config = global.config()?;
+    let capabilities = TerminalCapabilities::of_terminal(global.ascii || config.ascii);
+    tui::run(cluster, options, capabilities, config.mouse.unwrap_or(true)).await?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,10 +1,11 @@
 //! `rollscope controller`: runs the controller until SIGTERM or SIGINT.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::process::ExitCode;
 
 use color_eyre::Result;
 use color_eyre::eyre::{bail, ensure};
+use futures::future::OptionFuture;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 use tracing_subscriber::EnvFilter;
@@ -12,9 +13,7 @@ use tracing_subscriber::EnvFilter;
 use super::global::Global;
 use crate::cluster::{self, Cluster};
 use crate::controller::runtime::preflight;
-use crate::controller::{
-    APPLY, Election, Installation, LOCAL_CONFIGURATION, LocalUrl, LocalWebhooks, WebhookServer, runtime,
-};
+use crate::controller::{Election, Installation, LOCAL_CONFIGURATION, LocalUrl, LocalWebhooks, WebhookServer, runtime};
 use crate::install::controller;
 use crate::telemetry::MetricsConfig;
 
@@ -53,60 +52,34 @@ pub(super) async fn run(global: &Global, args: &ControllerArgs) -> Result<ExitCo
     // Listening comes first, so that no signal can leave a webhook or the Lease behind.
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let stop = async {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+
+    let address = url.map_or((args.address, args.port).into(), |url| url.0);
+    let installation = if url.is_some() { None } else { Some(Installation::find(&cluster, controller::NAME).await?) };
+    let server = WebhookServer::listen(address, cluster.clone()).await?;
+    let local = url.map(|url| LocalWebhooks::new(&cluster, url, &server)).transpose()?;
+    let mut election = match &installation {
+        Some(installation) => {
+            let pod = std::env::var("HOSTNAME").unwrap_or_else(|_| format!("{:08x}", fastrand::u32(..)));
+            Election::new(cluster.client(), &installation.namespace, format!("{pod}_{address}"))
         }
+        // Having the port proves that an earlier process of this name is dead.
+        None => Election::new(cluster.client(), LOCAL_LEASE_NAMESPACE, format!("local_{address}")),
     };
-    match url {
-        Some(url) => run_locally(&cluster, &metrics, url, stop).await?,
-        None => run_in_cluster(&cluster, &metrics, (args.address, args.port).into(), stop).await?,
+    let certificate = OptionFuture::from(installation.as_ref().map(|it| it.maintain_certificate(&server)));
+    let mut outcome = tokio::select! {
+        outcome = reconcile_while_leading(&cluster, &metrics, &mut election, local.as_ref()) => outcome,
+        Some(()) = certificate => Ok(()),
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+    };
+    if let Some(webhooks) = local {
+        outcome = outcome.and(webhooks.unregister().await);
     }
+    election.resign().await;
+    server.stop().await;
+    outcome?;
     info!("stopped");
     Ok(ExitCode::SUCCESS)
-}
-
-async fn run_locally(
-    cluster: &Cluster,
-    metrics: &MetricsConfig,
-    url: LocalUrl,
-    stop: impl Future<Output = ()>,
-) -> Result<()> {
-    let server = WebhookServer::listen(url.0, cluster.clone()).await?;
-    let webhooks = LocalWebhooks::new(cluster, url, &server)?;
-    // Having the port proves that an earlier process of this name is dead.
-    let mut election = Election::new(cluster.client(), LOCAL_LEASE_NAMESPACE, format!("local_{}", url.0));
-    let outcome = tokio::select! {
-        outcome = reconcile_while_leading(cluster, metrics, &mut election, Some(&webhooks)) => outcome,
-        () = stop => Ok(()),
-    };
-    let unregistered = webhooks.unregister().await;
-    election.resign().await;
-    server.stop().await;
-    outcome.and(unregistered)
-}
-
-async fn run_in_cluster(
-    cluster: &Cluster,
-    metrics: &MetricsConfig,
-    address: SocketAddr,
-    stop: impl Future<Output = ()>,
-) -> Result<()> {
-    let Some(installation) = Installation::find(cluster, controller::NAME).await? else {
-        bail!("the controller is not installed here; run `rollscope install | {APPLY}`, or give --webhook-url");
-    };
-    let server = WebhookServer::listen(address, cluster.clone()).await?;
-    let pod = std::env::var("HOSTNAME").unwrap_or_else(|_| format!("{:08x}", fastrand::u32(..)));
-    let mut election = Election::new(cluster.client(), &installation.namespace, format!("{pod}_{address}"));
-    let outcome = tokio::select! {
-        outcome = reconcile_while_leading(cluster, metrics, &mut election, None) => outcome,
-        () = installation.maintain_certificate(&server) => Ok(()),
-        () = stop => Ok(()),
-    };
-    election.resign().await;
-    server.stop().await;
-    outcome
 }
 
 /// A replica that loses the Lease stands by again, and serves webhooks all the while.

@@ -26,5 +26,5 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<Vec<Value>> {
 pub(super) fn no_rollout(namespace: Option<&str>, name: Option<&str>) -> String {
     let name = name.map(|name| format!(" {name}")).unwrap_or_default();
     let place = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
-    format!("the files hold no Rollout{name}{place}; add its manifest with -f")
+    format!("the files have no Rollout{name}{place}; add its manifest with -f")
 }

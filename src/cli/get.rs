@@ -107,14 +107,13 @@ fn facts_table(view: &ReleaseView, is_responding: bool) -> Vec<String> {
     if view.blue_green {
         fact("strategy", "blue-green".into());
     }
-    fact(
-        "controller",
-        match view.controller {
-            Some(controller) if !is_responding => format!("{NOT_RESPONDING}; the last was {controller}"),
-            Some(controller) => controller.to_string(),
-            None => NOT_RESPONDING.into(),
-        },
-    );
+    match view.controller {
+        Some(controller) if !is_responding => {
+            fact("controller", format!("{NOT_RESPONDING}; the last was {controller}"))
+        }
+        Some(controller) => fact("controller", controller.to_string()),
+        None => fact("controller", NOT_RESPONDING.into()),
+    }
     fact("state", view.state.to_string());
     if !view.message.is_empty() {
         fact("message", view.message.clone());

@@ -11,7 +11,6 @@ use super::metrics;
 use crate::api::params;
 use crate::cluster::{self, Cluster};
 use crate::config::Config;
-use crate::tui::{TerminalCapabilities, Theme};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -33,13 +32,13 @@ pub(super) struct Global {
     pub(super) read_only: bool,
     /// The colours: default, dark, light, colour-blind, or the path of a theme file
     #[arg(long, global = true)]
-    theme: Option<String>,
+    pub(super) theme: Option<String>,
     /// Draw with ASCII characters only
     #[arg(long, global = true)]
-    ascii: bool,
+    pub(super) ascii: bool,
     /// Ring the terminal's bell when a release starts to need attention
     #[arg(long, global = true)]
-    bell: bool,
+    pub(super) bell: bool,
     /// The time over which request rates are averaged
     #[arg(long, global = true, default_value = "1m", value_parser = params::duration)]
     pub(super) window: Duration,
@@ -51,7 +50,7 @@ pub(super) struct Global {
 
 impl Global {
     /// Read on first use, so that a broken file does not stop a command that has no need of it.
-    fn config(&self) -> Result<&Config> {
+    pub(super) fn config(&self) -> Result<&Config> {
         if let Some(config) = self.config.get() {
             return Ok(config);
         }
@@ -68,22 +67,6 @@ impl Global {
         let cluster = cluster::connect(self.kubeconfig.as_deref(), context).await?;
         let read_only = self.read_only || config.is_read_only(cluster.context());
         Ok(cluster.read_only(read_only))
-    }
-
-    pub(super) fn mouse(&self) -> Result<bool> {
-        Ok(self.config()?.mouse.unwrap_or(true))
-    }
-
-    pub(super) fn bell(&self) -> Result<bool> {
-        Ok(self.bell || self.config()?.bell)
-    }
-
-    pub(super) fn capabilities(&self) -> Result<TerminalCapabilities> {
-        Ok(TerminalCapabilities::of_terminal(self.ascii || self.config()?.ascii))
-    }
-
-    pub(super) fn theme(&self) -> Result<Theme> {
-        Theme::load(self.theme.as_deref().or(self.config()?.theme.as_deref()))
     }
 
     pub(super) fn namespace<'a>(&'a self, cluster: &'a Cluster) -> &'a str {

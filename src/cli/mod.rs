@@ -1,13 +1,12 @@
 //! The command line.
 //!
-//! Each subcommand has a file, but those that only send an action share `change`. `global` and `metrics` have the
-//! options of every command, `files` reads manifests, and `output` prints.
+//! Each subcommand has a file, but those that write share `change`, and the demo is in `console`. `global` and
+//! `metrics` have the options of every command, `files` reads manifests, and `output` prints.
 
 mod change;
 mod check;
 mod console;
 mod controller;
-mod demo;
 mod files;
 mod get;
 mod global;
@@ -15,7 +14,6 @@ mod install;
 mod metrics;
 mod output;
 mod plan;
-mod set_param;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -30,7 +28,8 @@ use color_eyre::Result;
 use self::change::ChangeArgs;
 use self::global::Global;
 use crate::actions::Action;
-use crate::{cluster, text};
+use crate::cluster::local_username;
+use crate::text;
 
 /// Canary releases with Kruise Rollouts and Istio, from the keyboard.
 #[derive(Parser)]
@@ -75,7 +74,7 @@ enum CliCommand {
         step: usize,
     },
     /// Edit a Rollout's additionalParams
-    SetParam(set_param::SetParamArgs),
+    SetParam(change::SetParamArgs),
     /// Find what would make a release go wrong, in a cluster or in files. Exits with 1 if it finds an error
     Check(check::CheckArgs),
     /// Show the Istio objects as a step would leave them. It needs no cluster
@@ -101,7 +100,7 @@ async fn dispatch(Cli { name, global, command }: Cli) -> Result<ExitCode> {
         return get::run(&global, get::GetArgs { name, output: None }).await;
     };
     match command {
-        CliCommand::Demo { name } => demo::run(&global, name).await,
+        CliCommand::Demo { name } => console::run_demo(&global, name).await,
         CliCommand::Plan(args) => plan::run(&global, &args),
         CliCommand::Check(args) => check::run(&global, args).await,
         CliCommand::Get(args) => get::run(&global, args).await,
@@ -109,12 +108,10 @@ async fn dispatch(Cli { name, global, command }: Cli) -> Result<ExitCode> {
         CliCommand::Pause(args) => change::run(&global, &args, Action::Pause).await,
         CliCommand::Resume(args) => change::run(&global, &args, Action::Resume).await,
         CliCommand::Rollback(args) => change::run(&global, &args, Action::Rollback).await,
-        CliCommand::Cut(args) => {
-            change::run(&global, &args, Action::Cut { by: cluster::access::local_username() }).await
-        }
+        CliCommand::Cut(args) => change::run(&global, &args, Action::Cut { by: local_username() }).await,
         CliCommand::Uncut(args) => change::run(&global, &args, Action::Uncut).await,
         CliCommand::Jump { args, step } => change::run(&global, &args, Action::Jump(step)).await,
-        CliCommand::SetParam(args) => set_param::run(&global, args).await,
+        CliCommand::SetParam(args) => change::set_param(&global, args).await,
         CliCommand::Trace(args) => trace::run(&global, args).await,
         CliCommand::Install(args) => install::run(&global, &args),
         CliCommand::Controller(args) => controller::run(&global, &args).await,

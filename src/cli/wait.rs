@@ -49,10 +49,8 @@ pub(super) async fn run(global: &Global, args: WaitArgs) -> Result<ExitCode> {
             Ok(code.into())
         }
         Err(_) => {
-            eprintln!(
-                "rollscope: {}",
-                text::line(&format!("{object}: timed out after {:?}: {last_seen}", args.timeout))
-            );
+            let message = format!("{object}: timed out after {:?}: {last_seen}", args.timeout);
+            eprintln!("rollscope: {}", text::line(&message));
             Ok(TIMED_OUT.into())
         }
     }

@@ -1,28 +1,26 @@
-//! Single requests for objects as JSON, so that unknown fields survive. Each has a time limit, and none is repeated.
+//! Single requests through kube's `Api`, for objects as JSON. Each has a time limit, and none is repeated.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use kube::api::{
-    ApiResource, DeleteParams, DynamicObject, GetParams, GroupVersionKind, ListParams, ObjectList, Patch, PatchParams,
+    ApiResource, DeleteParams, DynamicObject, GetParams, GroupVersionKind, ListParams, ObjectMeta, Patch, PatchParams,
     PostParams, Preconditions,
 };
-use kube::core::{Request, Status, request};
+use kube::core::Request;
 use kube::{Api, Resource};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::connection::Session;
 use super::error::ClusterError;
-use super::versions;
-use crate::api::{Kind, Object};
+use super::session::Session;
+use crate::actions::PatchTarget;
+use crate::api::{Kind, Object, Write};
 use crate::release::Query;
 
 /// Longer than the ten seconds that an admission webhook gets, so that its failure is what the user reads.
-pub(super) const TIMEOUT: Duration = Duration::from_secs(12);
+const TIMEOUT: Duration = Duration::from_secs(12);
 pub(crate) const FIELD_MANAGER: &str = "rollscope";
-
-type HttpRequest = http::Request<Vec<u8>>;
 
 /// A client pinned to one context. Cheap to clone.
 #[derive(Clone)]
@@ -76,92 +74,89 @@ impl Cluster {
     }
 
     pub(crate) async fn get(&self, kind: Kind, namespace: &str, name: &str) -> Result<Value, ClusterError> {
-        let build = |api: Request| api.get(name, &GetParams::default());
-        with_timeout(self.read(kind, namespace, build, |request| self.client.request(request))).await
+        let object = with_timeout(self.read(kind, namespace, |api| async move { api.get(name).await })).await?;
+        Ok(json!(object))
     }
 
     /// A consistent list, never the server's cache. An empty namespace is every namespace.
     pub(crate) async fn list(&self, kind: Kind, namespace: &str, query: &Query) -> Result<Vec<Value>, ClusterError> {
-        let mut objects = self.list_as(kind, namespace, query).await?;
-        for object in &mut objects {
-            set_type_meta(object, kind);
-        }
-        Ok(objects)
+        let list = self.read(kind, namespace, |api| async move { api.list(&list_params(query)).await });
+        Ok(with_timeout(list).await?.into_iter().map(|object| with_type_meta(json!(object), kind)).collect())
     }
 
-    pub(crate) async fn list_as<T: DeserializeOwned + Clone>(
-        &self,
-        kind: Kind,
-        namespace: &str,
-        query: &Query,
-    ) -> Result<Vec<T>, ClusterError> {
-        let build = |api: Request| api.list(&list_params(query));
-        let list = self.read(kind, namespace, build, |request| self.client.request::<ObjectList<T>>(request));
-        Ok(with_timeout(list).await?.items)
-    }
-
-    /// Builds and sends a read in each version of the kind, until one is served.
+    /// Sends a read in each version of the kind, until one is served. Discovery would add a request to every start.
     pub(super) async fn read<T, Reply: Future<Output = kube::Result<T>>>(
         &self,
         kind: Kind,
         namespace: &str,
-        build: impl Fn(Request) -> Result<HttpRequest, request::Error>,
-        send: impl Fn(HttpRequest) -> Reply,
+        send: impl Fn(Api<DynamicObject>) -> Reply,
     ) -> Result<T, ClusterError> {
-        for version in versions::candidates(kind) {
-            let request = build(collection(kind, version, namespace)?)?;
-            match send(request).await {
-                Err(kube::Error::Api(status)) if is_missing_api(&status) => {}
+        for version in [kind.names().version].iter().chain(other_versions(kind)) {
+            match send(self.api(kind, version, namespace)?).await {
+                // The 404 for a missing object names the object. The 404 for a missing API names nothing.
+                Err(kube::Error::Api(status))
+                    if status.code == 404 && status.details.as_ref().is_none_or(|it| it.name.is_empty()) => {}
                 reply => return Ok(reply?),
             }
         }
         Err(ClusterError::NotServed(kind))
     }
 
-    pub(crate) async fn create(&self, object: &Value) -> Result<Value, ClusterError> {
-        self.write(collection_of(object)?.create(&post_params(), object.to_string().into())?).await
-    }
-
-    /// Guarded by the object's `resourceVersion`.
-    pub(crate) async fn replace(&self, object: &Value) -> Result<Value, ClusterError> {
-        self.write(collection_of(object)?.replace(object.name(), &post_params(), object.to_string().into())?).await
-    }
-
-    pub(crate) async fn replace_status(&self, object: &Value) -> Result<Value, ClusterError> {
-        let body = object.to_string().into();
-        self.write(collection_of(object)?.replace_subresource("status", object.name(), &post_params(), body)?).await
+    /// Gives the object as it was stored, or `null` after a deletion.
+    pub(crate) async fn write(&self, write: &Write) -> Result<Value, ClusterError> {
+        let (Write::Create(json) | Write::Replace(json) | Write::Status(json) | Write::Delete(json)) = write;
+        let (api, name, object) = (self.api_to_write(json)?, json.name(), DynamicObject::deserialize(json)?);
+        let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), dry_run: false };
+        let stored = match write {
+            Write::Create(_) => with_timeout(api.create(&params, &object)).await?,
+            Write::Replace(_) => with_timeout(api.replace(name, &params, &object)).await?,
+            Write::Status(_) => with_timeout(api.replace_status(name, &params, &object)).await?,
+            Write::Delete(_) => {
+                let ObjectMeta { uid, resource_version, .. } = object.metadata;
+                let params = DeleteParams::background().preconditions(Preconditions { uid, resource_version });
+                with_timeout(api.delete(name, &params)).await?;
+                return Ok(Value::Null);
+            }
+        };
+        Ok(json!(stored))
     }
 
     /// A merge patch or, if it is a list, a JSON patch. A field that the schema would drop is refused, not lost.
     pub(super) async fn patch(
         &self,
         object: &Value,
-        subresource: Option<&str>,
+        target: PatchTarget,
         patch: &Value,
         dry_run: bool,
     ) -> Result<Value, ClusterError> {
+        let (api, name) = (self.api_to_write(object)?, object.name());
         let params = PatchParams { dry_run, ..PatchParams::apply(FIELD_MANAGER).validation_strict() };
-        let patch =
-            if patch.is_array() { Patch::Json(serde_json::from_value(patch.clone())?) } else { Patch::Merge(patch) };
-        let api = collection_of(object)?;
-        let request = match subresource {
-            Some(subresource) => api.patch_subresource(subresource, object.name(), &params, &patch)?,
-            None => api.patch(object.name(), &params, &patch)?,
+        let patch = if patch.is_array() { Patch::Json(Deserialize::deserialize(patch)?) } else { Patch::Merge(patch) };
+        let stored = match target {
+            PatchTarget::Status => with_timeout(api.patch_status(name, &params, &patch)).await?,
+            PatchTarget::Rollout | PatchTarget::Workload => with_timeout(api.patch(name, &params, &patch)).await?,
         };
-        self.write(request).await
+        Ok(json!(stored))
     }
 
-    /// Guarded by the object's `uid` and `resourceVersion`. Dependents go in the background.
-    pub(crate) async fn delete(&self, object: &Value) -> Result<Value, ClusterError> {
-        let field = |name: &str| object["metadata"][name].as_str().map(str::to_owned);
-        let preconditions = Preconditions { uid: field("uid"), resource_version: field("resourceVersion") };
-        let params = DeleteParams::background().preconditions(preconditions);
-        self.write(collection_of(object)?.delete(object.name(), &params)?).await
-    }
-
-    async fn write(&self, request: HttpRequest) -> Result<Value, ClusterError> {
+    /// A write goes to the version in which the object was read, since it may mean something else in another.
+    fn api_to_write(&self, object: &Value) -> Result<Api<DynamicObject>, ClusterError> {
         self.check_writable()?;
-        with_timeout(self.client.request(request)).await
+        let Some(kind) = object.kind() else {
+            return Err(ClusterError::Refused(format!("rollscope does not write objects of kind {}", object["kind"])));
+        };
+        self.api(kind, object["apiVersion"].text().rsplit('/').next().unwrap_or_default(), object.namespace())
+    }
+
+    /// An empty namespace is every namespace.
+    fn api(&self, kind: Kind, version: &str, namespace: &str) -> Result<Api<DynamicObject>, ClusterError> {
+        check_namespace(namespace)?;
+        let (client, resource) = (self.client.clone(), &resource(kind, version));
+        Ok(if namespace.is_empty() {
+            Api::all_with(client, resource)
+        } else {
+            Api::namespaced_with(client, namespace, resource)
+        })
     }
 }
 
@@ -184,44 +179,39 @@ pub(crate) async fn within<T, E: Into<ClusterError>>(
     }
 }
 
-/// The 404 for a missing object names the object. The 404 for a missing API names nothing.
-fn is_missing_api(status: &Status) -> bool {
-    status.code == 404 && status.details.as_ref().is_none_or(|details| details.name.is_empty())
+/// Where a cluster does not serve a kind's usual version, these are tried in turn.
+fn other_versions(kind: Kind) -> &'static [&'static str] {
+    match kind {
+        Kind::Rollout | Kind::BatchRelease | Kind::AdvancedStatefulSet => &["v1alpha1"],
+        Kind::CloneSet | Kind::AdvancedDaemonSet => &["v1beta1"],
+        Kind::VirtualService | Kind::DestinationRule => &["v1", "v1alpha3"],
+        Kind::HttpRoute => &["v1beta1", "v1alpha2"],
+        _ => &[],
+    }
 }
 
-/// The builder of requests for a kind's objects. An empty namespace is every namespace.
-fn collection(kind: Kind, version: &str, namespace: &str) -> Result<Request, ClusterError> {
-    // kube checks names but only escapes namespaces, and the server decodes a path before it routes.
+fn resource(kind: Kind, version: &str) -> ApiResource {
+    let names = kind.names();
+    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(names.group, version, names.kind), names.plural)
+}
+
+/// kube checks names but only escapes namespaces, and the server decodes a path before it routes.
+fn check_namespace(namespace: &str) -> Result<(), ClusterError> {
     if matches!(namespace, "." | "..") || namespace.contains(['/', '%']) {
         return Err(ClusterError::NotFound(format!("{namespace:?} cannot be the name of a namespace")));
     }
-    let names = kind.names();
-    let resource =
-        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(names.group, version, names.kind), names.plural);
-    let namespace = if namespace.is_empty() { None } else { Some(namespace) };
-    Ok(Request::new(DynamicObject::url_path(&resource, namespace)))
-}
-
-/// A write goes to the version in which the object was read, since it may mean something else in another.
-fn collection_of(object: &Value) -> Result<Request, ClusterError> {
-    let Some(kind) = object.kind() else {
-        return Err(ClusterError::Refused(format!("rollscope does not write objects of kind {}", object["kind"])));
-    };
-    let version = object["apiVersion"].text().rsplit('/').next().unwrap_or_default();
-    collection(kind, version, object.namespace())
+    Ok(())
 }
 
 /// The URL path of one object.
 pub(crate) fn path(kind: Kind, namespace: &str, name: &str) -> Result<String, ClusterError> {
-    let request = collection(kind, kind.names().version, namespace)?.get(name, &GetParams::default())?;
+    check_namespace(namespace)?;
+    let collection = DynamicObject::url_path(&resource(kind, kind.names().version), Some(namespace));
+    let request = Request::new(collection).get(name, &GetParams::default()).map_err(kube::Error::BuildRequest)?;
     Ok(request.uri().path().to_owned())
 }
 
-fn post_params() -> PostParams {
-    PostParams { field_manager: Some(FIELD_MANAGER.into()), dry_run: false }
-}
-
-pub(crate) fn list_params(query: &Query) -> ListParams {
+pub(super) fn list_params(query: &Query) -> ListParams {
     match query {
         Query::All => ListParams::default(),
         Query::Labels(selector) => ListParams::default().labels(selector),
@@ -233,9 +223,10 @@ pub(crate) fn list_params(query: &Query) -> ListParams {
 }
 
 /// The items of a built-in kind's list come without `apiVersion` and `kind`, and a write needs them.
-pub(super) fn set_type_meta(object: &mut Value, kind: Kind) {
+pub(super) fn with_type_meta(mut object: Value, kind: Kind) -> Value {
     if object["apiVersion"].is_null() {
         object.set(&["apiVersion"], kind.api_version());
     }
     object.set(&["kind"], kind.names().kind);
+    object
 }

@@ -51,16 +51,11 @@ impl From<kube::Error> for ClusterError {
         match error {
             kube::Error::Api(status) => ClusterError::from(*status),
             kube::Error::SerdeError(error) => ClusterError::from(error),
+            kube::Error::BuildRequest(request::Error::Validation(why)) => {
+                ClusterError::NotFound(format!("no object can have that name: {why}"))
+            }
+            kube::Error::BuildRequest(error) => ClusterError::Refused(error.to_string()),
             other => ClusterError::of_transport(&other),
-        }
-    }
-}
-
-impl From<request::Error> for ClusterError {
-    fn from(error: request::Error) -> ClusterError {
-        match error {
-            request::Error::Validation(why) => ClusterError::NotFound(format!("no object can have that name: {why}")),
-            other => ClusterError::Refused(other.to_string()),
         }
     }
 }

@@ -1,17 +1,19 @@
-//! The Events of one release. The API selects by one object only, so the namespace's are watched and filtered.
+//! Events: watching those of one release, and making rollscope's own.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::ObjectMeta;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::client::Cluster;
-use super::feed::{BACKLOG, Feed, WatchHealth};
-use super::list_stream::NamespacedName;
-use super::watch::{Watch, WatchUpdate};
+use super::feed::{Feed, WatchHealth};
+use super::watch::{Watch, WatchCache};
 use crate::api::Kind;
 use crate::release::Query;
 use crate::view::{EventFilter, TimelineEvent};
@@ -26,33 +28,49 @@ pub(crate) struct Timeline {
     pub(crate) health: WatchHealth,
 }
 
+/// The API selects Events by one object only, so the namespace's are watched and filtered.
 pub(crate) fn watch_events(cluster: &Cluster, namespace: &str, filter: EventFilter) -> Feed<Timeline> {
-    Feed::spawn(|latest| run(Watch::new(cluster, Kind::Event, namespace, &Query::All, parse), filter, latest))
+    let watch = Watch::new(cluster, Kind::Event, namespace, &Query::All, |_, _, json| {
+        Arc::new(TimelineEvent::of(&serde_json::from_str(json).unwrap_or_default()))
+    });
+    Feed::spawn(|latest| run(WatchCache::start(watch), filter, latest))
 }
 
-fn parse(_: Kind, _: &NamespacedName, json: &str) -> Arc<TimelineEvent> {
-    Arc::new(TimelineEvent::of(&serde_json::from_str(json).unwrap_or_default()))
-}
-
-async fn run(watch: Watch<Arc<TimelineEvent>>, filter: EventFilter, latest: watch::Sender<Timeline>) {
-    let mut batches = watch.start().ready_chunks(BACKLOG);
-    let mut events = HashMap::new();
-    let mut health = WatchHealth::Loading;
-    while let Some(batch) = batches.next().await {
-        for update in batch {
-            match update {
-                WatchUpdate::Listed(all) => events = all.into_iter().collect(),
-                WatchUpdate::Applied(name, event) => drop(events.insert(name, event)),
-                WatchUpdate::Deleted(name, _) => drop(events.remove(&name)),
-                WatchUpdate::Health(new) => health = new,
-            }
-        }
-        let mut newest: Vec<_> = events.into_iter().filter(|(_, event)| filter.holds(event)).collect();
+async fn run(mut cache: WatchCache<Arc<TimelineEvent>>, filter: EventFilter, latest: watch::Sender<Timeline>) {
+    loop {
+        cache.receive().await;
+        let mut newest: Vec<_> = cache.objects.take().into_iter().flatten().collect();
+        newest.retain(|(_, event)| filter.holds(event));
         newest.sort_by(|(_, a), (_, b)| b.cmp(a));
         newest.truncate(MOST_EVENTS);
-        let oldest_first = newest.iter().rev().map(|(_, event)| event.clone()).collect();
-        latest.send_replace(Timeline { events: oldest_first, health: health.clone() });
-        events = newest.into_iter().collect();
+        let events = newest.iter().rev().map(|(_, event)| event.clone()).collect();
+        latest.send_replace(Timeline { events, health: cache.health.clone() });
+        cache.objects = Some(newest.into_iter().collect());
         sleep(PUBLISH_INTERVAL).await;
     }
+}
+
+/// kube's `Recorder` writes to `events.k8s.io`, and the Roles that are installed allow only the core group.
+pub(crate) fn new_event(
+    involved: ObjectReference,
+    warning: bool,
+    reason: &str,
+    message: &str,
+    now: Timestamp,
+) -> Value {
+    // Timestamps hold whole seconds, so the name keeps the order, as in client-go. It has room for 253 characters.
+    let prefix: String = involved.name.as_deref().unwrap_or_default().chars().take(230).collect();
+    let name = format!("{}.{:x}", prefix.trim_end_matches(['-', '.']), now.as_nanosecond());
+    json!(Event {
+        metadata: ObjectMeta { name: Some(name), namespace: involved.namespace.clone(), ..ObjectMeta::default() },
+        involved_object: involved,
+        type_: Some(if warning { "Warning" } else { "Normal" }.into()),
+        reason: Some(reason.into()),
+        message: Some(message.into()),
+        source: Some(EventSource { component: Some("rollscope".into()), host: None }),
+        count: Some(1),
+        first_timestamp: Some(Time(now)),
+        last_timestamp: Some(Time(now)),
+        ..Event::default()
+    })
 }

@@ -9,9 +9,9 @@ use serde_json::value::RawValue;
 
 use super::feed::{ReleaseList, WatchHealth};
 use super::list_stream::NamespacedName;
-use super::versions::parse_rollout;
 use super::watch::WatchUpdate;
-use crate::api::{Kind, Labels, nullable};
+use crate::api::{Kind, Labels, Rollout, V1ALPHA1, nullable};
+use crate::release::sources;
 use crate::view::{RolloutSummary, Row};
 
 /// All that the list keeps of an object.
@@ -57,12 +57,14 @@ fn trim_route(json: &str) -> serde_json::Result<String> {
     serde_json::to_string(&route)
 }
 
+type RouteKey = (Kind, NamespacedName);
+
 #[derive(Default)]
 pub(super) struct ListIndex {
     rollouts: HashMap<NamespacedName, Box<RolloutSummary>>,
-    routes: HashMap<(Kind, NamespacedName), Box<str>>,
+    routes: HashMap<RouteKey, Box<str>>,
     /// For each route object, the Rollouts that name it.
-    named_by: HashMap<(Kind, NamespacedName), HashSet<NamespacedName>>,
+    named_by: HashMap<RouteKey, HashSet<NamespacedName>>,
     /// The kinds of route object whose full list has come.
     listed: HashSet<Kind>,
     /// Every kind that has routed a Rollout here.
@@ -92,7 +94,7 @@ impl ListIndex {
         if kind == Kind::Rollout {
             self.replace_rollout(&name, entry, list)
         } else {
-            self.replace_route(kind, name, entry, list)
+            self.replace_route((kind, name), entry, list)
         }
     }
 
@@ -143,18 +145,11 @@ impl ListIndex {
         old_row != Some(row)
     }
 
-    fn replace_route(
-        &mut self,
-        kind: Kind,
-        name: NamespacedName,
-        entry: Option<ListEntry>,
-        list: &mut ReleaseList,
-    ) -> bool {
-        let route = (kind, name.clone());
+    fn replace_route(&mut self, route: RouteKey, entry: Option<ListEntry>, list: &mut ReleaseList) -> bool {
         match entry {
-            Some(entry) => self.insert(kind, name, entry),
-            None => drop(self.routes.remove(&route)),
-        }
+            Some(ListEntry::Route(json)) => self.routes.insert(route.clone(), json),
+            _ => self.routes.remove(&route),
+        };
         let mut changed = false;
         for rollout in self.named_by.get(&route).into_iter().flatten() {
             if let Some(row) = self.row(rollout, list)
@@ -189,11 +184,21 @@ impl ListIndex {
 }
 
 /// The route objects that a Rollout names.
-fn routes_of(rollout: &NamespacedName, summary: &RolloutSummary) -> impl Iterator<Item = (Kind, NamespacedName)> {
+fn routes_of(rollout: &NamespacedName, summary: &RolloutSummary) -> impl Iterator<Item = RouteKey> {
     let (kind, names) = summary.route_objects();
     names.iter().map(move |name| (kind, NamespacedName { namespace: rollout.namespace.clone(), name: name.clone() }))
 }
 
 fn position(rows: &[Arc<Row>], row: &Row) -> Result<usize, usize> {
     rows.binary_search_by(|other| other.order().cmp(&row.order()))
+}
+
+/// A Rollout of either version, as [`Rollout::in_effect`] gives it.
+///
+/// A long list is read much sooner without a JSON tree for each Rollout, and only v1alpha1 needs one.
+pub(super) fn parse_rollout(json: &str) -> serde_json::Result<Rollout> {
+    if json.contains(V1ALPHA1) {
+        return sources::rollout(&serde_json::from_str(json)?);
+    }
+    serde_json::from_str(json).map(Rollout::in_effect)
 }

@@ -4,19 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::select_all;
-use futures::stream::{BoxStream, ReadyChunks};
-use futures::{FutureExt, StreamExt};
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::client::{Cluster, set_type_meta};
+use super::client::{Cluster, with_type_meta};
 use super::error::ClusterError;
-use super::feed::{BACKLOG, Feed, FeedHealth, ReleaseLookup, WatchHealth, WatchedRelease};
+use super::feed::{Feed, FeedHealth, ReleaseLookup, WatchHealth, WatchedRelease};
 use super::list_stream::NamespacedName;
 use super::snapshot::{self, found};
-use super::watch::{Watch, WatchUpdate};
+use super::watch::{Watch, WatchCache};
 use crate::api::{Kind, Object, Pod};
 use crate::release::{Found, ObjectStore, Query, Source, sources};
 
@@ -48,37 +47,14 @@ fn parse(kind: Kind, _: &NamespacedName, json: &str) -> ParsedObject {
     }
     let mut object: Value = serde_json::from_str(json)?;
     object.unset(&["metadata", "managedFields"]);
-    set_type_meta(&mut object, kind);
-    Ok(CachedObject::Json(Arc::new(object)))
-}
-
-/// The objects of one source, as its watch last gave them.
-struct WatchCache {
-    objects: Option<BTreeMap<NamespacedName, ParsedObject>>,
-    health: WatchHealth,
-    started: Instant,
-    updates: ReadyChunks<BoxStream<'static, WatchUpdate<ParsedObject>>>,
-}
-
-impl WatchCache {
-    /// Waits for updates, and applies all that have come. Safe to cancel.
-    async fn receive(&mut self) {
-        for update in self.updates.select_next_some().await {
-            match update {
-                WatchUpdate::Listed(objects) => self.objects = Some(objects.into_iter().collect()),
-                WatchUpdate::Applied(name, object) => drop(self.objects.get_or_insert_default().insert(name, object)),
-                WatchUpdate::Deleted(name, _) => drop(self.objects.get_or_insert_default().remove(&name)),
-                WatchUpdate::Health(health) => self.health = health,
-            }
-        }
-    }
+    Ok(CachedObject::Json(Arc::new(with_type_meta(object, kind))))
 }
 
 struct ReleaseWatches {
     cluster: Cluster,
     namespace: String,
     name: String,
-    caches: BTreeMap<Source, WatchCache>,
+    caches: BTreeMap<Source, WatchCache<ParsedObject>>,
     /// The sources that the snapshot being built has asked for.
     used: Vec<Source>,
 }
@@ -141,10 +117,8 @@ impl ReleaseWatches {
     fn cached(&mut self, source: &Source) -> Result<Vec<CachedObject>, ClusterError> {
         let (kind, query) = source;
         self.used.push(source.clone());
-        let cache = self.caches.entry(source.clone()).or_insert_with(|| {
-            let updates = Watch::new(&self.cluster, *kind, &self.namespace, query, parse).start().ready_chunks(BACKLOG);
-            WatchCache { objects: None, health: WatchHealth::Loading, started: Instant::now(), updates }
-        });
+        let start = || WatchCache::start(Watch::new(&self.cluster, *kind, &self.namespace, query, parse));
+        let cache = self.caches.entry(source.clone()).or_insert_with(start);
         match (&cache.health, &cache.objects) {
             (WatchHealth::Forbidden(reason), _) => Err(ClusterError::Forbidden(reason.clone())),
             (WatchHealth::Absent(_), _) => Err(ClusterError::NotServed(*kind)),

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::client::Cluster;
 use super::error::ClusterError;
-use crate::api::Kind;
+use super::watch::Watch;
+use crate::api::{Kind, Pod};
 use crate::release::{Found, Neighbours, Query, ReadError, Snapshot, Source, sources};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -87,7 +88,7 @@ async fn read(cluster: &Cluster, namespace: &str, name: &str, read_for: ReadFor)
         selected.extend(sources::service_pods(&snapshot));
     }
     let (pods, history): (Vec<_>, Vec<_>) = selected.into_iter().partition(|(kind, _)| *kind == Kind::Pod);
-    let pod_lists = join_all(pods.iter().map(|(kind, query)| cluster.list_as(*kind, namespace, query)));
+    let pod_lists = join_all(pods.iter().map(|(_, query)| read_pods(cluster, namespace, query)));
     let (pod_lists, history_lists) = join(pod_lists, read_sources(cluster, namespace, &history)).await;
     for (source, objects) in history.iter().zip(history_lists) {
         sources::add(&mut snapshot, source, objects);
@@ -97,6 +98,12 @@ async fn read(cluster: &Cluster, namespace: &str, name: &str, read_for: ReadFor)
     }
     sources::finish(&mut snapshot);
     Ok(snapshot)
+}
+
+/// There may be hundreds, and a typed pod is much smaller than its JSON.
+async fn read_pods(cluster: &Cluster, namespace: &str, query: &Query) -> Result<Vec<Pod>, ClusterError> {
+    let pods = Watch::new(cluster, Kind::Pod, namespace, query, |_, _, json| serde_json::from_str(json));
+    pods.read_once(None).await?.into_iter().map(|(_, pod)| Ok(pod?)).collect()
 }
 
 async fn read_sources(cluster: &Cluster, namespace: &str, sources: &[Source]) -> Vec<Found<Value>> {

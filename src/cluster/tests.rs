@@ -20,7 +20,7 @@ use super::release_feed::watch_release;
 use super::watch::WatchUpdate;
 use super::write;
 use crate::actions::Action;
-use crate::api::{Kind, Object};
+use crate::api::{Kind, Object, Write};
 use crate::release::ReleaseState;
 use crate::release::tests::fixture::{rollout, snapshot, virtual_service};
 
@@ -180,7 +180,10 @@ async fn a_missing_object_is_told_from_a_missing_api() {
 #[tokio::test]
 async fn read_only_sends_no_write() {
     let (cluster, log) = serve(|_, _| (200, vec![json!({})]));
-    assert!(matches!(cluster.read_only(true).replace(&virtual_service(0)).await, Err(ClusterError::Refused(_))));
+    assert!(matches!(
+        cluster.read_only(true).write(&Write::Replace(virtual_service(0))).await,
+        Err(ClusterError::Refused(_))
+    ));
     assert_eq!(*log.lock().unwrap(), [""; 0]);
 }
 

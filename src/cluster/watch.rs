@@ -1,19 +1,23 @@
 //! The one list-and-watch loop. It never gives up, and reports how it is doing.
 //!
-//! kube builds the requests and decodes the events, but its `watcher` does not fit, for three reasons:
+//! kube builds the requests and decodes the events, but its `watcher` does not fit, for four reasons:
+//! - It asks for one API version, and a cluster may serve only another (tests/cluster/versions.rs).
 //! - It reads a list whole. A list of 5,000 Rollouts then needs more time and memory than the benchmark allows.
 //! - It replaces a silent connection without a word, so old data would pass for live.
 //! - It does not tell when a quiet watch works again, so live data would stay marked as stale.
 //!
 //! `a_silent_connection_is_noticed_and_replaced`, in tests/cluster/bastion.rs, tests the last two.
 
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::stream::{self, BoxStream};
+use futures::stream::{self, BoxStream, ReadyChunks};
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
-use kube::api::{ListParams, WatchEvent, WatchParams};
+use kube::Api;
+use kube::Error::BuildRequest;
+use kube::api::{DynamicObject, ListParams, WatchEvent, WatchParams};
 use kube::core::Request;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
@@ -87,22 +91,54 @@ impl<T: Send + 'static> Watch<T> {
     }
 
     /// The objects, or the first `limit` of them, read consistently and not watched.
-    pub(super) async fn read_once(&self, limit: Option<u32>) -> Result<Vec<(NamespacedName, T)>, ClusterError> {
+    pub(crate) async fn read_once(&self, limit: Option<u32>) -> Result<Vec<(NamespacedName, T)>, ClusterError> {
         let (_, objects) = self.list(&ListParams { limit, ..self.params.clone() }).await?;
         Ok(objects)
     }
 
     /// The list's `resourceVersion` and its objects.
     async fn list(&self, params: &ListParams) -> Result<(String, Vec<(NamespacedName, T)>), ClusterError> {
-        let build = |api: Request| if self.metadata_only { api.list_metadata(params) } else { api.list(params) };
-        let send = |request| self.cluster.client().request_stream(request);
-        let body = with_timeout(self.cluster.read(self.kind, &self.namespace, build, send)).await?;
+        let open = |api: Api<DynamicObject>| async move {
+            let api = Request::new(api.resource_url());
+            let request = if self.metadata_only { api.list_metadata(params) } else { api.list(params) };
+            self.cluster.client().request_stream(request.map_err(BuildRequest)?).await
+        };
+        let body = with_timeout(self.cluster.read(self.kind, &self.namespace, open)).await?;
         list_stream::read(body, |name, json| (self.parse)(self.kind, name, json)).await
+    }
+}
+
+/// A watch's objects, as it last gave them.
+pub(super) struct WatchCache<T> {
+    /// `None` until the first list has come.
+    pub(super) objects: Option<BTreeMap<NamespacedName, T>>,
+    pub(super) health: WatchHealth,
+    pub(super) started: Instant,
+    updates: ReadyChunks<BoxStream<'static, WatchUpdate<T>>>,
+}
+
+impl<T: Send + 'static> WatchCache<T> {
+    pub(super) fn start(watch: Watch<T>) -> Self {
+        let updates = watch.start().ready_chunks(BACKLOG);
+        WatchCache { objects: None, health: WatchHealth::Loading, started: Instant::now(), updates }
+    }
+
+    /// Waits for updates, and applies all that have come. Safe to cancel.
+    pub(super) async fn receive(&mut self) {
+        for update in self.updates.select_next_some().await {
+            match update {
+                WatchUpdate::Listed(objects) => self.objects = Some(objects.into_iter().collect()),
+                WatchUpdate::Applied(name, object) => drop(self.objects.get_or_insert_default().insert(name, object)),
+                WatchUpdate::Deleted(name, _) => drop(self.objects.get_or_insert_default().remove(&name)),
+                WatchUpdate::Health(health) => self.health = health,
+            }
+        }
     }
 }
 
 struct WatchLoop<T> {
     watch: Watch<T>,
+    /// Whoever drops the receiver also stops this task, so a failure to send can be ignored.
     updates: mpsc::Sender<WatchUpdate<T>>,
     /// `None` until a list has given a version to watch from.
     version: Option<String>,
@@ -120,7 +156,7 @@ impl<T: Send + 'static> WatchLoop<T> {
         loop {
             let started = Instant::now();
             let Err(error) = self.list_and_watch().await else {
-                self.reset_backoff();
+                (self.denials, self.outages) = (0, 0);
                 sleep_until(started + FIRST_DELAY).await;
                 continue;
             };
@@ -147,17 +183,19 @@ impl<T: Send + 'static> WatchLoop<T> {
         let Watch { cluster, kind, namespace, params, metadata_only, .. } = &self.watch;
         let ListParams { label_selector, field_selector, .. } = params.clone();
         let params = WatchParams { label_selector, field_selector, ..WatchParams::default().timeout(WATCH_SECONDS) };
-        let build = |api: Request| {
-            if *metadata_only { api.watch_metadata(&params, &version) } else { api.watch(&params, &version) }
+        let (params, version) = (&params, &version);
+        let open = |api: Api<DynamicObject>| async move {
+            let api = Request::new(api.resource_url());
+            let request = if *metadata_only { api.watch_metadata(params, version) } else { api.watch(params, version) };
+            cluster.client().request_events(request.map_err(BuildRequest)?).await
         };
-        let send = |request| cluster.client().request_events(request);
-        let mut events = pin!(within(LONGEST_SILENCE, cluster.read(*kind, namespace, build, send)).await?);
+        let mut events = pin!(within(LONGEST_SILENCE, cluster.read(*kind, namespace, open)).await?);
         self.confirm().await;
         while let Ok(event) = timeout(LONGEST_SILENCE, events.try_next()).await {
             self.confirmed_at = Timestamp::now();
             let Some(event) = event? else { return Ok(()) };
             self.handle(event).await?;
-            self.reset_backoff();
+            (self.denials, self.outages) = (0, 0);
         }
         // Without a session there is no connection to replace, and the demo's server may just have nothing to say.
         if self.watch.cluster.session.is_none() {
@@ -172,7 +210,7 @@ impl<T: Send + 'static> WatchLoop<T> {
         let (version, objects) = self.watch.list(&params).await?;
         self.version = Some(version.clone());
         self.has_listed = true;
-        self.send(WatchUpdate::Listed(objects)).await;
+        self.updates.send(WatchUpdate::Listed(objects)).await.ok();
         self.confirm().await;
         Ok(version)
     }
@@ -194,7 +232,7 @@ impl<T: Send + 'static> WatchLoop<T> {
         let object = (self.watch.parse)(self.watch.kind, &name, json.get());
         self.version = Some(metadata.resource_version);
         let update = if is_deleted { WatchUpdate::Deleted(name, object) } else { WatchUpdate::Applied(name, object) };
-        self.send(update).await;
+        self.updates.send(update).await.ok();
         Ok(())
     }
 
@@ -209,11 +247,6 @@ impl<T: Send + 'static> WatchLoop<T> {
         sleep(delay.mul_f32(1.0 + fastrand::f32() / 4.0)).await;
     }
 
-    fn reset_backoff(&mut self) {
-        self.denials = 0;
-        self.outages = 0;
-    }
-
     async fn confirm(&mut self) {
         self.confirmed_at = Timestamp::now();
         self.report(WatchHealth::Live).await;
@@ -222,12 +255,7 @@ impl<T: Send + 'static> WatchLoop<T> {
     async fn report(&mut self, health: WatchHealth) {
         if self.health != health {
             self.health = health.clone();
-            self.send(WatchUpdate::Health(health)).await;
+            self.updates.send(WatchUpdate::Health(health)).await.ok();
         }
-    }
-
-    async fn send(&mut self, update: WatchUpdate<T>) {
-        // Whoever drops the receiver also stops this task.
-        self.updates.send(update).await.ok();
     }
 }

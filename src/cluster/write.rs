@@ -10,13 +10,13 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::client::Cluster;
 use super::error::ClusterError;
+use super::events::new_event;
 use super::feed::WatchHealth;
-use super::new_event::new_event;
-use super::versions::parse_rollout;
+use super::list_index::parse_rollout;
 use super::watch::{Watch, WatchUpdate};
 use super::{access, snapshot};
 use crate::actions::{Action, OBSERVE_TIMEOUT, PatchTarget, PendingWrite, Proposal};
-use crate::api::{Kind, Object, Rollout};
+use crate::api::{Kind, Object, Rollout, Write};
 use crate::release::{Query, RESPONSE_TIMEOUT, has_pending_request};
 
 /// A busy controller writes the status often, and each such write can cost us one attempt.
@@ -41,14 +41,8 @@ pub(crate) async fn send(cluster: &Cluster, mut proposal: Proposal) -> Result<Pe
     Ok(PendingWrite { proposal, generation, version: metadata["resourceVersion"].text().to_owned() })
 }
 
-/// Asks whether the API server would accept a proposal, and changes nothing.
-pub(crate) async fn dry_run(cluster: &Cluster, proposal: &Proposal) -> Result<(), ClusterError> {
-    patch(cluster, proposal, true).await?;
-    Ok(())
-}
-
-/// Returns the Rollout as it stands after the write.
-async fn patch(cluster: &Cluster, proposal: &Proposal, dry_run: bool) -> Result<Value, ClusterError> {
+/// Returns the Rollout as it stands after the write. A dry run only asks whether the API server would accept it.
+pub(crate) async fn patch(cluster: &Cluster, proposal: &Proposal, dry_run: bool) -> Result<Value, ClusterError> {
     let Proposal { namespace, name, .. } = proposal;
     for _ in 0..ATTEMPTS {
         let current = if proposal.action.needs_objects() {
@@ -58,12 +52,11 @@ async fn patch(cluster: &Cluster, proposal: &Proposal, dry_run: bool) -> Result<
         };
         let patch =
             proposal.patch(&current).map_err(|why| ClusterError::Conflict(format!("nothing was sent: {why}")))?;
-        let (object, subresource) = match patch.to {
-            PatchTarget::Rollout => (&current.stored, None),
-            PatchTarget::Status => (&current.stored, Some("status")),
-            PatchTarget::Workload => (current.workload.as_ref().unwrap_or(&Value::Null), None),
+        let object = match patch.to {
+            PatchTarget::Rollout | PatchTarget::Status => &current.stored,
+            PatchTarget::Workload => current.workload.as_ref().unwrap_or(&Value::Null),
         };
-        match cluster.patch(object, subresource, &patch.body, dry_run).await {
+        match cluster.patch(object, patch.to, &patch.body, dry_run).await {
             Ok(_) if patch.to == PatchTarget::Workload => return Ok(current.stored),
             Ok(rollout) => return Ok(rollout),
             Err(ClusterError::Conflict(_)) => {}
@@ -96,7 +89,7 @@ fn with_remedy(error: ClusterError, dry_run: bool) -> ClusterError {
 
 async fn resume(cluster: &Cluster, rollout: &Value) -> Result<(), ClusterError> {
     let patch = json!({"spec": {"strategy": {"paused": false}}});
-    if let Err(error) = cluster.patch(rollout, None, &patch, false).await {
+    if let Err(error) = cluster.patch(rollout, PatchTarget::Rollout, &patch, false).await {
         let why = format!("the stable template is back, but nothing rolls back until you resume: {error}");
         return Err(ClusterError::Refused(why));
     }
@@ -114,7 +107,7 @@ async fn record_event(cluster: &Cluster, rollout: &Value, reason: &str, message:
         ..ObjectReference::default()
     };
     let event = new_event(involved, false, reason, message, Timestamp::now());
-    timeout(EVENT_TIMEOUT, cluster.create(&event)).await.ok();
+    timeout(EVENT_TIMEOUT, cluster.write(&Write::Create(event))).await.ok();
 }
 
 /// Waits until a watch shows the effect of a write, for as long as [`OBSERVE_TIMEOUT`], and says what it was.

@@ -47,15 +47,9 @@ pub(crate) fn manifests(namespace: &str, image: &str, metrics: &MetricsFlags) ->
         webhooks.mutating(NAME),
     ];
     if let Some(PrometheusAddress::Service { namespace, name, port }) = &metrics.prometheus {
-        let rules = rbac::prometheus_rules(&format!("{name}:{port}"));
-        objects.push(object(RBAC_V1, "Role", Some(namespace), PROMETHEUS_ROLE, json!({"rules": rules})));
-        objects.push(object(
-            RBAC_V1,
-            "RoleBinding",
-            Some(namespace),
-            PROMETHEUS_ROLE,
-            binding("Role", PROMETHEUS_ROLE),
-        ));
+        let (rules, there) = (rbac::prometheus_rules(&format!("{name}:{port}")), Some(namespace.as_str()));
+        objects.push(object(RBAC_V1, "Role", there, PROMETHEUS_ROLE, json!({"rules": rules})));
+        objects.push(object(RBAC_V1, "RoleBinding", there, PROMETHEUS_ROLE, binding("Role", PROMETHEUS_ROLE)));
     }
     for object in &mut objects {
         object.set(&["metadata", "labels"], labels());

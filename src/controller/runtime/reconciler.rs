@@ -71,7 +71,7 @@ pub(crate) async fn run(client: Client, metrics: MetricsConfig) {
     let (wake, verdict_changed) = futures::channel::mpsc::unbounded();
     let reconciler = Arc::new(Reconciler {
         cluster: Cluster::new(client.clone(), ""),
-        verdicts: VerdictFeeds::new(client, metrics, wake),
+        verdicts: VerdictFeeds { client, metrics, wake, feeds: Mutex::default() },
         releasing: Semaphore::new(RELEASING_AT_ONCE),
         idle: Semaphore::new(IDLE_AT_ONCE),
         failures: Mutex::default(),
@@ -158,21 +158,11 @@ impl Reconciler {
         Ok(Action::requeue(RETRY.first))
     }
 
-    /// Gives the API server's reply, which is the object as it was stored unless it was deleted.
     async fn send(&self, rollout: &WatchedRollout, write: &Write) -> Result<Value, ClusterError> {
-        let reply = match write {
-            Write::Create(object) => self.cluster.create(object).await,
-            Write::Replace(object) => self.cluster.replace(object).await,
-            Write::Status(object) => self.cluster.replace_status(object).await,
-            Write::Delete(object) => self.cluster.delete(object).await,
-        };
+        let reply = self.cluster.write(write).await;
         let (verb, object) = describe(write);
-        debug!(
-            namespace = rollout.namespace(),
-            rollout = rollout.name_any(),
-            accepted = reply.is_ok(),
-            "{verb} {object}"
-        );
+        let (namespace, name) = (rollout.namespace(), rollout.name_any());
+        debug!(namespace, rollout = name, accepted = reply.is_ok(), "{verb} {object}");
         reply
     }
 
@@ -206,7 +196,7 @@ impl Reconciler {
         let event = cluster::new_event(rollout.object_ref(&()), *warning, reason, message, Timestamp::now());
         let cluster = self.cluster.clone();
         tokio::spawn(async move {
-            if let Err(error) = cluster.create(&event).await {
+            if let Err(error) = cluster.write(&Write::Create(event)).await {
                 warn!(namespace, rollout = name, "cannot record an Event: {}", text::line(&error.to_string()));
             }
         });

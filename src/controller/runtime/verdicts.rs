@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::watches::WatchedRollout;
 use crate::analysis::{Traffic, Verdict, VerdictScope};
-use crate::api::{Rollout, TrafficRouting};
+use crate::api::TrafficRouting;
 use crate::controller::reconcile::is_analysed;
 use crate::release::Snapshot;
 use crate::telemetry::{MetricsConfig, TrafficFeed};
@@ -25,15 +25,15 @@ const ABANDONED_AFTER: Duration = Duration::from_mins(1);
 /// How long the counters must stand still to be "no traffic".
 const WINDOW: Duration = Duration::from_mins(1);
 
-pub(crate) struct VerdictFeeds {
-    client: Client,
-    metrics: MetricsConfig,
-    wake: UnboundedSender<ObjectRef<WatchedRollout>>,
-    feeds: Mutex<HashMap<ObjectRef<WatchedRollout>, VerdictFeed>>,
+pub(super) struct VerdictFeeds {
+    pub(super) client: Client,
+    pub(super) metrics: MetricsConfig,
+    pub(super) wake: UnboundedSender<ObjectRef<WatchedRollout>>,
+    pub(super) feeds: Mutex<HashMap<ObjectRef<WatchedRollout>, VerdictFeed>>,
 }
 
 /// It is replaced when `scope` or `routing` changes, so that the controller never acts on a verdict from before.
-struct VerdictFeed {
+pub(super) struct VerdictFeed {
     scope: Option<VerdictScope>,
     /// Its `additionalParams` hold the analysis limits.
     routing: Option<TrafficRouting>,
@@ -42,21 +42,7 @@ struct VerdictFeed {
     last_used: Instant,
 }
 
-impl VerdictFeed {
-    fn is_current(&self, rollout: &Rollout) -> bool {
-        self.scope == VerdictScope::of(rollout) && self.routing.as_ref() == rollout.traffic_routing()
-    }
-}
-
 impl VerdictFeeds {
-    pub(crate) fn new(
-        client: Client,
-        metrics: MetricsConfig,
-        wake: UnboundedSender<ObjectRef<WatchedRollout>>,
-    ) -> Self {
-        VerdictFeeds { client, metrics, wake, feeds: Mutex::default() }
-    }
-
     /// Starts, updates or stops measuring, as the snapshot calls for, and gives the verdict on it. Never waits.
     pub(crate) fn verdict(&self, rollout: &WatchedRollout, snapshot: &Snapshot) -> Option<Verdict> {
         let key = ObjectRef::from_obj(rollout);
@@ -68,8 +54,9 @@ impl VerdictFeeds {
         if feeds.len() >= MAX_RELEASES {
             return Some(Verdict::no_data(format!("{MAX_RELEASES} other releases are being measured")));
         }
+        let (scope, routing) = (VerdictScope::of(&snapshot.rollout), snapshot.rollout.traffic_routing());
         let mut feed = match running {
-            Some(feed) if feed.is_current(&snapshot.rollout) => feed,
+            Some(feed) if feed.scope == scope && feed.routing.as_ref() == routing => feed,
             _ => self.start(key.clone(), snapshot),
         };
         feed.traffic.follow(snapshot);

@@ -1,4 +1,6 @@
 //! The watches that say which Rollout to reconcile. They keep little but names.
+//!
+//! They feed kube's `Controller` from [`Watch`], whose module says why kube's `watcher` does not fit.
 
 use futures::{Stream, StreamExt, stream};
 use kube::api::ObjectMeta;
@@ -30,10 +32,8 @@ pub(crate) struct WatchedRollout {
     pub(super) is_releasing: bool,
 }
 
-impl WatchedRollout {
-    fn parse(_: Kind, _: &NamespacedName, json: &str) -> WatchedRollout {
-        WatchedRollout::from(serde_json::from_str::<Value>(json).unwrap_or_default())
-    }
+fn parse(_: Kind, _: &NamespacedName, json: &str) -> WatchedRollout {
+    WatchedRollout::from(serde_json::from_str::<Value>(json).unwrap_or_default())
 }
 
 impl From<Value> for WatchedRollout {
@@ -81,7 +81,7 @@ impl k8s_openapi::Metadata for WatchedRollout {
 /// A controller that is woken for a Rollout when it, or an object that it names, changes.
 pub(super) fn controller(cluster: &Cluster) -> Controller<WatchedRollout> {
     let (store, mut writer) = reflector::store();
-    let rollouts = Watch::new(cluster, Kind::Rollout, "", &Query::All, WatchedRollout::parse);
+    let rollouts = Watch::new(cluster, Kind::Rollout, "", &Query::All, parse);
     let rollouts =
         log_failures(Kind::Rollout, rollouts).flat_map(move |update| stream::iter(store_update(&mut writer, update)));
     let others = KINDS.map(|kind| {
@@ -206,7 +206,7 @@ mod tests {
     #[test]
     fn a_rollout_that_will_not_parse_spoils_no_list() {
         let json = json!({"metadata": {"name": "odd"}, "spec": {"strategy": 7}}).to_string();
-        let rollout = WatchedRollout::parse(Kind::Rollout, &in_shop("odd"), &json);
+        let rollout = parse(Kind::Rollout, &in_shop("odd"), &json);
         assert_eq!(rollout.metadata.name.as_deref(), Some("odd"));
     }
 }

@@ -9,18 +9,20 @@ use color_eyre::Result;
 use color_eyre::eyre::{OptionExt, bail};
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Api;
 use kube::api::PostParams;
+use serde_json::json;
 use tokio::time::sleep;
 use tracing::{info, warn};
 
 use super::certificates::{Certificate, Certificates};
+use super::registration::configuration_apis;
 use super::server::WebhookServer;
 use crate::api::{Object, crd};
 use crate::cluster::{Cluster, ClusterError, with_timeout};
+use crate::controller::runtime::APPLY;
 
 pub(crate) const SECRET: &str = "rollscope-webhook";
 const SECRET_KEY: &str = "certificates.json";
@@ -37,11 +39,13 @@ pub(crate) struct Installation {
 
 impl Installation {
     /// The namespace is the one that the API server calls, so all replicas find the same Secret and Lease.
-    pub(crate) async fn find(cluster: &Cluster, name: &'static str) -> Result<Option<Installation>, ClusterError> {
-        let api = cluster.dynamic_api::<MutatingWebhookConfiguration>();
-        let Some(configuration) = with_timeout(api.get_opt(name)).await? else { return Ok(None) };
-        let namespace = configuration.data["webhooks"][0]["clientConfig"]["service"]["namespace"].as_str();
-        Ok(namespace.map(|namespace| Installation { cluster: cluster.clone(), name, namespace: namespace.to_owned() }))
+    pub(crate) async fn find(cluster: &Cluster, name: &'static str) -> Result<Installation> {
+        let [mutating, _] = configuration_apis(cluster);
+        let stored = json!(with_timeout(mutating.get_opt(name)).await?);
+        let Some(namespace) = stored["webhooks"][0]["clientConfig"]["service"]["namespace"].as_str() else {
+            bail!("the controller is not installed here; run `rollscope install | {APPLY}`, or give --webhook-url");
+        };
+        Ok(Installation { cluster: cluster.clone(), name, namespace: namespace.to_owned() })
     }
 
     /// Gives the server its certificate, and keeps it current. Never returns.
@@ -103,10 +107,11 @@ impl Installation {
     async fn write_ca_bundles(&self, certificates: &Certificates) -> kube::Result<bool> {
         let bundle = BASE64_STANDARD.encode(certificates.bundle());
         let (cluster, crd_name) = (&self.cluster, crd::name());
+        let [mutating, validating] = configuration_apis(cluster);
         let mut changed = false;
         for (api, name, pointer) in [
-            (cluster.dynamic_api::<MutatingWebhookConfiguration>(), self.name, "/webhooks/0/clientConfig"),
-            (cluster.dynamic_api::<ValidatingWebhookConfiguration>(), self.name, "/webhooks/0/clientConfig"),
+            (mutating, self.name, "/webhooks/0/clientConfig"),
+            (validating, self.name, "/webhooks/0/clientConfig"),
             (cluster.dynamic_api::<CustomResourceDefinition>(), &crd_name, "/spec/conversion/webhook/clientConfig"),
         ] {
             // A missing one calls nobody, and must not keep the others from working.

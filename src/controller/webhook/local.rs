@@ -8,14 +8,12 @@ use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, ensure, eyre};
 use http::Uri;
 use jiff::Timestamp;
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::Api;
 use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
 use serde_json::{Value, json};
 
 use super::certificates::Certificate;
-use super::registration::WebhookAddress;
+use super::registration::{WebhookAddress, configuration_apis};
 use super::server::WebhookServer;
 use crate::api::{Object, crd};
 use crate::cluster::{Cluster, ClusterError, FIELD_MANAGER, with_timeout};
@@ -65,9 +63,7 @@ impl LocalUrl {
 
 /// The registration of a server on this machine. A URL names one replica, so it is the leader that registers.
 pub(crate) struct LocalWebhooks {
-    mutating: Api<DynamicObject>,
-    validating: Api<DynamicObject>,
-    crds: Api<DynamicObject>,
+    cluster: Cluster,
     url: String,
     certificate: Certificate,
 }
@@ -76,13 +72,7 @@ impl LocalWebhooks {
     pub(crate) fn new(cluster: &Cluster, LocalUrl(address): LocalUrl, server: &WebhookServer) -> Result<LocalWebhooks> {
         let certificate = Certificate::generate(&address.ip().to_string(), Timestamp::now())?;
         server.set_certificate(&certificate)?;
-        Ok(LocalWebhooks {
-            mutating: cluster.dynamic_api::<MutatingWebhookConfiguration>(),
-            validating: cluster.dynamic_api::<ValidatingWebhookConfiguration>(),
-            crds: cluster.dynamic_api::<CustomResourceDefinition>(),
-            url: format!("https://{address}"),
-            certificate,
-        })
+        Ok(LocalWebhooks { cluster: cluster.clone(), url: format!("https://{address}"), certificate })
     }
 
     pub(crate) async fn register(&self) -> Result<()> {
@@ -102,10 +92,9 @@ impl LocalWebhooks {
         conversion.set(&["webhook", "clientConfig", "service"], Value::Null);
         self.set_conversion(conversion).await?;
         let params = PatchParams::apply(FIELD_MANAGER).force();
-        self.validating
-            .patch(LOCAL_CONFIGURATION, &params, &Patch::Apply(address.validating(LOCAL_CONFIGURATION)))
-            .await?;
-        self.mutating.patch(LOCAL_CONFIGURATION, &params, &Patch::Apply(address.mutating(LOCAL_CONFIGURATION))).await?;
+        let [mutating, validating] = configuration_apis(&self.cluster);
+        validating.patch(LOCAL_CONFIGURATION, &params, &Patch::Apply(address.validating(LOCAL_CONFIGURATION))).await?;
+        mutating.patch(LOCAL_CONFIGURATION, &params, &Patch::Apply(address.mutating(LOCAL_CONFIGURATION))).await?;
         Ok(())
     }
 
@@ -119,7 +108,7 @@ impl LocalWebhooks {
     /// Leaves whatever another controller has taken over.
     async fn try_unregister(&self) -> kube::Result<()> {
         let is_ours = |webhook: &Value| webhook["clientConfig"]["url"].text().starts_with(&format!("{}/", self.url));
-        for api in [&self.mutating, &self.validating] {
+        for api in configuration_apis(&self.cluster) {
             if let Some(stored) = api.get_opt(LOCAL_CONFIGURATION).await?
                 && is_ours(&stored.data["webhooks"][0])
             {
@@ -127,7 +116,7 @@ impl LocalWebhooks {
                 api.delete(LOCAL_CONFIGURATION, &DeleteParams::default().preconditions(unchanged)).await?;
             }
         }
-        if let Some(stored) = self.crds.get_opt(&crd::name()).await?
+        if let Some(stored) = self.cluster.dynamic_api::<CustomResourceDefinition>().get_opt(&crd::name()).await?
             && is_ours(&stored.data["spec"]["conversion"]["webhook"])
         {
             self.set_conversion(json!({"strategy": "None", "webhook": null})).await?;
@@ -137,7 +126,8 @@ impl LocalWebhooks {
 
     async fn set_conversion(&self, conversion: Value) -> kube::Result<DynamicObject> {
         let patch = Patch::Merge(json!({"spec": {"conversion": conversion}}));
-        self.crds.patch(&crd::name(), &PatchParams::apply(FIELD_MANAGER), &patch).await
+        let crds = self.cluster.dynamic_api::<CustomResourceDefinition>();
+        crds.patch(&crd::name(), &PatchParams::apply(FIELD_MANAGER), &patch).await
     }
 }
 

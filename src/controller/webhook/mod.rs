@@ -1,11 +1,10 @@
 //! The webhooks that the API server calls, and how it is told of them.
 //!
-//! `mutation` holds a workload whose template changes, `validation` checks Rollouts, and `conversion` converts them
-//! between versions. `server` serves all three over HTTPS, and `registration` has the objects that point at them.
+//! `mutation` holds a workload whose template changes, and `validation` checks Rollouts. `server` serves both over
+//! HTTPS, and converts Rollouts between versions. `registration` has the objects that point at the three.
 //! A controller `in_cluster` keeps its `certificates` in a Secret. A `local` one registers itself while it leads.
 
 mod certificates;
-mod conversion;
 mod in_cluster;
 mod local;
 mod mutation;

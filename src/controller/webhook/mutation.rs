@@ -5,12 +5,11 @@ use axum::extract::State;
 use http::StatusCode;
 use kube::api::DynamicObject;
 use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tracing::warn;
 
 use crate::api::{Kind, Object, Rollout};
-use crate::cluster::{Cluster, ClusterError};
+use crate::cluster::{Cluster, ClusterError, Watch};
 use crate::controller::workload::mutate;
 use crate::release::Query;
 use crate::text;
@@ -42,14 +41,15 @@ pub(super) async fn mutate(
 
 /// The Rollouts that may name a workload. They are read live, since one `kubectl apply` can change both.
 async fn rollouts_naming(cluster: &Cluster, namespace: &str, workload: &str) -> Result<Vec<Rollout>, ClusterError> {
-    let stored: Vec<Box<RawValue>> = match cluster.list_as(Kind::Rollout, namespace, &Query::All).await {
+    let as_text = Watch::new(cluster, Kind::Rollout, namespace, &Query::All, |_, _, json| json.to_owned());
+    let stored = match as_text.read_once(None).await {
         Err(ClusterError::NotServed(_)) => Vec::new(),
         stored => stored?,
     };
     // Parsing no others is quick, and keeps one that will not parse from blocking its neighbours.
     let quoted = Value::from(workload).to_string();
-    let candidates = stored.iter().map(|rollout| rollout.get()).filter(|rollout| rollout.contains(&quoted));
-    let rollouts = candidates.map(serde_json::from_str).collect::<Result<_, _>>();
+    let candidates = stored.iter().filter(|(_, json)| json.contains(&quoted));
+    let rollouts = candidates.map(|(_, json)| serde_json::from_str(json)).collect::<Result<_, _>>();
     rollouts.map_err(|error| ClusterError::Unreadable(format!("a Rollout that names it cannot be read: {error}")))
 }
 
@@ -64,7 +64,7 @@ mod tests {
     /// The answer to a change of image, from a cluster that gives this reply to the list of Rollouts.
     async fn response(status: u16, items: Value) -> Value {
         let server = tower::service_fn(move |_: http::Request<Body>| {
-            let body = Body::from(json!({"items": items}).to_string().into_bytes());
+            let body = Body::from(json!({"metadata": {}, "items": items}).to_string().into_bytes());
             async move { Ok::<_, Infallible>(http::Response::builder().status(status).body(body).unwrap()) }
         });
         let workload = |image| {

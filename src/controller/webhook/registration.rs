@@ -2,9 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
+use kube::api::{Api, DynamicObject};
 use serde_json::{Value, json};
 
 use crate::api::{Kind, Object, keys};
+use crate::cluster::Cluster;
 
 pub(super) const HOLD_PATH: &str = "/hold";
 pub(super) const VALIDATE_PATH: &str = "/validate";
@@ -88,4 +91,9 @@ fn configuration(kind: &str, name: &str, mut webhook: Value) -> Value {
         "metadata": {"name": name},
         "webhooks": [webhook],
     })
+}
+
+/// For the mutating and the validating webhook configurations.
+pub(super) fn configuration_apis(cluster: &Cluster) -> [Api<DynamicObject>; 2] {
+    [cluster.dynamic_api::<MutatingWebhookConfiguration>(), cluster.dynamic_api::<ValidatingWebhookConfiguration>()]
 }

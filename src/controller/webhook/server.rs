@@ -5,13 +5,16 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
 use axum::serve::Listener;
+use axum::{Json, Router};
 use color_eyre::Result;
 use color_eyre::eyre::eyre;
 use futures::FutureExt;
+use http::StatusCode;
+use kube::core::Status;
+use kube::core::conversion::{ConversionRequest, ConversionResponse, ConversionReview};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
@@ -25,7 +28,8 @@ use tokio_rustls::server::TlsStream;
 
 use super::certificates::Certificate;
 use super::registration::{CONVERT_PATH, HOLD_PATH, VALIDATE_PATH};
-use super::{conversion, mutation, validation};
+use super::{mutation, validation};
+use crate::api::convert;
 use crate::cluster::Cluster;
 
 pub(crate) const HEALTH_PATH: &str = "/healthz";
@@ -54,7 +58,7 @@ impl WebhookServer {
         let router = Router::new()
             .route(HOLD_PATH, post(mutation::mutate))
             .route(VALIDATE_PATH, post(validation::validate))
-            .route(CONVERT_PATH, post(conversion::convert).layer(DefaultBodyLimit::max(LARGEST_CONVERSION)))
+            .route(CONVERT_PATH, post(convert_review).layer(DefaultBodyLimit::max(LARGEST_CONVERSION)))
             .route(HEALTH_PATH, get(async || "ok"))
             .layer(DefaultBodyLimit::max(LARGEST_REVIEW))
             .with_state(cluster);
@@ -115,4 +119,17 @@ impl Listener for TlsListener {
     fn local_addr(&self) -> io::Result<SocketAddr> {
         self.tcp.local_addr()
     }
+}
+
+/// It reads nothing, since the API server asks while it serves our own reads.
+async fn convert_review(Json(review): Json<ConversionReview>) -> Result<Json<ConversionReview>, StatusCode> {
+    let request = ConversionRequest::from_review(review).map_err(|_| StatusCode::BAD_REQUEST)?;
+    let converted: Result<_, _> =
+        request.objects.iter().map(|object| convert::to(object, &request.desired_api_version)).collect();
+    let response = ConversionResponse::for_request(request);
+    let response = match converted {
+        Ok(objects) => response.success(objects),
+        Err(error) => response.failure(Status::failure(&error.to_string(), "")),
+    };
+    Ok(Json(response.into_review()))
 }

@@ -24,4 +24,4 @@ pub(crate) mod state;
 pub(crate) mod update;
 
 pub(crate) use self::main_loop::run;
-pub(crate) use self::options::{Connect, ConsoleOptions};
+pub(crate) use self::options::ConsoleOptions;

@@ -4,19 +4,23 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use http::{Request, Response, StatusCode};
+use hyper_timeout::TimeoutConnector;
+use hyper_util::client::legacy;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
 use jiff::{SignedDuration, Timestamp};
-use kube::client::Body;
+use kube::client::{Body, ConfigExt};
 use kube::config::ExecConfig;
 use tokio::sync::Mutex;
-use tower::BoxError;
+use tower::{BoxError, ServiceBuilder};
+use tower_http::decompression::DecompressionLayer;
 
 use super::exec_plugin;
-use super::transport::http_client;
 
 /// After a login that failed, the operator has the console back for this long.
 const LOGIN_RETRY_DELAY: SignedDuration = SignedDuration::from_secs(30);
 
-pub(crate) struct Session {
+pub(super) struct Session {
     context: String,
     plugin: Option<ExecConfig>,
     /// Locked during a login, so that all requests wait for the same one.
@@ -71,12 +75,8 @@ impl Session {
         Ok(Arc::new(Session { context: context.to_owned(), plugin, login: login.into(), must_reconnect: false.into() }))
     }
 
-    pub(super) fn client(self: Arc<Session>, namespace: String) -> kube::Client {
-        kube::Client::new(tower::service_fn(move |request| self.clone().send(request)), namespace)
-    }
-
     /// No later request goes over a connection that is open now.
-    pub(crate) fn discard_connections(&self) {
+    pub(super) fn discard_connections(&self) {
         self.must_reconnect.store(true, Ordering::Relaxed);
     }
 
@@ -93,7 +93,7 @@ impl Session {
         Ok((login.client.clone()?, login.at))
     }
 
-    async fn send(self: Arc<Session>, request: Request<Body>) -> Result<Response<Body>, BoxError> {
+    pub(super) async fn send(self: Arc<Session>, request: Request<Body>) -> Result<Response<Body>, BoxError> {
         // A task of its own, because a login outlasts the time limit of the request that set it off.
         let (client, logged_in_at) = tokio::spawn(self.clone().current_client()).await??;
         let reply = client.send(request).await?;
@@ -109,4 +109,30 @@ impl Session {
         }
         Ok(reply)
     }
+}
+
+/// kube's own client, but with `TCP_NODELAY`, for which kube has no setting.
+///
+/// Without it, a connection's first request waits for the server to acknowledge the end of the TLS handshake, which
+/// Linux puts off for 40 ms. Opening a release makes new connections three times in a row.
+pub(crate) fn http_client(config: kube::Config) -> kube::Result<kube::Client> {
+    // Only kube knows the way through each sort of proxy.
+    if config.proxy_url.is_some() {
+        return config.try_into();
+    }
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    let mut tls = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
+    tls.set_connect_timeout(config.connect_timeout);
+    tls.set_write_timeout(config.write_timeout);
+    let pool = legacy::Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build::<_, Body>(tls);
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .layer(DecompressionLayer::new().gzip(!config.disable_compression))
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(pool);
+    Ok(kube::Client::new(service, config.default_namespace))
 }

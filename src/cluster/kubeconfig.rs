@@ -7,8 +7,8 @@ use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, bail, ensure, eyre};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
+use super::client::Cluster;
 use super::session::Session;
-use crate::cluster::client::Cluster;
 
 /// A lost handshake is given up this soon, so that the next attempt finds a network that has come back.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(6);
@@ -64,7 +64,9 @@ pub(crate) async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) ->
     let namespace = config.default_namespace.clone();
     let session =
         Session::open(config, &context).await.map_err(|why| eyre!("cannot use context {context:?}: {why}"))?;
-    let mut cluster = Cluster::new(session.clone().client(namespace), &context);
+    let sender = session.clone();
+    let client = kube::Client::new(tower::service_fn(move |request| sender.clone().send(request)), namespace);
+    let mut cluster = Cluster::new(client, &context);
     cluster.session = Some(session);
     Ok(cluster)
 }
