@@ -1,5 +1,10 @@
 //! What the pure core asks of the runtime: a write, an Event, or a time to look again.
 
+use std::cell::Cell;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
 use crate::api::Write;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -45,11 +50,6 @@ impl From<Write> for PlannedWrite {
         PlannedWrite { write, event: None }
     }
 }
-
-use std::cell::Cell;
-use std::time::Duration;
-
-use jiff::{SignedDuration, Timestamp};
 
 /// The time of one decision. It remembers the nearest deadline that it was asked about, so that no wait can be left without an alarm.
 pub(crate) struct Clock {

@@ -1,4 +1,4 @@
-//! A release of the demo, as `scenarios.yaml` tells it.
+//! A release of the demo, as `scenarios.yaml` describes it.
 
 use std::collections::BTreeMap;
 
@@ -8,9 +8,11 @@ use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::NAMESPACE;
 use crate::api::{Kind, Labels, Params};
-use crate::sim::Image;
+use crate::sim::PodBehaviour;
+
+/// Where all of the demo's objects are.
+pub(super) const NAMESPACE: &str = "shop";
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -34,7 +36,7 @@ pub(super) struct Scenario {
     patches: BTreeMap<String, Value>,
     /// What was done before the demo opens, and how long before.
     #[serde(default)]
-    pub(super) past: Vec<(SignedDuration, Deed)>,
+    pub(super) past: Vec<(SignedDuration, PastAction)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -42,12 +44,12 @@ pub(super) struct Scenario {
 pub(super) struct Build {
     pub(super) p95_ms: f64,
     pub(super) error_percent: f64,
-    pub(super) pods: Image,
+    pub(super) pods: PodBehaviour,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Deed {
+pub(super) enum PastAction {
     Release,
     Approve,
     Pause,

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::f64::consts::TAU;
 
 use fastrand::Rng;
+use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::NAMESPACE;
-use super::scenario::{Build, Scenario};
+use super::scenario::{Build, NAMESPACE, Scenario};
 use crate::api::{Pod, hash};
-use crate::sim::{Request, World};
+use crate::sim::{MeshRequest, SimCluster};
 
 /// Istio's default buckets in milliseconds, as far as the demo's latencies reach.
 const BOUNDS: [f64; 15] =
@@ -22,13 +22,13 @@ const CALLERS: [(f64, &str, bool); 4] =
 const GRAIN_SECONDS: f64 = 0.03;
 
 /// Requests by response code and bucket.
-type Counts = [[u64; BOUNDS.len()]; CODES.len()];
+type BucketCounts = [[u64; BOUNDS.len()]; CODES.len()];
 
 pub(super) struct Sidecars {
     counted_to: Timestamp,
     random: Rng,
     /// By the pod's uid.
-    counts: BTreeMap<String, Counts>,
+    counts: BTreeMap<String, BucketCounts>,
 }
 
 /// How many of independent events happen, when `mean` are expected.
@@ -52,7 +52,7 @@ fn within(bound: f64, p95: f64) -> f64 {
     1.0 / (1.0 + (p95 / bound).powi(4) / 19.0)
 }
 
-/// Demand swells and ebbs by a few percent, each Service in its own time.
+/// Demand rises and falls by a few percent, at different times for each Service.
 fn demand(scenario: &Scenario, now: Timestamp) -> f64 {
     let time = now.as_duration().as_secs_f64() + (hash(&scenario.name) % 1000) as f64;
     scenario.requests_per_second * (1.0 + 0.08 * (time / 17.0).sin() + 0.03 * (time / 3.7).sin())
@@ -63,23 +63,29 @@ impl Sidecars {
         Sidecars { counted_to: now, random: Rng::with_seed(1), counts: BTreeMap::new() }
     }
 
-    /// Adds the requests since the last count. Call it before anything changes where they go.
-    pub(super) fn count(&mut self, world: &World, all: &[Scenario], builds: &BTreeMap<String, Build>, now: Timestamp) {
+    /// Adds the requests since the last count. ApiCall it before anything changes where they go.
+    pub(super) fn count(
+        &mut self,
+        cluster: &SimCluster,
+        all: &[Scenario],
+        builds: &BTreeMap<String, Build>,
+        now: Timestamp,
+    ) {
         let seconds = now.duration_since(self.counted_to).as_secs_f64();
         if seconds < GRAIN_SECONDS {
             return;
         }
         self.counted_to = now;
         let mut expected = BTreeMap::<String, f64>::new();
-        for (scenario, (share, path, tester)) in all.iter().flat_map(|s| CALLERS.map(|caller| (s, caller))) {
+        for (scenario, (share, path, tester)) in all.iter().cartesian_product(CALLERS) {
             let headers = tester.then(|| ("x-tester".into(), "anna".into())).into_iter().collect();
-            let request = Request { path: path.into(), headers, ..Request::default() };
-            for (pod, fraction) in world.landing(NAMESPACE, &scenario.name, &request).pods {
+            let request = MeshRequest { path: path.into(), headers, ..MeshRequest::default() };
+            for (pod, fraction) in cluster.request_shares(NAMESPACE, &scenario.name, &request).pods {
                 *expected.entry(pod).or_default() += demand(scenario, now) * seconds * share * fraction;
             }
         }
         let mut before = std::mem::take(&mut self.counts);
-        for pod in world.pods(NAMESPACE) {
+        for pod in cluster.pods(NAMESPACE) {
             let mut counts = before.remove(&pod.metadata.uid).unwrap_or_default();
             let build = pod.spec.containers.first().and_then(|container| builds.get(&container.image));
             if let Some((requests, build)) = expected.get(&pod.metadata.name).zip(build) {
@@ -97,7 +103,7 @@ impl Sidecars {
         }
     }
 
-    /// A pod's `/stats/prometheus`. As in Envoy, a series is born with its first request.
+    /// A pod's `/stats/prometheus`. As in Envoy, a series appears with its first request.
     pub(super) fn exposition(&self, pod: &Pod) -> String {
         let app = pod.label("app").unwrap_or_default();
         let mut counters = String::from("# TYPE istio_requests_total counter\n");

@@ -2,31 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::{World, count};
+use super::cluster::SimCluster;
+use super::json::count;
 use crate::api::{Kind, Labels, Object, selects};
 
 /// A GET from a caller inside the mesh.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(default)]
-pub(crate) struct Request {
+#[derive(Default)]
+pub(crate) struct MeshRequest {
+    /// Empty means `/`.
     pub(crate) path: String,
     /// By lowercase name.
     pub(crate) headers: Labels,
     pub(crate) query: Labels,
 }
 
-impl Default for Request {
-    fn default() -> Request {
-        Request { path: "/".into(), headers: Labels::new(), query: Labels::new() }
-    }
-}
-
 /// Fractions of the requests. What they leave of 1 goes to other namespaces or is answered by the proxy.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Landing {
+pub(crate) struct RequestShares {
     /// By name; only Ready pods that get something.
     pub(crate) pods: BTreeMap<String, f64>,
     /// No rule, no such Service or subset, or no Ready pod in it.
@@ -49,14 +43,13 @@ fn passes(test: &Value, value: Option<&str>) -> bool {
         && test["regex"].as_str().is_none_or(whole)
 }
 
-impl Request {
+impl MeshRequest {
     fn meets(&self, entry: &Value) -> bool {
         let results = |field: &str, values: &Labels| -> Vec<bool> {
-            let tests = entry[field].as_object().into_iter().flatten();
             let find = |name: &str| values.get(name).or_else(|| values.get(&name.to_lowercase()));
-            tests.map(|(name, test)| passes(test, find(name).map(String::as_str))).collect()
+            entry[field].fields().map(|(name, test)| passes(test, find(name).map(String::as_str))).collect()
         };
-        passes(&entry["uri"], Some(&self.path))
+        passes(&entry["uri"], Some(if self.path.is_empty() { "/" } else { &self.path }))
             && passes(&entry["method"], Some("GET"))
             && !results("headers", &self.headers).contains(&false)
             && !results("queryParams", &self.query).contains(&false)
@@ -64,39 +57,39 @@ impl Request {
     }
 }
 
-impl World {
+impl SimCluster {
     /// Where requests like this one for a Service land. Without a VirtualService, on all of its pods.
-    pub(crate) fn landing(&self, namespace: &str, service: &str, request: &Request) -> Landing {
+    pub(crate) fn request_shares(&self, namespace: &str, service: &str, request: &MeshRequest) -> RequestShares {
         let names_it = |host: &Value| service_name(host.text(), namespace) == Some(service);
         let mut all = self.list(Kind::VirtualService, Some(namespace));
         let Some(routes) = all.find(|routes| routes["spec"]["hosts"].items().iter().any(names_it)) else {
-            return self.rule_landing(namespace, &serde_json::json!({"route": [{"destination": {"host": service}}]}));
+            return self.rule_shares(namespace, &serde_json::json!({"route": [{"destination": {"host": service}}]}));
         };
         let rule = routes["spec"]["http"].items().iter().find(|rule| {
             let entries = rule["match"].items();
             entries.is_empty() || entries.iter().any(|entry| request.meets(entry))
         });
-        rule.map_or(Landing { lost: 1.0, ..Landing::default() }, |rule| self.rule_landing(namespace, rule))
+        rule.map_or(RequestShares { lost: 1.0, ..RequestShares::default() }, |rule| self.rule_shares(namespace, rule))
     }
 
     /// Where the requests that one `http`, `tcp` or `tls` rule takes land.
-    pub(crate) fn rule_landing(&self, namespace: &str, rule: &Value) -> Landing {
+    pub(crate) fn rule_shares(&self, namespace: &str, rule: &Value) -> RequestShares {
         let route = rule["route"].items();
         let weight = |entry: &Value| if route.len() == 1 { 1.0 } else { count(&entry["weight"]) as f64 };
         let total: f64 = route.iter().map(weight).sum();
-        let mut landing = Landing::default();
+        let mut split = RequestShares::default();
         for entry in route.iter().filter(|entry| weight(entry) > 0.0) {
             let (destination, share) = (&entry["destination"], weight(entry) / total);
             let Some(service) = service_name(destination["host"].text(), namespace) else { continue };
             let pods = self.endpoints(namespace, service, destination["subset"].text()).unwrap_or_default();
             if pods.is_empty() {
-                landing.lost += share;
+                split.lost += share;
             }
             for pod in &pods {
-                *landing.pods.entry(pod.clone()).or_default() += share / pods.len() as f64;
+                *split.pods.entry(pod.clone()).or_default() += share / pods.len() as f64;
             }
         }
-        landing
+        split
     }
 
     fn endpoints(&self, namespace: &str, service: &str, subset: &str) -> Option<Vec<String>> {

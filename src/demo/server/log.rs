@@ -1,20 +1,19 @@
 //! A pod's log. Each line follows from the pod's name and the time, so none is stored.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
-use bytes::Bytes;
+use axum::body::Body;
 use fastrand::Rng;
 use futures::{StreamExt, stream};
-use http::Response;
-use http_body::Frame;
-use http_body_util::{BodyExt, StreamBody};
+
 use jiff::Timestamp;
 
-use super::{Call, Failure, Reply, reply};
+use super::call::{ApiCall, ApiFailure, bad_request};
 use crate::api::hash;
-use crate::demo::Demo;
+use crate::demo::handle::Demo;
 use crate::demo::scenario::Build;
-use crate::sim::{Key, Refusal};
+use crate::sim::ObjectKey;
 
 /// A pod logs one of its requests in each period of this many milliseconds.
 const PERIOD: i64 = 1500;
@@ -40,21 +39,20 @@ fn requests(pod: &str, build: Build, from: i64, to: i64) -> String {
     (from / PERIOD..=to / PERIOD).filter_map(line).collect()
 }
 
-pub(super) fn serve(demo: &Demo, call: &Call, key: Key) -> Result<Reply, Failure> {
-    let stage = demo.lock();
-    let pod = stage.world.pods(&key.namespace).find(|pod| pod.metadata.name == key.name);
-    let pod = pod.ok_or_else(|| Refusal::NotFound(key.clone()))?;
+pub(super) fn serve(demo: &Demo, call: &ApiCall, key: ObjectKey) -> Result<Body, ApiFailure> {
+    let runner = demo.lock();
+    let pod = runner.cluster.pod(&key)?;
     let container = pod.spec.containers.first().cloned().unwrap_or_default();
     if pod.status.phase != "Running" {
-        return Err(Failure::bad_request(format!("container {:?} is waiting to start", container.name)));
+        return Err(bad_request(format!("container {:?} is waiting to start", container.name)));
     }
-    let build = stage.build(&container.image);
+    let build = runner.builds.get(&container.image).copied().unwrap_or_default();
     let started =
         pod.metadata.creation_timestamp.unwrap_or_default().as_millisecond() + build.pods.start_seconds * 1000;
     let greeting = stamped(started, &format!("INFO  starting {}", container.image));
     if build.pods.crashes {
         let cause = stamped(started + 40, "FATAL cannot load the configuration: DATABASE_URL is not set");
-        return Ok(reply(greeting + &cause));
+        return Ok(Body::from(greeting + &cause));
     }
     let now = Timestamp::now().as_millisecond();
     let from =
@@ -62,11 +60,10 @@ pub(super) fn serve(demo: &Demo, call: &Call, key: Key) -> Result<Reply, Failure
     let past = if from == started { greeting } else { String::new() } + &requests(&key.name, build, from, now);
     let later = stream::unfold((demo.clone(), key, now), move |(demo, key, from)| async move {
         tokio::time::sleep(Duration::from_millis(500)).await;
-        demo.lock().world.get(key.kind, &key.namespace, &key.name)?;
+        demo.lock().cluster.pod(&key).ok()?;
         let now = Timestamp::now().as_millisecond();
         Some((requests(&key.name, build, from, now), (demo, key, now)))
     });
     let parts = if call.option("follow") == "true" { usize::MAX } else { 1 };
-    let frames = stream::iter([past]).chain(later).take(parts).map(|text| Ok(Frame::data(Bytes::from(text))));
-    Ok(Response::new(StreamBody::new(frames).boxed_unsync()))
+    Ok(Body::from_stream(stream::iter([past]).chain(later).take(parts).map(Ok::<_, Infallible>)))
 }

@@ -1,26 +1,31 @@
 pub(crate) mod virtual_time;
 
+use std::time::Duration;
+
 use futures::{StreamExt, TryStreamExt};
+use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Api, DeleteParams, ListParams, Patch, PatchParams, Preconditions, WatchEvent, WatchParams};
 use serde_json::json;
 
-use super::*;
+use super::handle::Demo;
+use super::runner::ScenarioRunner;
+use super::scenario::{self, NAMESPACE};
 use crate::api::Kind;
 use crate::release::{ReleaseState, state};
 
-fn stage(name: &str) -> Stage {
+fn runner(name: &str) -> ScenarioRunner {
     let mut scenarios = scenario::all().unwrap();
     scenarios.retain(|scenario| scenario.name == name);
-    Stage::open(scenarios, Timestamp::now()).unwrap()
+    ScenarioRunner::open(scenarios, Timestamp::now()).unwrap()
 }
 
 #[test]
 fn the_controller_brings_each_scenario_to_its_opening_state() {
-    let stage = Stage::open(scenario::all().unwrap(), Timestamp::now()).unwrap();
+    let runner = ScenarioRunner::open(scenario::all().unwrap(), Timestamp::now()).unwrap();
     let state = |name| {
-        let rollout = stage.world.snapshot(NAMESPACE, name).unwrap().rollout;
+        let rollout = runner.cluster.snapshot(NAMESPACE, name).unwrap().rollout;
         (ReleaseState::of(&rollout), state::step_index(&rollout))
     };
     assert_eq!(state("checkout"), (ReleaseState::WaitingForApproval, Some(2)));
@@ -35,11 +40,11 @@ fn the_controller_brings_each_scenario_to_its_opening_state() {
 
 /// The canary's percentage of a minute's requests, and the percentage of its own that fail.
 fn measured(name: &str) -> (f64, f64) {
-    let mut stage = stage(name);
-    stage.pass_time(stage.world.now() + Duration::from_secs(60));
-    let snapshot = stage.world.snapshot(NAMESPACE, name).unwrap();
+    let mut runner = runner(name);
+    runner.pass_time(runner.cluster.now() + Duration::from_secs(60));
+    let snapshot = runner.cluster.snapshot(NAMESPACE, name).unwrap();
     let sum = |pods: Vec<_>, code: &str| -> f64 {
-        let text: String = pods.into_iter().map(|pod| stage.sidecars.exposition(pod)).collect();
+        let text: String = pods.into_iter().map(|pod| runner.sidecars.exposition(pod)).collect();
         let lines = text.lines().filter(|line| line.starts_with("istio_requests_total") && line.contains(code));
         lines.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap()).sum()
     };
@@ -58,7 +63,7 @@ fn sidecars_count_what_the_routes_send() {
 
 #[tokio::test]
 async fn lists_come_in_pages_and_by_selector() {
-    let client = Demo::of(stage("inventory")).client();
+    let client = Demo::of(runner("inventory")).client();
     let pods = Api::<Pod>::default_namespaced(client);
     let page = ListParams::default().labels("app in (inventory)").limit(3);
     let first = pods.list_metadata(&page).await.unwrap();
@@ -69,9 +74,9 @@ async fn lists_come_in_pages_and_by_selector() {
 
 #[tokio::test]
 async fn a_watch_sees_objects_enter_and_leave_its_selector_but_no_dry_run() {
-    let demo = Demo::of(stage("inventory"));
+    let demo = Demo::of(runner("inventory"));
     let api = Api::<Deployment>::default_namespaced(demo.client());
-    let from = demo.lock().world.version().to_string();
+    let from = demo.lock().cluster.version().to_string();
     let mut events = api.watch(&WatchParams::default().labels("team"), &from).await.unwrap().boxed();
     let label = |team| Patch::Merge(json!({"metadata": {"labels": {"team": team}}}));
     api.patch("inventory", &PatchParams::default().dry_run(), &label("dry")).await.unwrap();
@@ -85,10 +90,10 @@ async fn a_watch_sees_objects_enter_and_leave_its_selector_but_no_dry_run() {
 
 #[tokio::test]
 async fn a_deletion_keeps_to_its_preconditions() {
-    let demo = Demo::of(stage("inventory"));
+    let demo = Demo::of(runner("inventory"));
     let api = Api::<Deployment>::default_namespaced(demo.client());
     let stale = DeleteParams::default().preconditions(Preconditions { resource_version: Some("1".into()), uid: None });
     assert!(matches!(api.delete("inventory", &stale).await, Err(kube::Error::Api(status)) if status.code == 409));
     api.delete("inventory", &DeleteParams::default()).await.unwrap();
-    assert_eq!(demo.lock().world.list(Kind::ReplicaSet, None).count(), 0);
+    assert_eq!(demo.lock().cluster.list(Kind::ReplicaSet, None).count(), 0);
 }

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use crate::actions::{PendingWrite, Proposal};
-use crate::demo::stage::{Due, Stage};
-use crate::demo::{NAMESPACE, scenario};
+use crate::demo::runner::{ReconcileTimer, ScenarioRunner};
+use crate::demo::scenario::{self, NAMESPACE};
 use crate::release::Snapshot;
 use crate::view::{ReleaseView, Row};
 
 pub(crate) struct VirtualTimeDemo {
-    stage: Stage,
+    runner: ScenarioRunner,
     names: Vec<String>,
 }
 
@@ -19,17 +19,17 @@ impl VirtualTimeDemo {
     pub(crate) fn open(now: Timestamp) -> VirtualTimeDemo {
         let scenarios = scenario::all().unwrap();
         let names = scenarios.iter().map(|scenario| scenario.name.clone()).collect();
-        VirtualTimeDemo { stage: Stage::open(scenarios, now).unwrap(), names }
+        VirtualTimeDemo { runner: ScenarioRunner::open(scenarios, now).unwrap(), names }
     }
 
     /// Requests flow until `now`, and the controller looks after the one release that is named.
     pub(crate) fn play(&mut self, name: &str, now: Timestamp) {
-        self.stage.pass_time(now);
-        self.stage.play_until(now, &mut BTreeMap::from([(name.to_owned(), Due::default())])).unwrap();
+        self.runner.pass_time(now);
+        self.runner.play_until(now, &mut BTreeMap::from([(name.to_owned(), ReconcileTimer::default())])).unwrap();
     }
 
     pub(crate) fn snapshot(&self, name: &str) -> Snapshot {
-        self.stage.snapshot(name).unwrap()
+        self.runner.snapshot(name).unwrap()
     }
 
     pub(crate) fn rows(&self) -> Vec<Row> {
@@ -39,11 +39,11 @@ impl VirtualTimeDemo {
     }
 
     pub(crate) fn exposition(&self, pod: &str) -> String {
-        self.stage.sidecars.exposition(self.stage.world.pods(NAMESPACE).find(|it| it.metadata.name == pod).unwrap())
+        self.runner.sidecars.exposition(self.runner.cluster.pods(NAMESPACE).find(|it| it.metadata.name == pod).unwrap())
     }
 
     pub(crate) fn send(&mut self, proposal: Proposal) -> PendingWrite {
-        self.stage.act(&proposal.name, proposal.action.clone()).unwrap();
+        self.runner.act(&proposal.name, proposal.action.clone()).unwrap();
         let metadata = self.snapshot(&proposal.name).rollout.metadata;
         PendingWrite { proposal, generation: metadata.generation, version: metadata.resource_version }
     }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::api::{Kind, Object, Pod, Write};
-use crate::sim::{Image, World};
+use crate::sim::{PodBehaviour, SimCluster};
 
 pub(super) const NAMESPACE: &str = "shop";
 pub(super) const NAME: &str = "web";
@@ -59,8 +59,8 @@ pub(super) fn set_image(workload: &mut Value, image: &str) {
     }
 }
 
-pub(super) fn pods<'a>(world: &'a World, app: &'a str) -> impl Iterator<Item = &'a Pod> {
-    world.pods(NAMESPACE).filter(move |pod| pod.label("app") == Some(app))
+pub(super) fn pods<'a>(cluster: &'a SimCluster, app: &'a str) -> impl Iterator<Item = &'a Pod> {
+    cluster.pods(NAMESPACE).filter(move |pod| pod.label("app") == Some(app))
 }
 
 pub(super) fn percent_steps(percents: &[u32]) -> Value {
@@ -202,11 +202,11 @@ impl App {
         if kind == Kind::Deployment && random.u8(..3) == 0 { app.with_extra_workload() } else { app }
     }
 
-    pub(super) fn install(&self, world: &mut World) {
-        world.set_image("slow", Image { start_seconds: 40, crashes: false });
-        world.set_image(CRASHING, Image { start_seconds: 2, crashes: true });
+    pub(super) fn install(&self, cluster: &mut SimCluster) {
+        cluster.set_image("slow", PodBehaviour { start_seconds: 40, crashes: false });
+        cluster.set_image(CRASHING, PodBehaviour { start_seconds: 2, crashes: true });
         for object in [&self.workload, &self.rollout].into_iter().chain(&self.network).chain(&self.second) {
-            world.write(Write::Create(object.clone())).unwrap();
+            cluster.write(Write::Create(object.clone())).unwrap();
         }
     }
 

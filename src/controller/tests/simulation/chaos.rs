@@ -13,7 +13,7 @@ use super::known_faults;
 use super::runner::Simulation;
 use super::violation::Violation;
 use crate::api::{CANARY_SUBSET, Kind, Object, Progress, RETRIES, STABLE_SUBSET, Write};
-use crate::sim::Image;
+use crate::sim::PodBehaviour;
 
 /// One whole release. Returns the kinds of fault that took effect while it was under way.
 pub(super) fn play(sim: &mut Simulation, faults: &[(FaultKind, u8)]) -> Result<BTreeSet<FaultKind>, Violation> {
@@ -35,7 +35,7 @@ pub(super) fn play(sim: &mut Simulation, faults: &[(FaultKind, u8)]) -> Result<B
 
 /// Stops sometimes in the middle of a move, and sometimes once it is over.
 fn run_a_while(sim: &mut Simulation) -> Result<(), Violation> {
-    let end = sim.world.now() + SignedDuration::from_secs(sim.random.i64(0..90));
+    let end = sim.cluster.now() + SignedDuration::from_secs(sim.random.i64(0..90));
     let moves = if sim.random.bool() { sim.random.u32(..120) } else { 1000 };
     for _ in 0..moves {
         let luck = sim.random.u8(..16);
@@ -63,7 +63,7 @@ fn inject_fault(sim: &mut Simulation, faults: &[(FaultKind, u8)]) -> Option<Faul
     if known_faults::would_show(sim, kind) {
         return None;
     }
-    let (was_releasing, version) = (sim.judge.is_releasing(), sim.world.version());
+    let (was_releasing, version) = (sim.judge.is_releasing(), sim.cluster.version());
     match kind {
         FaultKind::Approve => sim.approve(),
         FaultKind::RollBack => sim.roll_back(),
@@ -82,7 +82,7 @@ fn inject_fault(sim: &mut Simulation, faults: &[(FaultKind, u8)]) -> Option<Faul
         FaultKind::Reset => sim.reset(object, coin),
         FaultKind::EditRoutes => edit_routes(sim),
         FaultKind::KillPod => {
-            let pods: Vec<&Value> = sim.world.list(Kind::Pod, None).collect();
+            let pods: Vec<&Value> = sim.cluster.list(Kind::Pod, None).collect();
             let pod = sim.random.choice(pods)?.clone();
             sim.kill_pod(pod);
         }
@@ -103,7 +103,7 @@ fn inject_fault(sim: &mut Simulation, faults: &[(FaultKind, u8)]) -> Option<Faul
     }
     // These leave every object as it is: the webhook sees to that for a sync.
     let needs_no_write = [FaultKind::CrashOrRecover, FaultKind::StopController, FaultKind::SyncWorkload];
-    let took_effect = sim.world.version() != version || needs_no_write.contains(&kind);
+    let took_effect = sim.cluster.version() != version || needs_no_write.contains(&kind);
     (was_releasing && took_effect).then_some(kind)
 }
 
@@ -168,7 +168,7 @@ fn heal(sim: &mut Simulation) -> Result<(), Violation> {
     sim.run_for(5)?;
     sim.excuse();
     for image in GOOD.into_iter().chain([CRASHING]) {
-        sim.world.set_image(image, Image::default());
+        sim.cluster.set_image(image, PodBehaviour::default());
     }
     for object in [vec![sim.app.workload.clone()], sim.app.network.clone()].concat() {
         if sim.stored(&object).is_none() {
@@ -201,7 +201,7 @@ fn heal(sim: &mut Simulation) -> Result<(), Violation> {
 /// A StatefulSet makes old pods only from its `currentRevision`, which moves on once every pod is new.
 fn needs_pods_it_cannot_make(sim: &Simulation) -> bool {
     let Some(set) = sim.get(Kind::StatefulSet) else { return false };
-    let current = sim.world.get(Kind::ControllerRevision, set.namespace(), set["status"]["currentRevision"].text());
+    let current = sim.cluster.get(Kind::ControllerRevision, set.namespace(), set["status"]["currentRevision"].text());
     let current_image = current.map(|revision| app::image(&revision["data"]));
     let is_promoting = sim.status().progress() == Some(Progress::Finalising);
     !is_promoting && current_image != sim.stable_image().as_deref()

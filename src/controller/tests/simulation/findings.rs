@@ -11,7 +11,7 @@ use crate::view::ReleaseView;
 
 impl Simulation {
     fn findings(&self) -> Vec<Problem> {
-        ReleaseView::of(&Snapshot { neighbours: Some(Vec::new()), ..self.world.snapshot(NAMESPACE, NAME).unwrap() })
+        ReleaseView::of(&Snapshot { neighbours: Some(Vec::new()), ..self.cluster.snapshot(NAMESPACE, NAME).unwrap() })
             .findings()
     }
 
@@ -20,7 +20,7 @@ impl Simulation {
         let look = |sim: &Simulation| assert_eq!(sim.findings(), [], "{}", sim.log);
         let seen = std::cell::Cell::new(0);
         let each_write = |sim: &Simulation| {
-            if seen.replace(sim.world.version()) != sim.world.version() {
+            if seen.replace(sim.cluster.version()) != sim.cluster.version() {
                 look(sim);
             }
             false

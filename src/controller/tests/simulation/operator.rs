@@ -10,18 +10,18 @@ use super::judge::model::Intervention;
 use super::runner::Simulation;
 use super::violation::{Rule, Violation};
 use crate::api::{Kind, Object, Progress, StepState, Write, keys};
-use crate::sim::Image;
+use crate::sim::PodBehaviour;
 
 impl Simulation {
     /// Every write that is not the controller's or Kubernetes' goes through here, so that the judge hears of it.
     pub(super) fn intervene(&mut self, intervention: Intervention, write: Write) {
-        self.judge.record(intervention, &self.world, &self.app);
-        self.world.write(write).unwrap();
-        self.judge.observe(&self.world, &self.app);
+        self.judge.record(intervention, &self.cluster, &self.app);
+        self.cluster.write(write).unwrap();
+        self.judge.observe(&self.cluster, &self.app);
     }
 
     pub(super) fn excuse(&mut self) {
-        self.judge.excuse(&self.world);
+        self.judge.excuse(&self.cluster);
     }
 
     pub(super) fn edit(&mut self, kind: Kind, change: impl FnOnce(&mut Value)) {
@@ -29,7 +29,7 @@ impl Simulation {
     }
 
     fn edit_as(&mut self, intervention: Intervention, kind: Kind, name: &str, change: impl FnOnce(&mut Value)) {
-        if let Some(mut object) = self.world.get(kind, NAMESPACE, name).cloned() {
+        if let Some(mut object) = self.cluster.get(kind, NAMESPACE, name).cloned() {
             change(&mut object);
             self.intervene(intervention, Write::Replace(object));
         }
@@ -101,7 +101,7 @@ impl Simulation {
     /// Gives the second application a new image.
     pub(super) fn release_second(&mut self) {
         let Some(workload) = self.app.second.first_mut() else { return };
-        let image = format!("{SECOND}-{}", self.world.version());
+        let image = format!("{SECOND}-{}", self.cluster.version());
         app::set_image(workload, &image);
         self.note(format!("image {image}"));
         self.edit_as(Intervention::Other, Kind::Deployment, SECOND, |workload| app::set_image(workload, &image));
@@ -248,8 +248,8 @@ impl Simulation {
     pub(super) fn set_crashing(&mut self, image: &str, crashes: bool) {
         self.note(format!("{image} crashes: {crashes}"));
         self.excuse();
-        self.judge.record(Intervention::Other, &self.world, &self.app);
-        self.world.set_image(image, Image { crashes, ..Image::default() });
+        self.judge.record(Intervention::Other, &self.cluster, &self.app);
+        self.cluster.set_image(image, PodBehaviour { crashes, ..PodBehaviour::default() });
     }
 
     pub(super) fn kill_pod(&mut self, pod: Value) {
@@ -264,7 +264,7 @@ impl Simulation {
         self.in_flight = None;
         self.stale = None;
         self.judge.disturb();
-        self.judge.record(Intervention::Other, &self.world, &self.app);
-        self.world.set_time(self.world.now() + SignedDuration::from_secs(30));
+        self.judge.record(Intervention::Other, &self.cluster, &self.app);
+        self.cluster.set_time(self.cluster.now() + SignedDuration::from_secs(30));
     }
 }

@@ -10,11 +10,11 @@ use super::runner::Simulation;
 use crate::api::{Kind, Object};
 use crate::preview::{self, Transition};
 use crate::release::Snapshot;
-use crate::sim::mesh;
+use crate::sim::MeshRequest;
 use crate::trace::{Trace, TraceRequest};
 
 fn snapshot(sim: &Simulation) -> Snapshot {
-    sim.world.snapshot(NAMESPACE, NAME).unwrap()
+    sim.cluster.snapshot(NAMESPACE, NAME).unwrap()
 }
 
 fn random_rule(random: &mut Rng) -> Value {
@@ -58,7 +58,7 @@ fn a_trace_ends_on_the_pods_that_the_mesh_picks() {
         let path = random.choice(["/", "/a", "/ab", "/abc", "/b"]).unwrap().to_owned();
         let request = TraceRequest { method: "GET".into(), path, query, headers, gateway: None };
         let TraceRequest { path, query, headers, .. } = request.clone();
-        let mut expected = sim.world.landing(NAMESPACE, NAME, &mesh::Request { path, headers, query });
+        let mut expected = sim.cluster.request_shares(NAMESPACE, NAME, &MeshRequest { path, headers, query });
 
         let traced = &Trace::of(&snapshot(&sim), &request).unwrap().json()["virtualServices"][0];
         expected.lost -= f64::from(traced["status"] == 404);

@@ -18,7 +18,7 @@ use crate::controller::decision::{Decision, RolloutEvent};
 use crate::controller::reconcile::decide;
 use crate::controller::workload::mutate;
 use crate::release::Snapshot;
-use crate::sim::{Refusal, World};
+use crate::sim::{SimCluster, StoreError};
 
 pub(super) type Decide = fn(&Snapshot, Timestamp) -> Decision;
 
@@ -33,17 +33,17 @@ pub(super) struct Sleep {
 }
 
 impl Sleep {
-    fn new(world: &World, delay: Option<std::time::Duration>) -> Sleep {
-        Sleep { version: world.version(), alarm: delay.map(|delay| world.now() + delay) }
+    fn new(cluster: &SimCluster, delay: Option<std::time::Duration>) -> Sleep {
+        Sleep { version: cluster.version(), alarm: delay.map(|delay| cluster.now() + delay) }
     }
 
-    fn lasts(self, world: &World) -> bool {
-        self.version == world.version() && self.alarm.is_none_or(|at| at > world.now())
+    fn lasts(self, cluster: &SimCluster) -> bool {
+        self.version == cluster.version() && self.alarm.is_none_or(|at| at > cluster.now())
     }
 }
 
 pub(super) struct Simulation {
-    pub(super) world: World,
+    pub(super) cluster: SimCluster,
     pub(super) app: App,
     pub(super) judge: Judge,
     pub(super) random: Rng,
@@ -66,12 +66,12 @@ pub(super) struct Simulation {
 
 impl Simulation {
     pub(super) fn new(app: App, seed: u64) -> Simulation {
-        let mut world = World::new(Timestamp::from_second(START_SECOND).unwrap(), mutate::admit);
-        app.install(&mut world);
+        let mut cluster = SimCluster::new(Timestamp::from_second(START_SECOND).unwrap(), mutate::admit);
+        app.install(&mut cluster);
         let mut sim = Simulation {
             log: format!("{app:?}\n"),
             judge: Judge::default(),
-            world,
+            cluster,
             app,
             random: Rng::with_seed(seed),
             controller: decide,
@@ -89,20 +89,20 @@ impl Simulation {
     }
 
     pub(super) fn note(&mut self, what: impl std::fmt::Display) {
-        writeln!(self.log, "{:>5} {what}", self.world.now().as_second() - START_SECOND).unwrap();
+        writeln!(self.log, "{:>5} {what}", self.cluster.now().as_second() - START_SECOND).unwrap();
     }
 
     pub(super) fn get(&self, kind: Kind) -> Option<&Value> {
-        self.world.get(kind, NAMESPACE, NAME)
+        self.cluster.get(kind, NAMESPACE, NAME)
     }
 
     /// The stored version of one of the application's objects.
     pub(super) fn stored(&self, own: &Value) -> Option<&Value> {
-        self.world.get(own.kind()?, NAMESPACE, own.name())
+        self.cluster.get(own.kind()?, NAMESPACE, own.name())
     }
 
     pub(super) fn snapshot(&self) -> Option<Snapshot> {
-        self.world.snapshot(NAMESPACE, NAME)
+        self.cluster.snapshot(NAMESPACE, NAME)
     }
 
     pub(super) fn status(&self) -> Status {
@@ -120,10 +120,10 @@ impl Simulation {
             self.stale = None;
             return Ok(true);
         }
-        if self.asleep.is_some_and(|sleep| sleep.lasts(&self.world)) {
+        if self.asleep.is_some_and(|sleep| sleep.lasts(&self.cluster)) {
             return Ok(false);
         }
-        let (now, was_stale) = (self.world.now(), self.stale.is_some());
+        let (now, was_stale) = (self.cluster.now(), self.stale.is_some());
         let verdict = self.grade.map(|grade| Verdict { grade, reason: format!("{now} counted") });
         let decision = match self.stale.take().or_else(|| self.snapshot()) {
             Some(snapshot) => (self.controller)(&Snapshot { verdict, ..snapshot }, now),
@@ -132,20 +132,20 @@ impl Simulation {
         match decision {
             Decision::Write(write, event) => self.in_flight = Some((write, event)),
             Decision::Wait(_) if was_stale => {}
-            Decision::Wait(delay) => self.asleep = Some(Sleep::new(&self.world, delay)),
+            Decision::Wait(delay) => self.asleep = Some(Sleep::new(&self.cluster, delay)),
         }
         Ok(true)
     }
 
     /// One move of the controller for the second Rollout, whose writes land at once.
     fn run_second_controller(&mut self) -> Result<bool, Violation> {
-        if self.app.second.is_empty() || self.second_asleep.is_some_and(|sleep| sleep.lasts(&self.world)) {
+        if self.app.second.is_empty() || self.second_asleep.is_some_and(|sleep| sleep.lasts(&self.cluster)) {
             return Ok(false);
         }
-        match (self.controller)(&self.world.snapshot(NAMESPACE, SECOND).unwrap(), self.world.now()) {
+        match (self.controller)(&self.cluster.snapshot(NAMESPACE, SECOND).unwrap(), self.cluster.now()) {
             Decision::Write(write, _) => self.send(write),
             Decision::Wait(delay) => {
-                self.second_asleep = Some(Sleep::new(&self.world, delay));
+                self.second_asleep = Some(Sleep::new(&self.cluster, delay));
                 Ok(false)
             }
         }
@@ -153,23 +153,23 @@ impl Simulation {
 
     /// Makes a write of the controller's. False if it came too late.
     fn send(&mut self, write: Write) -> Result<bool, Violation> {
-        let (version, description) = (self.world.version(), describe(&write));
-        match self.world.write(write) {
-            Ok(_) if self.world.version() == version => Rule::BadWrite.broken(format!("no change: {description}")),
+        let (version, description) = (self.cluster.version(), describe(&write));
+        match self.cluster.write(write) {
+            Ok(_) if self.cluster.version() == version => Rule::BadWrite.broken(format!("no change: {description}")),
             Ok(_) => {
                 self.note(description);
-                self.judge.check(&self.world, &self.app, Writer::Controller)?;
+                self.judge.check(&self.cluster, &self.app, Writer::Controller)?;
                 Ok(true)
             }
-            Err(Refusal::Invalid(reason)) => Rule::BadWrite.broken(format!("{reason}: {description}")),
+            Err(StoreError::Invalid(reason)) => Rule::BadWrite.broken(format!("{reason}: {description}")),
             Err(_) => Ok(false),
         }
     }
 
     fn run_kubernetes(&mut self) -> Result<bool, Violation> {
-        let moved = self.world.step(self.random.usize(..));
+        let moved = self.cluster.step(self.random.usize(..));
         if moved {
-            self.judge.check(&self.world, &self.app, Writer::Kubernetes)?;
+            self.judge.check(&self.cluster, &self.app, Writer::Kubernetes)?;
         }
         Ok(moved)
     }
@@ -187,15 +187,15 @@ impl Simulation {
     /// Moves the clock to the next alarm. False if it came to `end` first.
     pub(super) fn advance(&mut self, end: Timestamp) -> Result<bool, Violation> {
         let controller_alarms = [self.asleep, self.second_asleep].into_iter().filter_map(|sleep| sleep?.alarm);
-        let next = controller_alarms.chain(self.world.next_alarm()).min().filter(|at| *at <= end);
-        self.judge.note_rest(&self.world, &self.app, next.unwrap_or(end))?;
-        self.world.set_time(next.unwrap_or(end));
+        let next = controller_alarms.chain(self.cluster.next_timer()).min().filter(|at| *at <= end);
+        self.judge.note_rest(&self.cluster, &self.app, next.unwrap_or(end))?;
+        self.cluster.set_time(next.unwrap_or(end));
         Ok(next.is_some())
     }
 
     /// Runs until `done` holds, and says whether it came to that in time.
     pub(super) fn run_until(&mut self, seconds: i64, done: impl Fn(&Simulation) -> bool) -> Result<bool, Violation> {
-        let end = self.world.now() + SignedDuration::from_secs(seconds);
+        let end = self.cluster.now() + SignedDuration::from_secs(seconds);
         for _ in 0..6_000 {
             if done(self) {
                 return Ok(true);
@@ -239,13 +239,13 @@ impl Simulation {
             return Rule::NotRestored.broken(workload.to_string());
         }
         for own in [&self.app.workload].into_iter().chain(self.app.second.first()) {
-            let pods = app::pods(&self.world, own.name());
+            let pods = app::pods(&self.cluster, own.name());
             let images: Vec<_> = pods.map(|pod| (pod.spec.containers[0].image.as_str(), pod.is_ready())).collect();
             if images != vec![(app::image(own), true); crate::api::workload::replicas(own) as usize] {
                 return Rule::NotRestored.broken(format!("the pods of {} are {images:?}", own.name()));
             }
         }
-        let count = |kind| self.world.list(kind, None).count();
+        let count = |kind| self.cluster.list(kind, None).count();
         let apps = if self.app.second.is_empty() { 1 } else { 2 };
         if count(Kind::Service) != apps || count(Kind::Deployment) + count(Kind::StatefulSet) != apps {
             return Rule::NotRestored.broken("a generated object is left");

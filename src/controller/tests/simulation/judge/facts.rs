@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::api::{Kind, Labels, Object, is_held, keys, replicas};
 use crate::controller::tests::simulation::app::{self, App, NAME, NAMESPACE, OTHER_SUBSET, SECOND, VERSION_LABEL};
-use crate::sim::{Change, Request, World};
+use crate::sim::{MeshRequest, SimCluster, StoredChange};
 
 /// What a revision has, or may have.
 #[derive(Clone, Copy, Debug, Default)]
@@ -70,41 +70,41 @@ pub(super) struct Facts {
 
 impl Facts {
     /// The facts as they are now. Most writes are to a status and change none, and reading them is slow.
-    pub(super) fn updated(&self, world: &World, app: &App) -> Facts {
-        let is_to_status = |change: &Change| match (&change.old, &change.new) {
+    pub(super) fn updated(&self, cluster: &SimCluster, app: &App) -> Facts {
+        let is_to_status = |change: &StoredChange| match (&change.old, &change.new) {
             (Some(old), Some(new)) => change.kind != Kind::Pod && old["status"] != new["status"],
             _ => false,
         };
-        if world.changes_since(self.holds_until).is_some_and(|mut changes| changes.all(is_to_status)) {
-            return Facts { now: world.now(), holds_until: world.version(), ..self.clone() };
+        if cluster.changes_since(self.holds_until).is_some_and(|mut changes| changes.all(is_to_status)) {
+            return Facts { now: cluster.now(), holds_until: cluster.version(), ..self.clone() };
         }
-        Facts::read(world, app)
+        Facts::read(cluster, app)
     }
 
-    fn read(world: &World, app: &App) -> Facts {
-        let get = |kind| world.get(kind, NAMESPACE, NAME);
+    fn read(cluster: &SimCluster, app: &App) -> Facts {
+        let get = |kind| cluster.get(kind, NAMESPACE, NAME);
         let rollout_spec = get(Kind::Rollout).map_or(&Value::Null, |rollout| &rollout["spec"]);
         let workload = get(app.kind);
-        let is_missing = |own: &Value| world.get(own.kind().unwrap(), NAMESPACE, own.name()).is_none();
+        let is_missing = |own: &Value| cluster.get(own.kind().unwrap(), NAMESPACE, own.name()).is_none();
         let is_taken = get(Kind::VirtualService).is_some_and(|it| it.annotation(keys::EDITED_BY) == Some(SECOND));
-        let is_turned = destinations(world).any(|to| to["subset"] == OTHER_SUBSET);
+        let is_turned = destinations(cluster).any(|to| to["subset"] == OTHER_SUBSET);
         let cannot_route = app.network.iter().any(is_missing) || is_taken || is_turned;
         let pins_revision = |to: &Value| {
-            let labels = selector(world, to["host"].text(), to["subset"].text());
+            let labels = selector(cluster, to["host"].text(), to["subset"].text());
             labels.contains_key("pod-template-hash") || labels.contains_key("controller-revision-hash")
         };
         Facts {
-            now: world.now(),
-            version: world.version(),
-            holds_until: world.version(),
+            now: cluster.now(),
+            version: cluster.version(),
+            holds_until: cluster.version(),
             steps: rollout_spec["strategy"]["canary"]["steps"].items().to_vec(),
             template: workload.map(|workload| app::image(workload).to_owned()),
             replicas: workload.map_or(0, replicas),
             is_held: workload.is_some_and(is_held),
-            revisions: revisions(world),
-            selected_image: selector(world, NAME, "base").remove(VERSION_LABEL),
+            revisions: revisions(cluster),
+            selected_image: selector(cluster, NAME, "base").remove(VERSION_LABEL),
             cannot_route,
-            is_pinned: !cannot_route && destinations(world).all(pins_revision),
+            is_pinned: !cannot_route && destinations(cluster).all(pins_revision),
         }
     }
 
@@ -119,15 +119,15 @@ impl Facts {
 }
 
 /// The destinations that get some of the application's requests.
-fn destinations(world: &World) -> impl Iterator<Item = &Value> {
-    let rules = world.list(Kind::VirtualService, None).flat_map(|routes| routes["spec"]["http"].items());
+fn destinations(cluster: &SimCluster) -> impl Iterator<Item = &Value> {
+    let rules = cluster.list(Kind::VirtualService, None).flat_map(|routes| routes["spec"]["http"].items());
     let entries = rules.flat_map(|rule| rule["route"].items()).filter(|entry| entry["weight"] != 0);
     entries.map(|entry| &entry["destination"]).filter(|to| to["host"].text().starts_with(NAME))
 }
 
 /// The labels that a Service and one of its subsets ask for.
-fn selector(world: &World, service: &str, subset: &str) -> Labels {
-    let spec = |kind| world.get(kind, NAMESPACE, service).map_or(&Value::Null, |object| &object["spec"]);
+fn selector(cluster: &SimCluster, service: &str, subset: &str) -> Labels {
+    let spec = |kind| cluster.get(kind, NAMESPACE, service).map_or(&Value::Null, |object| &object["spec"]);
     let mut labels = spec(Kind::Service)["selector"].to_labels();
     if let Some(subset) = spec(Kind::DestinationRule)["subsets"].items().iter().find(|it| it["name"] == subset) {
         labels.extend(subset["labels"].to_labels());
@@ -135,12 +135,12 @@ fn selector(world: &World, service: &str, subset: &str) -> Labels {
     labels
 }
 
-fn revisions(world: &World) -> BTreeMap<String, RevisionFacts> {
-    let tester = Request { headers: [("x-tester".into(), "yes".into())].into(), ..Request::default() };
-    let plain = world.landing(NAMESPACE, NAME, &Request::default()).pods;
-    let matched = world.landing(NAMESPACE, NAME, &tester).pods;
+fn revisions(cluster: &SimCluster) -> BTreeMap<String, RevisionFacts> {
+    let tester = MeshRequest { headers: [("x-tester".into(), "yes".into())].into(), ..MeshRequest::default() };
+    let plain = cluster.request_shares(NAMESPACE, NAME, &MeshRequest::default()).pods;
+    let matched = cluster.request_shares(NAMESPACE, NAME, &tester).pods;
     let mut revisions = BTreeMap::<String, RevisionFacts>::new();
-    for pod in app::pods(world, NAME).filter(|pod| !pod.is_leaving()) {
+    for pod in app::pods(cluster, NAME).filter(|pod| !pod.is_leaving()) {
         let revision = revisions.entry(pod.spec.containers[0].image.clone()).or_default();
         let load = plain.get(&pod.metadata.name).copied().unwrap_or(0.0);
         revision.running += 1;
@@ -149,13 +149,13 @@ fn revisions(world: &World) -> BTreeMap<String, RevisionFacts> {
         revision.portion.traffic += load;
         revision.portion.matched_traffic += matched.get(&pod.metadata.name).unwrap_or(&0.0);
     }
-    for set in world.list(Kind::ReplicaSet, None).filter(|set| set.label("app") == Some(NAME)) {
+    for set in cluster.list(Kind::ReplicaSet, None).filter(|set| set.label("app") == Some(NAME)) {
         revisions.entry(app::image(set).to_owned()).or_default().portion.pods += replicas(set);
     }
-    if let Some(set) = world.get(Kind::StatefulSet, NAMESPACE, NAME) {
+    if let Some(set) = cluster.get(Kind::StatefulSet, NAMESPACE, NAME) {
         let partition = set["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_u64().unwrap_or(u64::MAX);
         for ordinal in 0..replicas(set) {
-            let pod = world.get(Kind::Pod, NAMESPACE, &format!("{NAME}-{ordinal}"));
+            let pod = cluster.get(Kind::Pod, NAMESPACE, &format!("{NAME}-{ordinal}"));
             let image = match pod {
                 _ if u64::from(ordinal) >= partition => app::image(set),
                 Some(pod) if !pod.is_deleting() => pod["spec"]["containers"][0]["image"].text(),
@@ -168,8 +168,8 @@ fn revisions(world: &World) -> BTreeMap<String, RevisionFacts> {
 }
 
 /// Whether the routes that both Rollouts name send requests to both canaries.
-pub(super) fn has_two_canaries(world: &World) -> bool {
-    let Some(routes) = world.get(Kind::VirtualService, NAMESPACE, NAME) else { return false };
+pub(super) fn has_two_canaries(cluster: &SimCluster) -> bool {
+    let Some(routes) = cluster.get(Kind::VirtualService, NAMESPACE, NAME) else { return false };
     let has_canary = |name: &str| {
         let mut entries = routes["spec"]["http"].items().iter().flat_map(|rule| rule["route"].items());
         entries.any(|entry| {

@@ -28,7 +28,7 @@ use self::model::{Intervention, ReleaseModel};
 use super::app::{App, GRACE, NAMESPACE};
 use super::violation::{Rule, Violation};
 use crate::api::{Kind, Object};
-use crate::sim::World;
+use crate::sim::SimCluster;
 
 /// Repairing the routes takes two writes, a grace period apart.
 const REPAIR_SECONDS: i64 = 2 * GRACE + 1;
@@ -61,9 +61,9 @@ pub(super) struct Judge {
 
 impl Judge {
     /// Someone else is about to do what can lose requests, or send them to the wrong pods.
-    pub(super) fn excuse(&mut self, world: &World) {
+    pub(super) fn excuse(&mut self, cluster: &SimCluster) {
         self.is_excused = true;
-        self.last_harm = world.now();
+        self.last_harm = cluster.now();
         self.disturb();
     }
 
@@ -80,8 +80,8 @@ impl Judge {
     }
 
     /// Call it just before the write that makes the intervention, and [`Judge::observe`] just after.
-    pub(super) fn record(&mut self, intervention: Intervention, world: &World, app: &App) {
-        self.observe(world, app);
+    pub(super) fn record(&mut self, intervention: Intervention, cluster: &SimCluster, app: &App) {
+        self.observe(cluster, app);
         if intervention == Intervention::Approve && self.model.is_responsive(&self.facts) {
             self.usual_loads = UsualLoads::default();
         }
@@ -91,8 +91,8 @@ impl Judge {
     }
 
     /// Takes in the present state without judging it.
-    pub(super) fn observe(&mut self, world: &World, app: &App) {
-        let facts = self.facts.updated(world, app);
+    pub(super) fn observe(&mut self, cluster: &SimCluster, app: &App) {
+        let facts = self.facts.updated(cluster, app);
         self.before = std::mem::replace(&mut self.facts, facts);
         let (facts, was_releasing) = (&self.facts, self.model.is_releasing());
         self.model.observe(&self.before, facts);
@@ -110,28 +110,28 @@ impl Judge {
     }
 
     /// Nobody has anything to do, and the cluster stays as it is until `until`.
-    pub(super) fn note_rest(&mut self, world: &World, app: &App, until: Timestamp) -> Result<(), Violation> {
-        self.observe(world, app);
+    pub(super) fn note_rest(&mut self, cluster: &SimCluster, app: &App, until: Timestamp) -> Result<(), Violation> {
+        self.observe(cluster, app);
         self.model.note_rest(&self.facts);
         self.model.observe(&self.facts, &self.facts);
         self.is_interrupted = false;
         if self.is_excused {
             self.routes.clear();
-            self.check_no_black_hole(world)?;
+            self.check_no_black_hole(cluster)?;
         }
         let facts = &self.facts;
         self.is_excused &= facts.cannot_route || facts.replicas == 0 || facts.is_held && !facts.is_pinned;
         self.check_cut_took_effect(until)
     }
 
-    pub(super) fn check(&mut self, world: &World, app: &App, writer: Writer) -> Result<(), Violation> {
-        self.observe(world, app);
+    pub(super) fn check(&mut self, cluster: &SimCluster, app: &App, writer: Writer) -> Result<(), Violation> {
+        self.observe(cluster, app);
         if writer == Writer::Controller {
             self.model.is_at_rest = false;
         }
         if self.routes_checked_at != self.facts.version {
             self.routes_checked_at = self.facts.version;
-            self.check_no_black_hole(world)?;
+            self.check_no_black_hole(cluster)?;
         }
         if !self.model.is_releasing() {
             return Ok(());
@@ -139,7 +139,7 @@ impl Judge {
         if !self.facts.is_held {
             return Rule::EarlyPromotion.broken("the workload is not held");
         }
-        if facts::has_two_canaries(world) {
+        if facts::has_two_canaries(cluster) {
             return Rule::SharedRoutes.broken("both canaries get requests");
         }
         for image in self.facts.revisions.keys() {
@@ -200,9 +200,9 @@ impl Judge {
     }
 
     /// Also by the routes of the last grace period, which some proxy may still have.
-    fn check_no_black_hole(&mut self, world: &World) -> Result<(), Violation> {
-        let now = world.now();
-        let rules = world.list(Kind::VirtualService, None).flat_map(|routes| routes["spec"]["http"].items());
+    fn check_no_black_hole(&mut self, cluster: &SimCluster) -> Result<(), Violation> {
+        let now = cluster.now();
+        let rules = cluster.list(Kind::VirtualService, None).flat_map(|routes| routes["spec"]["http"].items());
         let rules: Value = rules.cloned().collect();
         if self.routes.back().is_none_or(|(last, _)| *last != rules) {
             if let Some((_, replaced)) = self.routes.back_mut() {
@@ -212,7 +212,7 @@ impl Judge {
         }
         self.routes.retain(|(_, replaced)| replaced.is_none_or(|at| now.duration_since(at).as_secs() < GRACE));
         let mut rules = self.routes.iter().flat_map(|(rules, _)| rules.items());
-        let losing = rules.find(|rule| world.rule_landing(NAMESPACE, rule).lost > 0.0);
+        let losing = rules.find(|rule| cluster.rule_shares(NAMESPACE, rule).lost > 0.0);
         let was_losing = std::mem::replace(&mut self.was_losing, losing.is_some());
         // Without a release, the workload's own controller replaces pods as the user's strategy allows.
         if was_losing || self.is_excused || !self.model.is_releasing() {

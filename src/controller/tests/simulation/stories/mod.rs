@@ -11,7 +11,7 @@ use super::app::{App, CRASHING, NAME, NAMESPACE, percent_steps};
 use super::runner::Simulation;
 use crate::analysis::Grade;
 use crate::api::{CANARY_SUBSET, Kind, Object, Phase, Progress, RETRIES, STABLE_SUBSET, keys};
-use crate::sim::Request;
+use crate::sim::MeshRequest;
 
 fn web() -> App {
     App::new(Kind::Deployment, 10, true, percent_steps(&[20, 50, 100]))
@@ -40,9 +40,9 @@ impl Simulation {
 
     /// The Ready pods of an image, and their percentage of plain requests.
     fn share(&self, image: &str) -> (usize, u32) {
-        let landing = self.world.landing(NAMESPACE, NAME, &Request::default());
-        let pods = self.world.pods(NAMESPACE).filter(|pod| pod.is_ready() && pod.spec.containers[0].image == image);
-        let shares: Vec<f64> = pods.map(|pod| landing.pods.get(&pod.metadata.name).copied().unwrap_or(0.0)).collect();
+        let split = self.cluster.request_shares(NAMESPACE, NAME, &MeshRequest::default());
+        let pods = self.cluster.pods(NAMESPACE).filter(|pod| pod.is_ready() && pod.spec.containers[0].image == image);
+        let shares: Vec<f64> = pods.map(|pod| split.pods.get(&pod.metadata.name).copied().unwrap_or(0.0)).collect();
         (shares.len(), (100.0 * shares.iter().sum::<f64>()).round() as u32)
     }
 

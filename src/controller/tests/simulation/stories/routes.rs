@@ -56,7 +56,7 @@ fn routes_that_would_miss_the_new_pods_hold_the_ending() {
 #[test]
 fn a_subset_that_named_the_old_hash_gets_the_new_one() {
     let mut sim = Simulation::new(web(), 1);
-    let hash = |sim: &Simulation| json!(sim.world.pods(NAMESPACE).next().unwrap().label(keys::POD_TEMPLATE_HASH));
+    let hash = |sim: &Simulation| json!(sim.cluster.pods(NAMESPACE).next().unwrap().label(keys::POD_TEMPLATE_HASH));
     let old = hash(&sim);
     sim.edit(Kind::DestinationRule, |rule| rule["spec"]["subsets"][0]["labels"] = json!({"pod-template-hash": old}));
     sim.release("v2");

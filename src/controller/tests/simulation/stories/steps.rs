@@ -33,7 +33,7 @@ fn a_waiting_release_writes_nothing() {
         sim.set_paused(paused);
         sim.wait(10);
         let writes = sim.writes;
-        sim.world.set_time(sim.world.now() + jiff::SignedDuration::from_hours(9));
+        sim.cluster.set_time(sim.cluster.now() + jiff::SignedDuration::from_hours(9));
         sim.asleep = None;
         sim.wait(10);
         assert_eq!(sim.writes, writes);

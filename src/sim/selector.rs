@@ -1,11 +1,7 @@
 //! Label and field selectors.
 
-use super::Failure;
+pub(crate) struct Selector(Vec<Term>);
 
-#[derive(Debug)]
-pub(super) struct Selector(Vec<Term>);
-
-#[derive(Debug)]
 struct Term {
     key: String,
     /// Without any, the key only has to be there.
@@ -14,17 +10,17 @@ struct Term {
 }
 
 impl Selector {
-    pub(super) fn parse(text: &str) -> Result<Selector, Failure> {
+    pub(crate) fn parse(text: &str) -> Result<Selector, String> {
         let mut in_set = false;
         let terms = text.split(|c| {
             in_set = c == '(' || in_set && c != ')';
             c == ',' && !in_set
         });
-        let term = |term| Term::parse(term).ok_or_else(|| Failure::bad_request(format!("bad selector {text:?}")));
+        let term = |term| Term::parse(term).ok_or_else(|| format!("bad selector {text:?}"));
         terms.map(str::trim).filter(|term| !term.is_empty()).map(term).collect::<Result<_, _>>().map(Selector)
     }
 
-    pub(super) fn matches<'a>(&self, look_up: impl Fn(&str) -> Option<&'a str>) -> bool {
+    pub(crate) fn matches<'a>(&self, look_up: impl Fn(&str) -> Option<&'a str>) -> bool {
         self.0.iter().all(|Term { key, values, negated }| {
             look_up(key).is_some_and(|found| values.as_ref().is_none_or(|all| all.iter().any(|v| v == found)))
                 != *negated
