@@ -6,6 +6,7 @@
 //! | `client`, `error` | [`Cluster`], and its single requests |
 //! | `watch`, `list_stream` | The one list-and-watch loop |
 //! | `snapshot` | Reading a release once |
+//! | `other_namespaces` | The few Istio objects elsewhere that bear on a release |
 //! | `feed` | What the console gets from `list_feed` (with `list_index`), `release_feed`, `events` and `logs` |
 //! | `write`, `access` | The operator's writes, and the rights for them |
 
@@ -20,6 +21,7 @@ pub(crate) mod list_feed;
 mod list_index;
 mod list_stream;
 mod logs;
+mod other_namespaces;
 mod release_feed;
 mod session;
 pub(crate) mod snapshot;

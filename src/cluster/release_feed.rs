@@ -14,9 +14,10 @@ use super::client::{Cluster, with_type_meta};
 use super::error::ClusterError;
 use super::feed::{Feed, FeedHealth, ReleaseLookup, WatchHealth, WatchedRelease};
 use super::list_stream::NamespacedName;
+use super::other_namespaces::OtherNamespaces;
 use super::snapshot::{self, found};
 use super::watch::{Watch, WatchCache};
-use crate::api::{Kind, Object, Pod};
+use crate::api::{Kind, Object, Pod, Rollout};
 use crate::release::{Found, ObjectStore, Query, Source, sources};
 
 /// Each snapshot copies every pod, so this is the least time between two.
@@ -28,7 +29,8 @@ const FIRST_LIST_WAIT: Duration = Duration::from_millis(400);
 pub(crate) fn watch_release(cluster: &Cluster, namespace: &str, name: &str) -> Feed<WatchedRelease> {
     let (cluster, namespace, name) = (cluster.clone(), namespace.to_owned(), name.to_owned());
     Feed::spawn(|latest| {
-        ReleaseWatches { cluster, namespace, name, caches: BTreeMap::new(), used: Vec::new() }.run(latest)
+        let (caches, elsewhere) = (BTreeMap::new(), BTreeMap::new());
+        ReleaseWatches { cluster, namespace, name, caches, elsewhere, used: Vec::new() }.run(latest)
     })
 }
 
@@ -55,6 +57,8 @@ struct ReleaseWatches {
     namespace: String,
     name: String,
     caches: BTreeMap<Source, WatchCache<ParsedObject>>,
+    /// No snapshot waits for these, and their health is not shown: many users may read one namespace only.
+    elsewhere: BTreeMap<Kind, OtherNamespaces>,
     /// The sources that the snapshot being built has asked for.
     used: Vec<Source>,
 }
@@ -75,7 +79,8 @@ impl ReleaseWatches {
 
     /// Waits for an update of any watch, then applies those of all. The Rollout's own watch is always among them.
     async fn receive(&mut self) {
-        select_all(self.caches.values_mut().map(|cache| cache.receive().boxed())).await;
+        let elsewhere = self.elsewhere.values_mut().map(|watch| watch.receive().boxed());
+        select_all(self.caches.values_mut().map(|cache| cache.receive().boxed()).chain(elsewhere)).await;
         for cache in self.caches.values_mut() {
             cache.receive().now_or_never();
         }
@@ -99,11 +104,7 @@ impl ReleaseWatches {
             Err(ClusterError::Unreachable(_)) => return Ok(ReleaseLookup::Loading),
             rollouts => rollouts?.pop().map(Arc::unwrap_or_clone),
         };
-        let mut snapshot = sources::build(snapshot::begin(stored, &self.namespace, &self.name)?, self);
-        if snapshot.rollout.traffic_routing().is_some() {
-            let lists = sources::NEIGHBOURS.map(|source| found(self.json(&source)));
-            snapshot.neighbours = sources::neighbours(lists).map(|all| all.of(&snapshot.rollout));
-        }
+        let snapshot = sources::build(snapshot::begin(stored, &self.namespace, &self.name)?, self);
         Ok(ReleaseLookup::Found(Arc::new(snapshot)))
     }
 
@@ -142,5 +143,16 @@ impl ObjectStore for ReleaseWatches {
     fn pods(&mut self, source: &Source) -> Found<Pod> {
         let as_pod = |object| if let CachedObject::Pod(pod) = object { Some(*pod) } else { None };
         Ok(found(self.cached(source))?.into_iter().filter_map(as_pod).collect())
+    }
+
+    fn neighbours(&mut self, rollout: &Rollout) -> Option<Vec<Arc<Value>>> {
+        rollout.traffic_routing()?;
+        let lists = sources::NEIGHBOURS.map(|source| {
+            let mut objects = found(self.json(&source))?;
+            let start = || OtherNamespaces::watch(&self.cluster, source.0, &self.namespace);
+            objects.extend(self.elsewhere.entry(source.0).or_insert_with(start).objects.values().cloned());
+            Ok(objects)
+        });
+        Some(sources::neighbours(lists)?.of(rollout))
     }
 }

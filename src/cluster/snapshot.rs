@@ -1,15 +1,20 @@
-//! Reads a release once. Every read is consistent: none comes from the server's cache.
+//! Reads a release once. Every read in its namespace is consistent: none comes from the server's cache.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::{join, join_all};
 use serde_json::Value;
 
-use super::client::Cluster;
+use super::client::{Cluster, within};
 use super::error::ClusterError;
+use super::other_namespaces;
 use super::watch::Watch;
 use crate::api::{Kind, Pod};
 use crate::release::{Found, Neighbours, Query, ReadError, Snapshot, Source, sources};
+
+/// How long a command waits for the objects of other namespaces, which it can do without.
+const OTHER_NAMESPACES_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
 enum ReadFor {
@@ -20,10 +25,26 @@ enum ReadFor {
 /// All that our controller decides on, or an error. `NotFound` means that the Rollout does not exist.
 pub(crate) async fn for_controller(cluster: &Cluster, namespace: &str, name: &str) -> Result<Snapshot, ClusterError> {
     let mut snapshot = read(cluster, namespace, name, ReadFor::Controller).await?;
-    match snapshot.unread.pop_first() {
-        Some((kind, reason)) => Err(ClusterError::Unreadable(format!("cannot read the release's {kind}: {reason}"))),
-        None => Ok(snapshot),
+    let unreadable = |kind, reason| ClusterError::Unreadable(format!("cannot read the release's {kind}: {reason}"));
+    if let Some((kind, reason)) = snapshot.unread.pop_first() {
+        return Err(unreadable(kind, reason));
     }
+    let Some(sources) = sources::controller_neighbours(&snapshot.rollout) else { return Ok(snapshot) };
+    let mut lists: Vec<_> =
+        sources.iter().map(|(kind, _)| *kind).zip(read_shared(cluster, namespace, sources).await).collect();
+    if sources::is_about_to_route(&snapshot.rollout) {
+        let kind = Kind::DestinationRule;
+        lists.push((kind, found(other_namespaces::read(cluster, kind, namespace).await)));
+    }
+    let mut objects = Vec::new();
+    for (kind, list) in lists {
+        match list {
+            Err(ReadError::Failed(reason)) => return Err(unreadable(kind, reason)),
+            list => objects.extend(list.into_iter().flatten()),
+        }
+    }
+    snapshot.neighbours = Some(Neighbours::new(objects).of(&snapshot.rollout));
+    Ok(snapshot)
 }
 
 /// As much as the user may read. The rest is named in `unread`.
@@ -31,7 +52,7 @@ pub(crate) async fn for_user(cluster: &Cluster, namespace: &str, name: &str) -> 
     read(cluster, namespace, name, ReadFor::User).await
 }
 
-/// As [`for_user`], with the other Istio objects of the namespace, which findings and traces need.
+/// As [`for_user`], with the other Istio objects, which findings and traces need.
 pub(crate) async fn with_neighbours(cluster: &Cluster, namespace: &str, name: &str) -> Result<Snapshot, ClusterError> {
     let (snapshot, neighbours) = join(for_user(cluster, namespace, name), neighbours(cluster, namespace, &[])).await;
     let mut snapshot = snapshot?;
@@ -40,10 +61,22 @@ pub(crate) async fn with_neighbours(cluster: &Cluster, namespace: &str, name: &s
 }
 
 /// The Istio objects of a namespace, or of all for an empty name, beside `rollouts`. `None` if they cannot be listed.
+///
+/// Those of other namespaces that bear on it are among them, if the user may list them.
 pub(crate) async fn neighbours(cluster: &Cluster, namespace: &str, rollouts: &[Value]) -> Option<Neighbours> {
-    let mut lists = read_sources(cluster, namespace, &sources::NEIGHBOURS).await;
-    lists.push(Ok(rollouts.to_vec()));
-    sources::neighbours(lists.into_iter().map(|found| Ok(found?.into_iter().map(Arc::new).collect())))
+    let sources = sources::NEIGHBOURS;
+    let elsewhere = sources.iter().filter(|_| !namespace.is_empty());
+    let elsewhere =
+        elsewhere.map(|(kind, _)| within(OTHER_NAMESPACES_TIMEOUT, other_namespaces::read(cluster, *kind, namespace)));
+    let (mut lists, elsewhere) = join(read_shared(cluster, namespace, &sources), join_all(elsewhere)).await;
+    lists.extend(elsewhere.into_iter().flatten().map(Ok));
+    lists.push(Ok(rollouts.iter().cloned().map(Arc::new).collect()));
+    sources::neighbours(lists)
+}
+
+async fn read_shared(cluster: &Cluster, namespace: &str, sources: &[Source]) -> Vec<Found<Arc<Value>>> {
+    let lists = read_sources(cluster, namespace, sources).await.into_iter();
+    lists.map(|found| Ok(found?.into_iter().map(Arc::new).collect())).collect()
 }
 
 /// A snapshot of the Rollout alone.
@@ -84,7 +117,7 @@ async fn read(cluster: &Cluster, namespace: &str, name: &str, read_for: ReadFor)
     }
 
     let mut selected = sources::selected(&snapshot);
-    if read_for == ReadFor::User {
+    if read_for == ReadFor::User || sources::is_about_to_route(&snapshot.rollout) {
         selected.extend(sources::service_pods(&snapshot));
     }
     let (pods, history): (Vec<_>, Vec<_>) = selected.into_iter().partition(|(kind, _)| *kind == Kind::Pod);

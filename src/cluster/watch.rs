@@ -69,7 +69,12 @@ impl<T: Send + 'static> Watch<T> {
 
     /// For a caller that only needs to learn of changes. Its lists all come from the server's cache.
     pub(crate) fn metadata_only(self) -> Self {
-        Watch { params: self.params.at("0"), metadata_only: true, ..self }
+        Watch { metadata_only: true, ..self.cached() }
+    }
+
+    /// Its lists all come from the server's cache, which costs the server little and may be a moment behind.
+    pub(super) fn cached(self) -> Self {
+        Watch { params: self.params.at("0"), ..self }
     }
 
     /// Runs the watch in a task of its own, until the stream is dropped.
@@ -90,7 +95,7 @@ impl<T: Send + 'static> Watch<T> {
         stream::unfold((receiver, spawn_until_dropped(state.run())), next).boxed()
     }
 
-    /// The objects, or the first `limit` of them, read consistently and not watched.
+    /// The objects, or the first `limit` of them, not watched. The read is consistent unless it is `cached`.
     pub(crate) async fn read_once(&self, limit: Option<u32>) -> Result<Vec<(NamespacedName, T)>, ClusterError> {
         let (_, objects) = self.list(&ListParams { limit, ..self.params.clone() }).await?;
         Ok(objects)

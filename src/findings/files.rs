@@ -6,14 +6,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::checks::{self, refused_by_istio, shadowed};
 use super::context::CheckContext;
 use super::dedup::{self, DedupKey};
 use super::located_rule::{LocatedRule, OmittedRules, OmittedRulesByObject};
 use super::result::CheckResult;
-use crate::api::{ControllerKind, Kind, Object, Pod, Rollout, SubmittedRollout, keys};
+use crate::api::{ControllerKind, Kind, Object, Pod, Rollout, SubmittedRollout, keys, selects};
 use crate::kruise;
 use crate::problem::ProblemId;
 use crate::release::{Found, Neighbours, ObjectStore, Query, Snapshot, Source, sources};
@@ -25,6 +25,8 @@ pub(crate) struct Files {
     neighbours: Neighbours,
     /// By namespace and name.
     virtual_services: HashMap<(String, String), SharedVirtualService>,
+    /// A pod as each workload makes them, by its namespace and each of its labels.
+    pods: HashMap<(String, String, String), Vec<Arc<Pod>>>,
 }
 
 impl Files {
@@ -42,7 +44,26 @@ impl Files {
         for ((_, namespace, name), object) in objects.iter().filter(|((kind, ..), _)| *kind == Kind::VirtualService) {
             virtual_services.insert((namespace.clone(), name.clone()), SharedVirtualService::new(object));
         }
-        Files { neighbours: Neighbours::new(objects.values().cloned()), virtual_services, objects }
+        let mut pods = HashMap::<_, Vec<_>>::new();
+        for pod in objects.values().filter_map(|object| pod_of(object)).map(Arc::new) {
+            for (key, value) in &pod.metadata.labels {
+                pods.entry((pod.metadata.namespace.clone(), key.clone(), value.clone())).or_default().push(pod.clone());
+            }
+        }
+        Files { neighbours: Neighbours::new(objects.values().cloned()), virtual_services, pods, objects }
+    }
+
+    /// A pod of each other workload that the release's Service selects.
+    fn other_pods(&self, snapshot: &Snapshot) -> Vec<Pod> {
+        let (rollout, selector) = (&snapshot.rollout, sources::service_selector(snapshot).unwrap_or_default());
+        let with_label = |(key, value): (&String, &String)| {
+            self.pods
+                .get(&(rollout.metadata.namespace.clone(), key.clone(), value.clone()))
+                .map_or(&[][..], Vec::as_slice)
+        };
+        let fewest = selector.iter().map(with_label).min_by_key(|pods| pods.len()).unwrap_or_default();
+        let others = fewest.iter().filter(|pod| pod.metadata.name != rollout.spec.workload_ref.name);
+        others.filter(|pod| selects(&selector, &pod.metadata.labels)).map(|pod| Pod::clone(pod)).collect()
     }
 
     pub(crate) fn rollouts(&self) -> impl Iterator<Item = &Value> {
@@ -64,13 +85,24 @@ impl Files {
         let mut store = FileStore { files: self, rollout: rollout.clone(), omitted: HashMap::new() };
         let mut snapshot =
             sources::build(Snapshot { rollout, stored: stored.clone(), ..Snapshot::default() }, &mut store);
-        let neighbours = self.neighbours.of(&snapshot.rollout).into_iter();
-        snapshot.neighbours = Some(neighbours.map(|object| store.excerpt(&object).map_or(object, Arc::new)).collect());
+        snapshot.other_pods = self.other_pods(&snapshot);
 
         let absent = |(kind, name)| format!("{kind} {name}: it is not among the files");
         let unchecked = snapshot.missing().into_iter().map(absent).collect();
         CheckResult::new(stored, checks::run(&CheckContext::new(&snapshot, Some(&store.omitted))), unchecked)
     }
+}
+
+/// A Ready pod of a workload that has any, under the workload's name.
+fn pod_of(object: &Value) -> Option<Pod> {
+    object.kind()?.history().filter(|_| object["spec"]["replicas"] != 0)?;
+    let (name, labels) = (object.name(), &object["spec"]["template"]["metadata"]["labels"]);
+    let owners = json!([{"kind": object["kind"], "name": name}]);
+    let metadata = json!({"name": name, "namespace": object.namespace(), "labels": labels, "ownerReferences": owners});
+    serde_json::from_value(
+        json!({"metadata": metadata, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}),
+    )
+    .ok()
 }
 
 /// The files as one Rollout sees them.
@@ -108,6 +140,11 @@ impl ObjectStore for FileStore<'_> {
 
     fn pods(&mut self, _: &Source) -> Found<Pod> {
         Ok(Vec::new())
+    }
+
+    fn neighbours(&mut self, rollout: &Rollout) -> Option<Vec<Arc<Value>>> {
+        let neighbours = self.files.neighbours.of(rollout).into_iter();
+        Some(neighbours.map(|object| self.excerpt(&object).map_or(object, Arc::new)).collect())
     }
 }
 

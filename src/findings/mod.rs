@@ -7,6 +7,7 @@
 //! | `dedup` | Folds like findings into one |
 //! | `result` | The findings of one release, for the console and for `check` |
 //! | `files` | The same for manifests, with no cluster |
+//! | `gate` | The findings that stop a release before its first edit |
 //!
 //! A new finding is a line in `problem::id`, a check, a case in `tests`, and a row in `docs/reference/findings.md`.
 
@@ -14,6 +15,7 @@ mod checks;
 mod context;
 mod dedup;
 mod files;
+pub(crate) mod gate;
 mod located_rule;
 mod result;
 #[cfg(test)]

@@ -64,7 +64,8 @@ pub(super) fn cluster_rules(webhooks: &str, sidecars: bool) -> Vec<Value> {
         rule("", &["services"], &MANAGE),
         rule("", &["events"], &["create"]),
         rule("networking.istio.io", &["virtualservices"], &EDIT),
-        rule("networking.istio.io", &["destinationrules"], &EDIT),
+        // A generated Service gets DestinationRules of its own.
+        rule("networking.istio.io", &["destinationrules"], &MANAGE),
         rule("rollouts.kruise.io", &["rollouts/status"], &["update"]),
         // To write the caBundle.
         only(&[&crd::name()], rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["get", "update"])),

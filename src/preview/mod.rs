@@ -76,7 +76,7 @@ fn restore(after: &mut Snapshot, target: &RouteTarget, promoted: Option<Revision
     for object in &mut after.virtual_services {
         *object = virtual_service::restore(object);
     }
-    if let Ok(picked) = subsets::pick(&after.destination_rules, target) {
+    for picked in subsets::holders(&after.destination_rules, target).unwrap_or_default() {
         let rule = &mut after.destination_rules[picked];
         *rule = subsets::write(rule, target, &[], promoted)?;
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::snapshot::Snapshot;
-use crate::api::{Kind, Labels, Object, Pod, Side, selects};
+use crate::api::{Labels, Object, Pod, Side, selects};
 use crate::routing::{RouteTarget, service_named};
 
 /// The release's Services and subsets, as the proxies resolve them.
@@ -77,11 +77,12 @@ pub(crate) fn is_service(object: &Value, host: &str, target: &RouteTarget) -> bo
 
 /// Those of the Service's namespace first, then the oldest. A wildcard counts only where there is no other.
 fn destination_rules<'a>(snapshot: &'a Snapshot, target: &RouteTarget) -> Vec<&'a Value> {
-    let all = snapshot.destination_rules.iter().chain(snapshot.neighbours_of_kind(Kind::DestinationRule));
+    let all = snapshot.all_destination_rules();
     let (mut rules, others): (Vec<_>, Vec<_>) =
         all.partition(|rule| is_service(rule, rule["spec"]["host"].text(), target));
     if rules.is_empty() {
-        rules.extend(others.into_iter().filter(|rule| rule["spec"]["host"].text().starts_with('*')));
+        let own = others.into_iter().filter(|rule| rule.namespace() == target.namespace);
+        rules.extend(own.filter(|rule| rule["spec"]["host"].text().starts_with('*')));
     }
     rules.sort_by_key(|rule| (rule.namespace() != target.namespace, rule["metadata"]["creationTimestamp"].text()));
     rules

@@ -7,7 +7,9 @@
 //! | `pod_counts`, `too_few_pods` | How many pods each side has at a step, and whether that can work |
 //! | `share`, `routes` | The canary's share of the traffic, as planned and as routed |
 //! | `endpoints` | Which Ready pods are behind a destination |
+//! | `callers` | Which DestinationRules each caller gets |
 
+mod callers;
 mod endpoints;
 mod neighbours;
 mod pod_counts;
@@ -22,8 +24,9 @@ pub(crate) mod too_few_pods;
 mod unresponsive;
 mod wait_condition;
 
+pub(crate) use self::callers::{Callers, exported_to, is_on_mesh};
 pub(crate) use self::endpoints::{Endpoints, NoEndpoints, is_service};
-pub(crate) use self::neighbours::Neighbours;
+pub(crate) use self::neighbours::{Neighbours, concerns_other_namespaces};
 pub(crate) use self::pod_counts::PodCounts;
 pub(crate) use self::routes::Routes;
 pub(crate) use self::share::{Share, percent_text};

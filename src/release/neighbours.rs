@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::callers::wildcard_covers;
+use super::snapshot::Snapshot;
 use crate::api::{Kind, Object, Rollout};
 use crate::routing::{service_named, virtual_service};
 
-/// The name under which a namespace's wildcard DestinationRules are filed.
+/// The name under which wildcard DestinationRules are filed, in no namespace.
 const WILDCARD: &str = "*";
 
 /// Istio objects by the Services that they mention, and Rollouts by their workload, so that no release scans them all.
@@ -36,13 +38,25 @@ fn index_keys(object: &Value) -> BTreeSet<(Kind, &str, &str)> {
             [(Kind::Rollout, namespace, spec.get("objectRef").unwrap_or(spec)["workloadRef"]["name"].text())].into()
         }
         Some(Kind::DestinationRule) if spec["host"].text().starts_with('*') => {
-            may_cover_services(spec).then_some((Kind::Service, namespace, WILDCARD)).into_iter().collect()
+            may_cover_services(spec).then_some((Kind::Service, "", WILDCARD)).into_iter().collect()
         }
         Some(Kind::VirtualService | Kind::DestinationRule) => {
             let services = hosts(object).filter(|host| *host != WILDCARD).filter_map(|it| service_named(it, namespace));
             services.map(|(namespace, name)| (Kind::Service, namespace, name)).collect()
         }
         _ => BTreeSet::new(),
+    }
+}
+
+/// Whether an Istio object may bear on a release in another namespace. Few do.
+pub(crate) fn concerns_other_namespaces(object: &Value) -> bool {
+    index_keys(object).iter().any(|(_, namespace, _)| *namespace != object.namespace())
+}
+
+impl Snapshot {
+    /// Those that the Rollout names, then the others.
+    pub(crate) fn all_destination_rules(&self) -> impl Iterator<Item = &Value> {
+        self.destination_rules.iter().chain(self.neighbours_of_kind(Kind::DestinationRule))
     }
 }
 
@@ -57,15 +71,29 @@ impl Neighbours {
         index
     }
 
+    fn filed(&self, kind: Kind, namespace: &str, name: &str) -> &[Arc<Value>] {
+        self.0.get(&(kind, namespace.to_owned(), name.to_owned())).map_or(&[], Vec::as_slice)
+    }
+
     pub(crate) fn of(&self, rollout: &Rollout) -> Vec<Arc<Value>> {
-        let (namespace, routing) = (&rollout.metadata.namespace, rollout.traffic_routing());
-        let filed = |kind, name: &str| self.0.get(&(kind, namespace.clone(), name.to_owned())).into_iter().flatten();
-        let refs = routing.into_iter().flat_map(|routing| &routing.custom_network_refs);
-        let named: BTreeSet<_> = refs.map(|it| (it.known_kind(), it.name.as_str())).collect();
-        let is_named = |it: &Value| it.namespace() == namespace && named.contains(&(it.kind(), it.name()));
-        let services = routing.into_iter().flat_map(|routing| [routing.service.as_str(), WILDCARD]);
-        let istio = services.flat_map(|service| filed(Kind::Service, service)).filter(|object| !is_named(object));
-        let same_workload = filed(Kind::Rollout, &rollout.spec.workload_ref.name);
-        istio.chain(same_workload.filter(|other| other.name() != rollout.metadata.name).take(1)).cloned().collect()
+        let namespace = &rollout.metadata.namespace;
+        let mut found = Vec::new();
+        if let Some(routing) = rollout.traffic_routing() {
+            found.extend(self.filed(Kind::Service, namespace, &routing.service));
+            found.extend(self.filed(Kind::Service, "", WILDCARD).iter().filter(|rule| {
+                rule.namespace() == namespace
+                    || wildcard_covers(rule["spec"]["host"].text(), namespace, &routing.service)
+            }));
+            if !rollout.uses_subsets() {
+                let for_canary = self.filed(Kind::Service, namespace, &routing.canary_service());
+                found.extend(for_canary.iter().filter(|object| object.kind() == Some(Kind::DestinationRule)));
+            }
+            let refs = routing.custom_network_refs.iter();
+            let named: BTreeSet<_> = refs.map(|it| (it.known_kind(), it.name.as_str())).collect();
+            found.retain(|it| it.namespace() != namespace || !named.contains(&(it.kind(), it.name())));
+        }
+        let same_workload = self.filed(Kind::Rollout, namespace, &rollout.spec.workload_ref.name);
+        found.extend(same_workload.iter().find(|other| other.name() != rollout.metadata.name));
+        found.into_iter().cloned().collect()
     }
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::neighbours::Neighbours;
 use super::snapshot::Snapshot;
-use crate::api::{Kind, Object, Pod, Rollout, V1ALPHA1, V1BETA1, convert, keys, selector_text, workload};
+use crate::api::{Kind, Labels, Object, Pod, Rollout, V1ALPHA1, V1BETA1, convert, keys, selector_text, workload};
 use crate::kruise::IngressRoutes;
 use crate::routing::service;
 
@@ -44,12 +44,37 @@ pub(crate) enum ReadError {
 pub(crate) trait ObjectStore {
     fn objects(&mut self, source: &Source) -> Found<Value>;
     fn pods(&mut self, source: &Source) -> Found<Pod>;
+
+    /// Unless a store knows more, those of the namespace that the controller would read.
+    fn neighbours(&mut self, rollout: &Rollout) -> Option<Vec<Arc<Value>>> {
+        let sources = controller_neighbours(rollout)?;
+        let lists = sources.iter().map(|source| Ok(self.objects(source)?.into_iter().map(Arc::new).collect()));
+        Some(neighbours(lists)?.of(rollout))
+    }
 }
 
 /// What findings need besides.
 pub(crate) const NEIGHBOURS: [Source; 2] = [(Kind::VirtualService, Query::All), (Kind::DestinationRule, Query::All)];
 
-/// Fills in a snapshot from [`begin`], but for its neighbours.
+/// Whether our controller has begun a release that Istio routes, and has yet to make its first edit.
+pub(crate) fn is_about_to_route(rollout: &Rollout) -> bool {
+    is_ours_to_route(rollout) && rollout.frozen_spec().is_none()
+}
+
+fn is_ours_to_route(rollout: &Rollout) -> bool {
+    rollout.is_releasing() && rollout.traffic_routing().is_some() && !rollout.controller().kruise_moves_pods()
+}
+
+/// Those of [`NEIGHBOURS`] that the controller needs: all for the findings that stop a release, and after that the
+/// DestinationRules for a generated Service.
+pub(crate) fn controller_neighbours(rollout: &Rollout) -> Option<&'static [Source]> {
+    if is_about_to_route(rollout) {
+        return Some(&NEIGHBOURS);
+    }
+    (is_ours_to_route(rollout) && !rollout.uses_subsets()).then_some(&[(Kind::DestinationRule, Query::All)])
+}
+
+/// Fills in a snapshot from [`begin`].
 pub(crate) fn build(mut snapshot: Snapshot, store: &mut impl ObjectStore) -> Snapshot {
     for source in named(&snapshot.rollout) {
         add(&mut snapshot, &source, store.objects(&source));
@@ -63,6 +88,7 @@ pub(crate) fn build(mut snapshot: Snapshot, store: &mut impl ObjectStore) -> Sna
         }
     }
     finish(&mut snapshot);
+    snapshot.neighbours = store.neighbours(&snapshot.rollout);
     snapshot
 }
 
@@ -133,13 +159,18 @@ pub(crate) fn selected(snapshot: &Snapshot) -> Vec<Source> {
 
 /// The Service's pods, unless [`selected`] has them. Another workload's may be among them.
 ///
-/// They are added like those of [`selected`]. The controller does without.
+/// They are added like those of [`selected`]. The controller needs them only when it [`is_about_to_route`].
 pub(crate) fn service_pods(snapshot: &Snapshot) -> Option<Source> {
+    let source = (Kind::Pod, Query::Labels(selector_text(&service_selector(snapshot)?)));
+    (!selected(snapshot).contains(&source)).then_some(source)
+}
+
+/// What the Service selects when no release pins it. `None` if it has no selector.
+pub(crate) fn service_selector(snapshot: &Snapshot) -> Option<Labels> {
     let mut selector = service::restore(snapshot.service.as_ref()?)["spec"]["selector"].to_labels();
     // Stock Kruise pins the Service, and keeps no record of it.
     selector.remove(snapshot.rollout.revision_label());
-    let source = (Kind::Pod, Query::Labels(selector_text(&selector)));
-    (!selector.is_empty() && !selected(snapshot).contains(&source)).then_some(source)
+    (!selector.is_empty()).then_some(selector)
 }
 
 /// `None` unless every list is known. A cluster without Istio is known to have none.

@@ -34,6 +34,7 @@ pub(crate) use self::diff::{DiffLineKind, yaml};
 pub(crate) use self::excerpt::{HostIndex, ListPosition, ListPositions};
 pub(crate) use self::preview::ObjectChange;
 pub(crate) use self::read::{Destination, Routed, Rule};
+pub(crate) use self::service::EXPORT_TO;
 pub(crate) use self::string_match::StringMatch;
 pub(crate) use self::subsets::ManagedSubset;
 pub(crate) use self::target::{Revisions, RouteTarget, Split, SubsetNames, service_named, unroutable};

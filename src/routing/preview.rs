@@ -33,8 +33,9 @@ pub(crate) fn step(
         destination_rules.iter().map(|dr| ObjectChange { before: dr.clone(), after: dr.clone() }).collect();
     if target.subsets {
         let managed = Side::BOTH.map(|side| ManagedSubset::new(&target.names[side], side, Some(revisions[side])));
-        let picked = &mut changes[subsets::pick(destination_rules, target)?];
-        picked.after = subsets::write(&picked.before, target, &managed, None)?;
+        for index in subsets::holders(destination_rules, target)? {
+            changes[index].after = subsets::write(&destination_rules[index], target, &managed, None)?;
+        }
     }
     for vs in virtual_services {
         changes.push(ObjectChange { before: vs.clone(), after: virtual_service::draft(vs, target, split)? });

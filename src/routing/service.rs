@@ -29,6 +29,27 @@ const COPIED_FIELDS: [&str; 8] = [
     "trafficDistribution",
 ];
 
+/// The annotation that lists the namespaces that see a Service.
+pub(crate) const EXPORT_TO: &str = "networking.istio.io/exportTo";
+
+/// The labels and annotations by which Istio and Kubernetes treat a Service's traffic, by how their keys begin.
+const COPIED_METADATA: [(&str, &str); 3] = [
+    ("labels", "istio.io/"),
+    ("annotations", "networking.istio.io/"),
+    ("annotations", "service.kubernetes.io/topology-"),
+];
+
+/// Gives `to` those of [`COPIED_METADATA`] that `from` has, and no others.
+pub(super) fn copy_metadata(from: &Value, to: &mut Value) {
+    for (field, prefix) in COPIED_METADATA {
+        let present = from["metadata"][field].fields().chain(to["metadata"][field].fields());
+        let keys: Vec<_> = present.map(|(key, _)| key.clone()).filter(|key| key.starts_with(prefix)).collect();
+        for key in keys {
+            put(to, &["metadata", field, &key], from["metadata"][field][&key].clone());
+        }
+    }
+}
+
 /// The recorded edit, if the selector still has it.
 fn intact_edit(svc: &Value) -> Option<SelectorEdit> {
     let edit: SelectorEdit = record::load(svc, keys::SELECTOR)?;
@@ -74,6 +95,7 @@ pub(crate) fn canary(svc: &Value, target: &RouteTarget, revision: &str, patched:
     let metadata = json!({"name": target.canary_service(), "namespace": target.namespace});
     let mut canary =
         json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"type": "ClusterIP"}});
+    copy_metadata(svc, &mut canary);
     if spec["clusterIP"] == "None" {
         canary.set(&["spec", "clusterIP"], "None");
     }

@@ -1,5 +1,7 @@
 //! The two sides as subsets of a DestinationRule.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -71,36 +73,52 @@ fn unpinned_digest(subset: &Value, label: &str) -> u32 {
     digest(&subset)
 }
 
-/// Which of the named DestinationRules holds the release's subsets.
-pub(crate) fn pick(rules: &[Value], target: &RouteTarget) -> Result<usize, Problem> {
+/// Whether two DestinationRules of one namespace and host are for the same callers, so that Istio always merges them.
+pub(super) fn have_same_callers(one: &Value, other: &Value) -> bool {
+    let exports = |dr| Value::items(dr).iter().map(Value::text).collect::<BTreeSet<_>>();
+    let (one, other) = (&one["spec"], &other["spec"]);
+    one["workloadSelector"] == other["workloadSelector"]
+        && (!one["workloadSelector"].is_null() || exports(&one["exportTo"]) == exports(&other["exportTo"]))
+}
+
+/// Which of the named DestinationRules hold the release's subsets: one for each set of callers, the main one first.
+pub(crate) fn holders(rules: &[Value], target: &RouteTarget) -> Result<Vec<usize>, Problem> {
     let names =
         [&target.original_names.stable, &target.original_names.canary, &target.names.stable, &target.names.canary];
     let defined_name = |dr: &Value| names.into_iter().find(|name| find(dr, name).is_some());
-    let candidates = || rules.iter().enumerate().filter(|(_, dr)| is_for(dr, target));
-    // Best is one that we have edited, then one for all callers, then one that defines a subset of the release.
-    let rank = |dr: &Value| {
-        (dr.annotation(keys::SUBSETS).is_none(), !dr["spec"]["workloadSelector"].is_null(), defined_name(dr).is_none())
-    };
-    let Some((picked, dr)) = candidates().min_by_key(|(_, dr)| rank(dr)) else {
-        let RouteTarget { service, namespace, .. } = target;
-        let remedy = format!("name one whose host is {service} or {service}.{namespace}.svc.cluster.local");
-        return Err(match rules.first() {
-            Some(dr) => {
-                let cause = format!("its host {:?} is not Service {service}", dr["spec"]["host"].text());
-                unroutable(dr, cause, remedy)
-            }
-            None => unroutable(ObjectName::new(Kind::Service, service), "it has no DestinationRule", remedy),
-        });
-    };
-    // Istio would take either definition, and only one of them would be pinned.
-    for (_, other) in candidates().filter(|(index, _)| *index != picked) {
-        if let Some(name) = defined_name(other) {
-            let cause = format!("it defines subset {name}, but the release's subsets are in {}", dr.name());
-            let remedy = "keep the stable and the canary subset in one DestinationRule";
-            return Err(unroutable(other, cause, remedy));
+    let mut candidates: Vec<_> = rules.iter().enumerate().filter(|(_, dr)| is_for(dr, target)).collect();
+    // Best is one for all callers, then one that we have edited, then one that defines a subset of the release.
+    candidates.sort_by_key(|(_, dr)| {
+        (!dr["spec"]["workloadSelector"].is_null(), dr.annotation(keys::SUBSETS).is_none(), defined_name(dr).is_none())
+    });
+    let mut picked: Vec<usize> = Vec::new();
+    for (index, dr) in candidates {
+        let Some(holder) = picked.iter().map(|at| &rules[*at]).find(|holder| have_same_callers(holder, dr)) else {
+            picked.push(index);
+            continue;
+        };
+        // Istio would take either definition, and only one of them would be pinned.
+        if let Some(name) = defined_name(dr) {
+            let cause = format!("it defines subset {name}, but the release's subsets are in {}", holder.name());
+            return Err(unroutable(dr, cause, "keep the stable and the canary subset in one DestinationRule"));
         }
     }
-    Ok(picked)
+    if !picked.is_empty() {
+        return Ok(picked);
+    }
+    let RouteTarget { service, namespace, .. } = target;
+    let remedy = format!("name one whose host is {service} or {service}.{namespace}.svc.cluster.local");
+    Err(match rules.first() {
+        Some(dr) => {
+            unroutable(dr, format!("its host {:?} is not Service {service}", dr["spec"]["host"].text()), remedy)
+        }
+        None => unroutable(ObjectName::new(Kind::Service, service), "it has no DestinationRule", remedy),
+    })
+}
+
+/// The main one of the [`holders`].
+pub(crate) fn pick(rules: &[Value], target: &RouteTarget) -> Result<usize, Problem> {
+    Ok(holders(rules, target)?[0])
 }
 
 /// The user's DestinationRule with exactly these subsets managed.

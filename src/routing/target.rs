@@ -100,6 +100,13 @@ impl RouteTarget {
         }
     }
 
+    /// The host of the Service (`Stable`) or the generated one (`Canary`), as short or as full as `like`.
+    pub(crate) fn host_of(&self, service: Side, like: &str) -> String {
+        let domain = like.find('.').map_or("", |dot| &like[dot..]);
+        let suffix = if service == Side::Canary { CANARY_SUFFIX } else { "" };
+        format!("{}{suffix}{domain}", self.service)
+    }
+
     /// The side that an entry of a rule's `route` stands for, if it is the release's.
     pub(super) fn side_of(&self, entry: &Value) -> Option<Side> {
         let service = self.service_of(host_of(entry))?;
@@ -118,10 +125,7 @@ impl RouteTarget {
             set_subset(&mut pointed, self.names[side].as_str());
             return pointed;
         }
-        let host = host_of(entry);
-        let domain = host.find('.').map_or("", |dot| &host[dot..]);
-        let suffix = if side == Side::Canary { CANARY_SUFFIX } else { "" };
-        pointed.set(&["destination", "host"], format!("{}{suffix}{domain}", self.service));
+        pointed.set(&["destination", "host"], self.host_of(side, host_of(entry)));
         if side == Side::Canary {
             set_subset(&mut pointed, "");
         }

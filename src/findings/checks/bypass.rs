@@ -2,13 +2,12 @@
 
 use serde_json::Value;
 
-use super::destination_rule::exported_to;
 use crate::api::{Kind, Object};
 use crate::findings::context::CheckContext;
 use crate::findings::located_rule::LocatedRule;
 use crate::problem::{Problem, ProblemId};
-use crate::release::is_service;
-use crate::routing::RouteTarget;
+use crate::release::{exported_to, is_on_mesh, is_service};
+use crate::routing::{EXPORT_TO, RouteTarget};
 
 pub(super) fn check(context: &CheckContext, target: &RouteTarget, found: &mut Vec<Problem>) {
     for rule in &context.other_rules {
@@ -32,11 +31,6 @@ pub(super) fn check(context: &CheckContext, target: &RouteTarget, found: &mut Ve
             None => not_on_mesh(context, target),
         });
     }
-}
-
-fn is_on_mesh(object: &Value) -> bool {
-    let gateways = object["spec"]["gateways"].items();
-    gateways.is_empty() || gateways.iter().any(|gateway| gateway == "mesh")
 }
 
 /// Whether sidecars use a VirtualService for requests to the Service.
@@ -73,7 +67,7 @@ fn undivided_routes(rule: &LocatedRule, target: &RouteTarget, found: &mut Vec<Pr
 
 fn narrow_export(context: &CheckContext, target: &RouteTarget, object: &Value) -> Option<Problem> {
     let service = context.snapshot.service.as_ref()?;
-    if exported_to(object).is_none() || service.annotation("networking.istio.io/exportTo").is_some() {
+    if exported_to(object).is_none() || service.annotation(EXPORT_TO).is_some() {
         return None;
     }
     let cause = format!("callers that its exportTo leaves out reach every pod of {}, new ones too", target.service);

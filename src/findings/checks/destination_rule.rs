@@ -1,40 +1,37 @@
-//! The DestinationRules' policies, and whether every caller sees the release's subsets.
-
-use std::collections::HashSet;
+//! The DestinationRules' policies, and whether every caller gets what the release's routes need.
 
 use serde_json::{Value, json};
 
-use crate::api::Object;
+use crate::api::{Kind, Object, Side, selector_text};
 use crate::findings::context::CheckContext;
 use crate::problem::{Problem, ProblemId};
-use crate::release::Endpoints;
-use crate::routing::{RouteTarget, subsets};
+use crate::release::{Callers, is_service};
+use crate::routing::{RouteTarget, service_named, subsets};
 
-/// Istio's default. Its DestinationRules count only where the Service's own namespace has none.
-const ROOT_NAMESPACE: &str = "istio-system";
-
-pub(super) fn check(context: &CheckContext, target: &RouteTarget, endpoints: &Endpoints, found: &mut Vec<Problem>) {
+pub(super) fn check(context: &CheckContext, target: &RouteTarget, found: &mut Vec<Problem>) {
     let named = &context.snapshot.destination_rules;
     for object in named {
         policies(context, object, found);
     }
+    let all_callers = Callers::all(context.snapshot, target);
     if !target.subsets {
-        return;
+        let rules = all_callers.iter().flat_map(|callers| &callers.rules);
+        return found.extend(rules.filter_map(|rule| lost_policy(context, target, rule)));
     }
-    let Some(own) = subsets::pick(named, target).ok().and_then(|at| named.get(at)) else { return };
-    hidden_from_callers(context, own, found);
-    for other in &endpoints.destination_rules {
-        if !named.iter().any(|named| std::ptr::eq(named, *other)) {
-            found.extend(conflict(context, target, own, other));
+    let Ok(picked) = subsets::holders(named, target) else { return };
+    let holders: Vec<&Value> = picked.into_iter().map(|index| &named[index]).collect();
+    let is_holder = |rule: &Value| holders.iter().any(|holder| std::ptr::eq(*holder, rule));
+    for callers in &all_callers {
+        match callers.rules.iter().find(|rule| is_holder(rule)) {
+            Some(holder) => {
+                let others = callers.rules.iter().filter(|rule| !is_holder(rule));
+                found.extend(others.filter_map(|other| duplicate(target, holder, other)));
+            }
+            // A named rule that is not at hand may be theirs.
+            None if !context.has_all(Kind::DestinationRule) => {}
+            None => found.extend(holders.first().map(|main| hidden(target, main, callers))),
         }
     }
-}
-
-/// The namespaces that see an Istio object; `None` is all.
-pub(super) fn exported_to(object: &Value) -> Option<HashSet<&str>> {
-    let listed = object["spec"]["exportTo"].items().iter().map(Value::text);
-    let names: HashSet<_> = listed.map(|name| if name == "." { object.namespace() } else { name }).collect();
-    if names.is_empty() || names.contains(&"*") { None } else { Some(names) }
 }
 
 fn policies(context: &CheckContext, object: &Value, found: &mut Vec<Problem>) {
@@ -56,39 +53,76 @@ fn policies(context: &CheckContext, object: &Value, found: &mut Vec<Problem>) {
     }
 }
 
-fn hidden(object: &Value, cause: &str, remedy: &str) -> Problem {
-    Problem::new(ProblemId::HiddenSubsets, object, format!("{cause}, so they get 503"), remedy)
-}
-
-/// Settings of the DestinationRule with the release's subsets that keep it from some callers.
-fn hidden_from_callers(context: &CheckContext, own: &Value, found: &mut Vec<Problem>) {
-    if let Some(namespaces) = exported_to(own) {
-        let is_wider = |object: &&Value| exported_to(object).is_none_or(|theirs| !theirs.is_subset(&namespaces));
-        if let Some(wider) = context.snapshot.virtual_services.iter().find(is_wider) {
-            let cause = format!("its exportTo leaves out callers that see VirtualService {}", wider.name());
-            found.push(hidden(own, &cause, "give both the same exportTo"));
+/// Why `callers` do not get the subsets, which are in `main`.
+fn hidden(target: &RouteTarget, main: &Value, callers: &Callers) -> Problem {
+    let problem = |object: &Value, cause: &str, remedy: &str| {
+        Problem::new(ProblemId::HiddenSubsets, object, format!("{cause}, so they get 503"), remedy)
+    };
+    let (name, namespace) = (main.name(), callers.namespace);
+    let selector_of = |rule: &Value| selector_text(&rule["spec"]["workloadSelector"]["matchLabels"].to_labels());
+    let in_own_namespace = callers.rules.first().copied().filter(|rule| rule.namespace() == target.namespace);
+    match (in_own_namespace, callers.local_rule) {
+        (Some(rule), _) if is_service(rule, rule["spec"]["host"].text(), target) => {
+            let cause = match selector_of(rule).as_str() {
+                "" => format!("its exportTo differs from that of {name}, and some callers use it in place of that"),
+                labels => format!("callers with {labels} use it in place of {name}, which has the subsets"),
+            };
+            problem(rule, &cause, "add it to customNetworkRefs, and it gets the subsets too")
+        }
+        (_, Some(rule)) if namespace != target.namespace => {
+            let cause = format!("callers in namespace {namespace} find it there and miss the subsets in {name}");
+            let remedy = format!(
+                "narrow or remove it, leave {namespace} out of the VirtualService's exportTo, or remove \
+                 disableGenerateCanaryService"
+            );
+            problem(rule, &cause, &remedy)
+        }
+        _ if !main["spec"]["workloadSelector"].is_null() => {
+            let remedy = "add a DestinationRule without a workloadSelector to customNetworkRefs";
+            problem(main, "its workloadSelector keeps the subsets from all other callers", remedy)
+        }
+        (_, Some(rule)) if !rule["spec"]["workloadSelector"].is_null() => {
+            let cause = format!("Istio merges {name} into it, and callers without {} get neither", selector_of(rule));
+            problem(rule, &cause, &format!("remove the exportTo of {name}"))
+        }
+        _ => {
+            problem(main, "its exportTo leaves out callers that see the VirtualService", "give both the same exportTo")
         }
     }
-    if !own["spec"]["workloadSelector"].is_null() {
-        let remedy = "keep the subsets in a DestinationRule without a workloadSelector";
-        found.push(hidden(own, "its workloadSelector keeps the subsets from all other callers", remedy));
-    }
 }
 
-/// `other` is a DestinationRule for the Service that the Rollout does not name.
-fn conflict(context: &CheckContext, target: &RouteTarget, own: &Value, other: &Value) -> Option<Problem> {
-    let (namespace, own_name) = (other.namespace(), own.name());
-    if namespace == target.namespace {
-        let mut names = other["spec"]["subsets"].items().iter().map(|subset| subset["name"].text());
-        let name = names.find(|name| target.names.side(name).is_some())?;
-        let cause = format!("it defines subset {name}, as {own_name} does in a release; Istio takes the older");
-        let remedy = format!("keep {name} in {own_name} alone");
-        return Some(Problem::new(ProblemId::DuplicateSubset, other, cause, remedy));
-    }
-    let is_seen_there = |object: &Value| exported_to(object).is_none_or(|all| all.contains(&namespace));
-    if namespace == ROOT_NAMESPACE || !context.snapshot.virtual_services.iter().any(is_seen_there) {
+/// Istio merges `other` with `holder`, which has the release's subsets.
+fn duplicate(target: &RouteTarget, holder: &Value, other: &Value) -> Option<Problem> {
+    let mut names = other["spec"]["subsets"].items().iter().map(|subset| subset["name"].text());
+    let name = names.find(|name| target.names.side(name).is_some())?;
+    let cause = format!("it defines subset {name}, as {} does in a release; Istio takes the older", holder.name());
+    Some(Problem::new(ProblemId::DuplicateSubset, other, cause, format!("keep {name} in {} alone", holder.name())))
+}
+
+/// A policy for the Service that the generated one will lack. Our controller copies only those of its own namespace.
+fn lost_policy(context: &CheckContext, target: &RouteTarget, rule: &Value) -> Option<Problem> {
+    let (namespace, host, policy) = (rule.namespace(), rule["spec"]["host"].text(), &rule["spec"]["trafficPolicy"]);
+    let is_copied = namespace == target.namespace && !context.controller.kruise_writes_routes();
+    let canary = target.canary_service();
+    let is_for_canary = |other: &Value| {
+        other.namespace() == namespace
+            && service_named(other["spec"]["host"].text(), namespace) == Some((&target.namespace, &canary))
+    };
+    context.snapshot.neighbours.as_ref()?;
+    if is_copied
+        || policy.is_null()
+        || !is_service(rule, host, target)
+        || context.snapshot.all_destination_rules().any(is_for_canary)
+    {
         return None;
     }
-    let cause = format!("callers in namespace {namespace} use it in place of {own_name}");
-    Some(hidden(other, &cause, "move its settings into the release's DestinationRule"))
+    // Istio's own mutual TLS comes on by itself. The application's does not.
+    let mut levels = policy["portLevelSettings"].items().iter().chain([policy]);
+    let (id, what) = match levels.any(|level| matches!(level["tls"]["mode"].text(), "SIMPLE" | "MUTUAL")) {
+        true => (ProblemId::CanaryLacksTls, "TLS settings"),
+        false => (ProblemId::CanaryLacksPolicy, "trafficPolicy"),
+    };
+    let cause = format!("it is in namespace {namespace}, and requests to {canary} will go without its {what}");
+    let remedy = format!("add a copy of it there whose host is {}", target.host_of(Side::Canary, host));
+    Some(Problem::new(id, rule, cause, remedy))
 }

@@ -8,12 +8,14 @@
 //! | `virtual_service` | The rules of the VirtualServices that the Rollout names |
 //! | `subsets` | Whether each destination leads to pods, and to the right ones |
 //! | `destination_rule` | The DestinationRules' policies, and who sees them |
+//! | `other_workloads` | Pods behind the Service that are not the workload's |
 //! | `bypass` | Requests that reach the Service without passing the release's rules |
 //! | `measured` | What the pods count, against what the routes say |
 
 mod bypass;
 mod destination_rule;
 pub(crate) mod measured;
+mod other_workloads;
 mod pods;
 mod progress;
 mod rollout;
@@ -38,7 +40,8 @@ pub(super) fn run(context: &CheckContext) -> Vec<Problem> {
         let endpoints = Endpoints::of(context.snapshot, target);
         virtual_service::check(context, target, &mut found);
         subsets::check(context, target, &endpoints, &mut found);
-        destination_rule::check(context, target, &endpoints, &mut found);
+        destination_rule::check(context, target, &mut found);
+        found.extend(other_workloads::check(context, target));
         bypass::check(context, target, &mut found);
     }
     kruise::findings::check(context, &mut found);

@@ -1,5 +1,7 @@
 //! Each finding, from the one edit to a correct release that brings it about.
 
+mod callers;
+
 use serde_json::{Value, json};
 
 use super::files::Files;
