@@ -12,6 +12,7 @@ mod manifest;
 mod object;
 pub(crate) mod params;
 pub(crate) mod pod;
+pub(crate) mod re2;
 mod rollout;
 mod side;
 pub(crate) mod status;

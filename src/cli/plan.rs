@@ -1,6 +1,6 @@
 //! `rollscope plan`: the Istio objects as a step would leave them, with no cluster.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, bail};
 use crossterm::style::Stylize;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::files;
@@ -49,7 +50,7 @@ enum PlanFormat {
 }
 
 pub(super) fn run(global: &Global, args: &PlanArgs) -> Result<ExitCode> {
-    let objects = files::read(&args.files)?;
+    let mut objects = files::read(&args.files)?;
     let rollout = choose(&objects, global.namespace.as_deref(), args.name.as_deref())?;
     let (name, index, steps) = (&rollout.metadata.name, args.step, rollout.steps().len());
     let Some(step) = rollout.step(index.into()) else {
@@ -59,6 +60,14 @@ pub(super) fn run(global: &Global, args: &PlanArgs) -> Result<ExitCode> {
     if args.stable_hash.is_empty() || args.canary_hash.is_empty() || args.stable_hash == args.canary_hash {
         bail!("--stable-hash and --canary-hash must name two different revisions");
     }
+    // As with kubectl apply. Delegates and gateways are found by namespace.
+    let mut unplaced = HashSet::new();
+    for object in objects.iter_mut().filter(|object| object.namespace().is_empty()) {
+        unplaced.insert((object.kind(), object.name().to_owned()));
+        object.set(&["metadata", "namespace"], target.namespace.as_str());
+    }
+    let known = objects.iter().rev().filter(|object| object.kind() == Some(Kind::VirtualService));
+    let known = known.unique_by(|object| (object.namespace(), object.name())).collect_vec();
     let objects = by_name(&objects, &target.namespace);
     let workload = sized_workload(&rollout, &objects);
     if let Some(problem) = workload.and_then(|workload| too_few_pods::at_step(&rollout, workload, index as usize)) {
@@ -68,7 +77,12 @@ pub(super) fn run(global: &Global, args: &PlanArgs) -> Result<ExitCode> {
     let virtual_services = named(&rollout, &objects, Kind::VirtualService)?;
     let destination_rules = named(&rollout, &objects, Kind::DestinationRule)?;
     let revisions = Revisions { stable: &args.stable_hash, canary: &args.canary_hash };
-    let changes = preview::step(&virtual_services, &destination_rules, &target, &split, revisions)?;
+    let mut changes = preview::step(&virtual_services, &destination_rules, &known, &target, &split, revisions)?;
+    for object in changes.iter_mut().flat_map(|change| [&mut change.before, &mut change.after]) {
+        if unplaced.contains(&(object.kind(), object.name().to_owned())) {
+            object.unset(&["metadata", "namespace"]);
+        }
+    }
     for ObjectChange { after, .. } in &changes {
         match virtual_service::too_many_rules(after) {
             Some(problem) => warn(&format!("the controller would refuse {problem}")),
@@ -98,7 +112,7 @@ type ObjectsByName<'a> = HashMap<(Kind, &'a str), &'a Value>;
 
 /// Of an object that is given twice, the last counts, as with kubectl apply.
 fn by_name<'a>(objects: &'a [Value], namespace: &str) -> ObjectsByName<'a> {
-    let here = objects.iter().filter(|object| ["", namespace].contains(&object.namespace()));
+    let here = objects.iter().filter(|object| object.namespace() == namespace);
     here.filter_map(|object| Some(((object.kind()?, object.name()), object))).collect()
 }
 

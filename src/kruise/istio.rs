@@ -6,7 +6,7 @@ use crate::api::{Labels, Match, MatchCondition, ORIGINAL_SPEC, Object, Rollout, 
 use crate::problem::Problem;
 use crate::release::{PodCounts, Snapshot};
 use crate::routing::{
-    PROTOCOLS, Revisions, RouteTarget, Split, SubsetNames, match_conditions, read, service, unroutable,
+    PROTOCOLS, Revisions, RouteTarget, Split, SubsetNames, modify_headers, read, service, unroutable,
 };
 
 const CANARY_SUBSET: &str = "canary";
@@ -115,7 +115,7 @@ pub(crate) fn virtual_service(vs: &Value, target: &RouteTarget, split: &Split) -
         for entry in matches {
             let mut rule = json!({"match": [match_entry(entry)], "route": [{"destination": canary}]});
             if let Some(modifier) = modifier {
-                match_conditions::modify_headers(&mut rule, modifier);
+                modify_headers(&mut rule, modifier);
             }
             rules.insert(0, rule);
         }

@@ -86,7 +86,8 @@ fn restore(after: &mut Snapshot, target: &RouteTarget, promoted: Option<Revision
 }
 
 fn route(after: &mut Snapshot, target: &RouteTarget, split: &Split, revisions: Revisions) -> Result<(), Problem> {
-    let changes = preview::step(&after.virtual_services, &after.destination_rules, target, split, revisions)
+    let known = after.known_virtual_services();
+    let changes = preview::step(&after.virtual_services, &after.destination_rules, &known, target, split, revisions)
         .and_then(preview::fitting)?;
     for (object, change) in after.destination_rules.iter_mut().chain(&mut after.virtual_services).zip(changes) {
         *object = change.after;

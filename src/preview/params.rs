@@ -41,7 +41,15 @@ pub(crate) fn of_params(snapshot: &Snapshot, view: &ReleaseView, params: &Labels
         canary: view.canary.as_ref().and_then(|canary| canary.revision.as_deref()).unwrap_or(Revisions::UNKNOWN.canary),
     };
     let write = |rollout: &Rollout| {
-        preview::step(&routes, &rules, &RouteTarget::of(rollout)?, &split, revisions).and_then(preview::fitting)
+        preview::step(
+            &routes,
+            &rules,
+            &snapshot.known_virtual_services(),
+            &RouteTarget::of(rollout)?,
+            &split,
+            revisions,
+        )
+        .and_then(preview::fitting)
     };
 
     let edited = rollout.clone().with_params(params);

@@ -73,6 +73,11 @@ impl Snapshot {
         self.neighbours.iter().flatten().map(AsRef::as_ref).filter(move |object: &&Value| object.kind() == Some(kind))
     }
 
+    /// Every VirtualService that was read, those that the Rollout names first.
+    pub(crate) fn known_virtual_services(&self) -> Vec<&Value> {
+        self.virtual_services.iter().chain(self.neighbours_of_kind(Kind::VirtualService)).collect()
+    }
+
     /// The workload's own ReplicaSets or ControllerRevisions.
     pub(crate) fn own_history(&self) -> impl Iterator<Item = &Value> {
         let uid = self.workload.as_ref().map_or("", Value::uid);

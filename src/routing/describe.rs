@@ -29,7 +29,7 @@ fn match_entry(entry: &Value) -> String {
             json.fields().map(move |(name, json)| StringMatch::read(json).describe(&format!("{lead}{name}")))
         };
         match field.as_str() {
-            "ignoreUriCase" if *json == true => conditions.push("any case".to_owned()),
+            "ignoreUriCase" if *json == true && !entry["uri"].is_null() => conditions.push("any case".to_owned()),
             "name" | "statPrefix" | "ignoreUriCase" => {}
             "uri" => conditions.push(StringMatch::read(json).describe("path")),
             "method" | "scheme" | "authority" => conditions.push(StringMatch::read(json).describe(field)),

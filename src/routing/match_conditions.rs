@@ -1,11 +1,13 @@
 //! ANDing a step's `matches` with the conditions of an `http` rule.
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::string_match::StringMatch;
+use super::string_match::{PATH_HEADER, StringMatch};
 use super::target::RuleError;
-use crate::api::{HeaderModifier, Match, Object};
+use crate::api::{Match, Object};
 
 /// A step's `matches`, checked once for all the rules. A request must meet every condition of any one entry.
 pub(super) struct StepMatches<'a>(Vec<Vec<StepCondition<'a>>>);
@@ -37,31 +39,34 @@ impl<'a> StepMatches<'a> {
     }
 
     /// The `match` of a rule's copy. Empty if no request can meet both the rule and the step.
-    pub(super) fn and_rule(&self, rule: &Value) -> Result<Vec<Value>, RuleError> {
-        let everything = [json!({})];
-        let rule_entries = match rule["match"].items() {
-            [] => &everything,
-            entries => entries,
-        };
+    ///
+    /// With `keeps_uri`, each entry's `uri` stays as it is, and the step's path is tested as a header.
+    pub(super) fn and_entries(&self, rule_entries: &[Value], keeps_uri: bool) -> Result<Vec<Value>, RuleError> {
         let mut joined = Vec::new();
-
         for rule_entry in rule_entries {
             for conditions in &self.0 {
-                joined.extend(and_entry(rule_entry.clone(), conditions)?);
+                joined.extend(and_entry(rule_entry.clone(), conditions, keeps_uri)?);
             }
         }
         Ok(joined.into_iter().unique().collect())
     }
 }
 
+/// The entries of a rule's `match`. A rule without any is like one with an empty entry.
+pub(crate) fn match_entries(rule: &Value) -> &[Value] {
+    static EVERYTHING: LazyLock<[Value; 1]> = LazyLock::new(|| [json!({})]);
+    match rule["match"].items() {
+        [] => &*EVERYTHING,
+        entries => entries,
+    }
+}
+
 /// An entry of a rule's `match` with the step's conditions added; `None` if they contradict it.
-fn and_entry(mut entry: Value, conditions: &[StepCondition]) -> Result<Option<Value>, RuleError> {
+fn and_entry(mut entry: Value, conditions: &[StepCondition], keeps_uri: bool) -> Result<Option<Value>, RuleError> {
     for &StepCondition { field, name, value } in conditions {
         if field == "uri" {
-            // The flag would loosen the step's path too, so it is worked into the match.
-            let ignores_case = entry.unset(&["ignoreUriCase"]).is_some_and(|flag| flag == true);
-            let Some(both) = and_uri(StringMatch::read(&entry["uri"]), ignores_case, value)? else { return Ok(None) };
-            entry.set(&["uri"], both);
+            let Some(narrowed) = and_path(entry, value, keeps_uri)? else { return Ok(None) };
+            entry = narrowed;
             continue;
         }
         if field == "headers" && excludes_header(&entry, name, value)? {
@@ -76,8 +81,30 @@ fn and_entry(mut entry: Value, conditions: &[StepCondition]) -> Result<Option<Va
     Ok(Some(entry))
 }
 
+fn and_path(mut entry: Value, path: StringMatch, keeps_uri: bool) -> Result<Option<Value>, RuleError> {
+    match and_uri(StringMatch::read(&entry["uri"]), entry["ignoreUriCase"] == true, path) {
+        Ok(None) => return Ok(None),
+        both if !keeps_uri => {
+            // The flag would loosen the step's path too, so it was worked into the match.
+            entry.unset(&["ignoreUriCase"]);
+            entry.set(&["uri"], both?);
+        }
+        Ok(Some(both)) if both == entry["uri"] && entry["ignoreUriCase"] != true => {}
+        _ if path.accepts_all("uri") => {}
+        _ => {
+            let (own, step) = (&entry["headers"][PATH_HEADER], path.on_path_header(false)?);
+            let Some(both) = StringMatch::read(own).and(StringMatch::read(&step), PATH_HEADER)? else {
+                return Ok(None);
+            };
+            let both = both.json();
+            entry.set(&["headers", PATH_HEADER], both);
+        }
+    }
+    Ok(Some(entry))
+}
+
 /// The key under which a map holds a header, whose case does not count.
-fn header_key(map: &Value, name: &str) -> String {
+pub(super) fn header_key(map: &Value, name: &str) -> String {
     let mut keys = map.fields().map(|(key, _)| key);
     keys.find(|key| key.eq_ignore_ascii_case(name)).cloned().unwrap_or_else(|| name.to_ascii_lowercase())
 }
@@ -121,26 +148,4 @@ fn and_uri(rule: StringMatch, ignores_case: bool, step: StringMatch) -> Result<O
 fn strip_prefix_ignoring_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
     let (start, rest) = text.split_at_checked(prefix.len())?;
     start.eq_ignore_ascii_case(prefix).then_some(rest)
-}
-
-/// Joins the step's `requestHeaderModifier` with a rule's own headers. Where both set one, the step wins.
-pub(crate) fn modify_headers(rule: &mut Value, modifier: &HeaderModifier) {
-    for (verb, headers) in [("set", &modifier.set), ("add", &modifier.add)] {
-        for header in headers {
-            let existing = &rule["headers"]["request"][verb];
-            let key = header_key(existing, &header.name);
-            let value = match existing[&key].as_str() {
-                Some(earlier) if verb == "add" => format!("{earlier},{}", header.value),
-                _ => header.value.clone(),
-            };
-            rule.set(&["headers", "request", verb, &key], value);
-        }
-    }
-    for name in &modifier.remove {
-        let mut removed = rule["headers"]["request"]["remove"].items().to_vec();
-        if !removed.iter().any(|existing| existing.text().eq_ignore_ascii_case(name)) {
-            removed.push(name.as_str().into());
-            rule.set(&["headers", "request", "remove"], removed);
-        }
-    }
 }

@@ -8,19 +8,26 @@
 //! | `target` | Whose traffic is moved and how a step divides it; why that cannot be done |
 //! | `virtual_service`, `subsets`, `service` | Edit and restore a VirtualService, a DestinationRule and a Service |
 //! | `record` | Keeps the record of those edits |
-//! | `weights`, `retries`, `match_conditions`, `string_match` | The parts of one rule |
+//! | `weights`, `retries`, `string_match` | The parts of one rule |
+//! | `match_step`, `match_conditions`, `step_headers` | The copies of a rule that a match step adds |
+//! | `delegate`, `gateways`, `gateway_merge` | How Istio joins several VirtualServices |
 //! | `read`, `describe`, `unreachable_rules`, `excerpt` | Read a VirtualService, whoever wrote it |
 //! | `preview`, `diff` | Show what a step would change |
 
+pub(crate) mod delegate;
 pub(crate) mod describe;
 pub(crate) mod diff;
 mod excerpt;
-pub(crate) mod match_conditions;
+pub(crate) mod gateway_merge;
+pub(crate) mod gateways;
+mod match_conditions;
+mod match_step;
 pub(crate) mod preview;
 pub(crate) mod read;
 mod record;
 mod retries;
 pub(crate) mod service;
+mod step_headers;
 mod string_match;
 pub(crate) mod subsets;
 mod target;
@@ -35,6 +42,7 @@ pub(crate) use self::excerpt::{HostIndex, ListPosition, ListPositions};
 pub(crate) use self::preview::ObjectChange;
 pub(crate) use self::read::{Destination, Routed, Rule};
 pub(crate) use self::service::EXPORT_TO;
+pub(crate) use self::step_headers::modify_headers;
 pub(crate) use self::string_match::StringMatch;
 pub(crate) use self::subsets::ManagedSubset;
 pub(crate) use self::target::{Revisions, RouteTarget, Split, SubsetNames, service_named, unroutable};

@@ -22,9 +22,12 @@ pub(crate) struct ObjectChange {
 }
 
 /// The DestinationRules and then the VirtualServices, which is the order in which they are written.
+///
+/// `known` is every VirtualService that was read, as [`virtual_service::write`] takes them.
 pub(crate) fn step(
     virtual_services: &[Value],
     destination_rules: &[Value],
+    known: &[&Value],
     target: &RouteTarget,
     split: &Split,
     revisions: Revisions,
@@ -38,7 +41,7 @@ pub(crate) fn step(
         }
     }
     for vs in virtual_services {
-        changes.push(ObjectChange { before: vs.clone(), after: virtual_service::draft(vs, target, split)? });
+        changes.push(ObjectChange { before: vs.clone(), after: virtual_service::draft(vs, known, target, split)? });
     }
     // Each may be a parent that only delegates, but not all of them.
     if changes.iter().flat_map(|change| all_rules(&change.after)).any(|rule| is_released(rule, target)) {

@@ -8,7 +8,10 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::target::RuleError;
-use crate::api::MatchCondition;
+use crate::api::{MatchCondition, re2};
+
+/// The path with its query, as a header.
+pub(super) const PATH_HEADER: &str = ":path";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum StringMatch<'a> {
@@ -105,6 +108,27 @@ impl<'a> StringMatch<'a> {
         })
     }
 
+    /// A regular expression for the same values.
+    pub(super) fn pattern(self) -> String {
+        match self {
+            Self::Present => ".*".to_owned(),
+            Self::Exact(text) => regex::escape(text),
+            Self::Prefix(text) => regex::escape(text) + ".*",
+            Self::Regex(pattern) => pattern.to_owned(),
+        }
+    }
+
+    /// The test of the [`PATH_HEADER`] that takes the same requests as this one does as a `uri`.
+    pub(super) fn on_path_header(self, ignores_case: bool) -> Result<Value, RuleError> {
+        let flag = if ignores_case && !matches!(self, Self::Regex(_)) { "(?i)" } else { "" };
+        let pattern = format!("{flag}{}", self.pattern());
+        match self {
+            Self::Prefix(_) if !ignores_case => Ok(self.json()),
+            Self::Prefix(_) => Ok(json!({"regex": pattern})),
+            _ => Ok(json!({"regex": re2::with_any_query(&pattern).map_err(|why| invalid(&pattern, why))?})),
+        }
+    }
+
     /// What every accepted value is known to start with.
     pub(super) fn literal_prefix(self) -> &'a str {
         match self {
@@ -121,6 +145,13 @@ impl<'a> StringMatch<'a> {
     }
 }
 
+fn invalid(pattern: &str, why: &str) -> RuleError {
+    RuleError {
+        cause: format!("RE2 does not take the expression {pattern:?}: {why}"),
+        remedy: "write it in RE2 syntax",
+    }
+}
+
 /// A step's patterns are tried against every rule, and cost far more to compile than to run, so they are cached.
 fn compile(pattern: &str) -> Result<Rc<Regex>, RuleError> {
     const CACHE_SIZE: usize = 16;
@@ -129,13 +160,7 @@ fn compile(pattern: &str) -> Result<Rc<Regex>, RuleError> {
         if let Some(regex) = cache.get(pattern) {
             return Ok(regex.clone());
         }
-        let invalid = |_| RuleError {
-            cause: format!("{pattern:?} is not a regular expression"),
-            remedy: "write it in RE2 syntax",
-        };
-        // Envoy matches the whole value. The pattern is checked alone first, since `a)(b` is valid once it is wrapped.
-        Regex::new(pattern).map_err(invalid)?;
-        let regex = Rc::new(Regex::new(&format!("^(?:{pattern})$")).map_err(invalid)?);
+        let regex = Rc::new(re2::compile(pattern).map_err(|why| invalid(pattern, why))?);
         if cache.len() == CACHE_SIZE {
             cache.clear();
         }

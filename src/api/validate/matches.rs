@@ -2,8 +2,8 @@
 //!
 //! Some of this is in the CRD's schema too, but `plan` has no API server to apply that.
 
-use super::pattern;
 use super::submitted::Validation;
+use crate::api::re2;
 use crate::api::rollout::{HeaderModifier, Match, MatchCondition, Step};
 use crate::problem::ProblemId;
 
@@ -36,7 +36,7 @@ fn named(condition: &MatchCondition, at: &str, validation: &mut Validation) {
             validation.refuse(format!("{at}.value"), "it is empty", "give the value to match")
         }
         "" | "Exact" => {}
-        "RegularExpression" => validation.check(format!("{at}.value"), value, pattern::check(value)),
+        "RegularExpression" => validation.check(format!("{at}.value"), value, pattern(value)),
         other => validation.check(format!("{at}.type"), other, Err("use Exact or RegularExpression")),
     }
 }
@@ -47,9 +47,16 @@ fn path(condition: &MatchCondition, at: &str, validation: &mut Validation) {
         // The default is the prefix `/`.
         "" | "PathPrefix" if value.is_empty() => {}
         "" | "PathPrefix" | "Exact" => validation.check(format!("{at}.value"), value, literal_path(value)),
-        "RegularExpression" => validation.check(format!("{at}.value"), value, pattern::check(value)),
+        "RegularExpression" => validation.check(format!("{at}.value"), value, pattern(value)),
         other => validation.check(format!("{at}.type"), other, Err("use Exact, PathPrefix or RegularExpression")),
     }
+}
+
+fn pattern(pattern: &str) -> Result<(), String> {
+    if !(1..=re2::LONGEST).contains(&pattern.len()) {
+        return Err(format!("Istio takes a regular expression of 1 to {} bytes", re2::LONGEST));
+    }
+    re2::compile(pattern).map(drop).map_err(|why| format!("write a regular expression in RE2 syntax ({why})"))
 }
 
 /// Gateway API's rules for a path, which Kruise's matches borrow.
@@ -90,7 +97,7 @@ fn header_modifier(modifier: &HeaderModifier, at: &str, validation: &mut Validat
         for (index, header) in headers.iter().enumerate() {
             let at = format!("{at}.{verb}[{index}]");
             validation.check(format!("{at}.name"), &header.name, editable(verb, &header.name));
-            validation.check(format!("{at}.value"), &header.value, header_value(&header.value));
+            validation.check(format!("{at}.value"), &header.value, header_value(&header.name, &header.value));
         }
     }
     for (index, name) in modifier.remove.iter().enumerate() {
@@ -98,11 +105,11 @@ fn header_modifier(modifier: &HeaderModifier, at: &str, validation: &mut Validat
     }
 }
 
-fn header_value(value: &str) -> Result<(), &'static str> {
+fn header_value(name: &str, value: &str) -> Result<(), &'static str> {
     if value.chars().any(|c| c.is_ascii_control() && c != '\t') {
         Err("remove the control characters")
-    } else if value.matches('%').count() % 2 == 1 {
-        Err("Envoy reads % as the start of a variable, so write %%")
+    } else if name.eq_ignore_ascii_case("host") && value.contains('%') {
+        Err("Istio sets the host as it is written, so it can have no %")
     } else {
         Ok(())
     }

@@ -5,7 +5,6 @@
 
 pub(crate) mod common;
 mod matches;
-mod pattern;
 mod rollscope;
 mod submitted;
 #[cfg(test)]

@@ -81,7 +81,7 @@ fn both_versions_are_refused_alike() {
         (steps(json!([{"replicas": "100%", "matches": by_team}])), "steps[0].replicas", "no stable pod"),
         (matching(json!({"headers": [regex]})), "matches[0].headers[0].value", "look-around"),
         (matching(json!({"headers": [{"name": "x team", "value": "qa"}]})), "headers[0].name", "no space"),
-        (modifying(json!({"set": [{"name": "x-off", "value": "5%"}]})), "set[0].value", "%%"),
+        (modifying(json!({"set": [{"name": "Host", "value": "%REQ(a)%"}]})), "set[0].value", "no %"),
         (modifying(json!({"remove": ["Host"]})), "remove[0]", "only set"),
         (routing(json!({"service": ""})), "[0].service", "empty"),
         (routing(json!({"gracePeriodSeconds": -1})), "gracePeriodSeconds", "negative"),

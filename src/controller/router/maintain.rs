@@ -48,9 +48,11 @@ pub(crate) fn routes(
         return Ok(RouteUpkeep::Done);
     }
     // Writing the same split again takes in new names, new retries and the user's new rules.
-    match virtual_services::next_write(objects, |now| now.filter(|split| has_pods_for(input, split)).cloned())? {
-        Some(write) => Ok(RouteUpkeep::Write(write.into())),
-        None => Ok(RouteUpkeep::Done),
+    match virtual_services::next_write(objects, |now| now.filter(|split| has_pods_for(input, split)).cloned()) {
+        Ok(Some(write)) => Ok(RouteUpkeep::Write(write.into())),
+        Err(problem) if routes.are_desired => Err(problem),
+        // A step that can no longer be written must not keep the release from leaving it.
+        Ok(None) | Err(_) => Ok(RouteUpkeep::Done),
     }
 }
 

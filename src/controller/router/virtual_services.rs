@@ -32,8 +32,9 @@ pub(crate) fn current(objects: &RoutingObjects, input: &RouterInput, desired: &S
 
 /// Whether every VirtualService that exists could take `split`. Nothing is written.
 pub(crate) fn check(objects: &RoutingObjects, split: &Split) -> Result<(), Problem> {
+    let known = objects.snapshot.known_virtual_services();
     for managed in &objects.virtual_services {
-        virtual_service::write(managed.object, &objects.target, split)?;
+        virtual_service::write(managed.object, &known, &objects.target, split)?;
     }
     Ok(())
 }
@@ -69,9 +70,10 @@ pub(super) fn next_write(
     objects: &RoutingObjects,
     choose: impl Fn(Option<&Split>) -> Option<Split>,
 ) -> Result<Option<Write>, Problem> {
+    let known = objects.snapshot.known_virtual_services();
     for managed in &objects.virtual_services {
         let Some(split) = choose(managed.in_effect().map(|written| &written.split)) else { continue };
-        let wanted = virtual_service::write(managed.object, &target_for(objects, managed), &split)?;
+        let wanted = virtual_service::write(managed.object, &known, &target_for(objects, managed), &split)?;
         if let Some(write) = objects.replace_if_changed(managed.object, wanted) {
             return Ok(Some(write));
         }

@@ -42,13 +42,14 @@ fn unwritable_step(context: &CheckContext) -> Option<Problem> {
     let (objects, destination_rules) = (&context.snapshot.virtual_services, &context.snapshot.destination_rules);
     let target = RouteTarget::of(context.rollout).ok()?;
     let has_all = context.has_all(Kind::VirtualService) && context.has_all(Kind::DestinationRule);
+    let known = context.snapshot.known_virtual_services();
     let try_step = |split: Split| {
         if has_all {
-            return preview::step(objects, destination_rules, &target, &split, Revisions::UNKNOWN)
+            return preview::step(objects, destination_rules, &known, &target, &split, Revisions::UNKNOWN)
                 .and_then(preview::fitting)
                 .err();
         }
-        objects.iter().find_map(|object| virtual_service::write(object, &target, &split).err())
+        objects.iter().find_map(|object| virtual_service::write(object, &known, &target, &split).err())
     };
     let match_steps = context.rollout.steps().iter().filter(|step| !step.matches.is_empty());
     let mut splits = [Split::Weight(50)].into_iter().chain(match_steps.map(|step| Split::of_step(step, 1, 1)));

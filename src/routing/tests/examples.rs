@@ -4,7 +4,7 @@ use super::*;
 use crate::api::{Object, Side, Step, keys};
 use crate::routing::subsets::ManagedSubset;
 use crate::routing::target::Revisions;
-use crate::routing::virtual_service::{Drift, drift, restore, write, written};
+use crate::routing::virtual_service::{Drift, drift, restore, written};
 use crate::routing::{read, service, subsets};
 
 fn to(subset: &str, weight: u32) -> Value {
@@ -20,7 +20,7 @@ fn edited(object: &Value, pointer: &str, value: Value) -> Value {
 #[test]
 fn drift_tells_weights_zeroed_by_hand_from_a_reset() {
     let legacy = json!({"destination": {"host": "legacy"}, "weight": 50});
-    let own = object(json!({"http": [{"timeout": "1s", "route": [to("base", 50), legacy]}]}));
+    let own = with_host(json!({"http": [{"timeout": "1s", "route": [to("base", 50), legacy]}]}));
     let routed = write(&own, &target(), &Split::Weight(20)).unwrap();
     assert_eq!(written(&routed).unwrap().split, Split::Weight(20));
     let other = "/spec/http/0/route/2/weight";
@@ -40,7 +40,7 @@ fn drift_tells_weights_zeroed_by_hand_from_a_reset() {
 #[test]
 fn a_step_path_is_anded_with_the_rule_path() {
     let copy = |entry: Value, kind: &str, path: &str| {
-        let vs = object(json!({"http": [{"match": [entry], "route": [to("base", 1)]}]}));
+        let vs = with_host(json!({"http": [{"match": [entry], "route": [to("base", 1)]}]}));
         let after = write(&vs, &target(), &matching(json!({"path": {"type": kind, "value": path}})));
         after.map(|vs| vs["spec"]["http"].items().iter().rev().nth(1).map(|copy| copy["match"][0]["uri"].clone()))
     };
@@ -56,7 +56,7 @@ fn a_step_path_is_anded_with_the_rule_path() {
 #[test]
 fn the_record_of_two_thousand_rules_fits() {
     let rule = |n: u32| json!({"name": format!("r{n}"), "match": [{"port": n}], "retries": {}, "timeout": "1s", "route": [to("base", 1)]});
-    let vs = object(json!({"http": (0..2000).map(rule).collect::<Vec<_>>()}));
+    let vs = with_host(json!({"http": (0..2000).map(rule).collect::<Vec<_>>()}));
     let after = write(&vs, &target(), &tester()).unwrap();
     assert!(after.annotation(keys::ROUTES).unwrap().len() < 100 * 1024);
     assert_eq!(restore(&after), vs);
@@ -66,7 +66,7 @@ fn the_record_of_two_thousand_rules_fits() {
 fn stock_kruise_routes_are_read() {
     let copy = json!({"match": [{"headers": {"x-tester": {"exact": "anna"}}}], "route": [to("gray", 0)]});
     let skipped = json!({"match": [{"uri": {"prefix": "/api"}}], "route": [to("base", 0)]});
-    let vs = object(json!({"http": [copy, skipped, {"route": [to("base", 80), to("gray", 20)]}]}));
+    let vs = with_host(json!({"http": [copy, skipped, {"route": [to("base", 80), to("gray", 20)]}]}));
     let routed = read::routed([&vs], &target()).unwrap();
     assert!(routed.rules_disagree());
     assert_eq!((routed.lowest, routed.percent, routed.matches), (0.0, 20.0, vec!["x-tester=anna".into()]));
@@ -114,7 +114,7 @@ fn a_service_is_pinned_copied_and_restored() {
 
 #[test]
 fn routes_to_another_subset_are_refused_with_both_names() {
-    let vs = object(json!({"http": [{"route": [to("live", 1)]}]}));
+    let vs = with_host(json!({"http": [{"route": [to("live", 1)]}]}));
     let problem = write(&vs, &target(), &Split::Weight(20)).unwrap_err();
     assert_eq!(problem.cause, "it routes to subset live of web, but the Rollout expects subset base");
 }

@@ -1,10 +1,12 @@
 mod examples;
+mod match_steps;
 mod properties;
 
 use serde_json::{Value, json};
 
 use super::target::{RouteTarget, Split, SubsetNames};
-use crate::api::Retries;
+use crate::api::{Retries, with_field};
+use crate::problem::Problem;
 
 fn names(stable: &str, canary: &str) -> SubsetNames {
     SubsetNames { stable: stable.into(), canary: canary.into() }
@@ -24,6 +26,16 @@ fn target() -> RouteTarget {
 
 fn object(spec: Value) -> Value {
     json!({"metadata": {"name": "web"}, "spec": spec})
+}
+
+/// A VirtualService that is no delegate.
+fn with_host(spec: Value) -> Value {
+    with_field(&object(spec), &["spec", "hosts"], ["web"].as_slice())
+}
+
+/// With no other VirtualService in sight.
+fn write(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Problem> {
+    super::virtual_service::write(vs, &[], target, split)
 }
 
 fn matching(entry: Value) -> Split {

@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::api::{Object, Side, keys};
-use crate::routing::virtual_service::{Drift, all_rules, drift, is_copy, restore, write};
+use crate::routing::virtual_service::{Drift, all_rules, drift, is_copy, restore};
 use crate::routing::{read, weights};
 
 fn routes() -> impl Strategy<Value = Vec<Value>> {
@@ -44,7 +44,7 @@ fn services() -> impl Strategy<Value = Value> {
         };
         let mut http: Vec<_> = rules.into_iter().enumerate().map(rule).collect();
         http.push(json!({"route": [{"destination": {"host": "web"}}]}));
-        object(json!({"http": http, "tcp": [{"route": tcp}]}))
+        with_host(json!({"http": http, "tcp": [{"route": tcp}]}))
     })
 }
 

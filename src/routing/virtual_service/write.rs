@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::edit_record::{EditRecord, RuleEdit};
 use super::route::{self, UserSides};
-use super::rules::{COPY_SUFFIX, PROTOCOLS, all_rules, is_copy, is_released, route_entries, rule_field};
+use super::rules::{PROTOCOLS, all_rules, is_copy, is_released, route_entries, rule_field};
 use crate::api::{Object, STABLE_SUBSET, Side, keys, list_mut, put};
 use crate::problem::{ObjectName, Problem};
-use crate::routing::match_conditions::{StepMatches, modify_headers};
+use crate::routing::match_step::MatchStep;
 use crate::routing::record::digest;
 use crate::routing::target::{RouteTarget, RuleError, Split, host_of, subset_of, unroutable};
 use crate::routing::{record, retries};
@@ -21,8 +21,10 @@ const ANNOTATION_BYTES: usize = 256 * 1024;
 pub(crate) const HOSTS_LISTED: usize = 10;
 
 /// The VirtualService with the release's share of each rule divided as `split` says.
-pub(crate) fn write(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Problem> {
-    let written = draft(vs, target, split)?;
+///
+/// A match step looks among the `known` VirtualServices for its parents, and for those that share a gateway with it.
+pub(crate) fn write(vs: &Value, known: &[&Value], target: &RouteTarget, split: &Split) -> Result<Value, Problem> {
+    let written = draft(vs, known, target, split)?;
     fits(&written)?;
     Ok(written)
 }
@@ -50,31 +52,33 @@ pub(crate) fn too_many_rules(vs: &Value) -> Option<Problem> {
 }
 
 /// Like [`write`], whether or not it [`fits`].
-pub(crate) fn draft(vs: &Value, target: &RouteTarget, split: &Split) -> Result<Value, Problem> {
-    let name = ObjectName::from(vs);
+pub(crate) fn draft(stored: &Value, known: &[&Value], target: &RouteTarget, split: &Split) -> Result<Value, Problem> {
+    let name = ObjectName::from(stored);
     let (names, original) = (&target.names, &target.original_names);
     if target.subsets && (names.stable == original.canary || names.canary == original.stable) {
         let cause = "one side cannot take the subset name that the other began the release with";
         return Err(unroutable(name, cause, "choose a name that is not in use"));
     }
-    let mut vs = restore(vs);
+    let mut vs = restore(stored);
     // Edits of ours may have outlived their record.
     undo_edits(&mut vs, target, None);
     if !all_rules(&vs).any(|rule| is_released(rule, target) || rule["delegate"].is_object()) {
         return Err(no_destination(&vs, target));
     }
-    let matches = match split {
+    let step = match split {
         Split::Weight(_) => None,
-        Split::Matches { matches, .. } => Some(StepMatches::new(matches).map_err(|error| error.on(&name))?),
+        Split::Matches { matches, modifier } => {
+            Some(MatchStep::new(matches, modifier.as_ref(), stored, known).map_err(|error| error.on(&name))?)
+        }
     };
     let mut record = EditRecord::new(target, split, UserSides::named_in(route_entries(&vs), target));
     for protocol in PROTOCOLS {
         let Some(rules) = list_mut(&mut vs, protocol) else { continue };
         for (index, mut rule) in std::mem::take(rules).into_iter().enumerate() {
             if is_released(&rule, target) {
-                let copy = edit_rule(&mut rule, protocol, target, matches.as_ref(), &mut record)
+                let copies = edit_rule(&mut rule, protocol, target, step.as_ref(), &mut record)
                     .map_err(|error| error.on(&name).at(rule_field(protocol, index, &rule)))?;
-                rules.extend(copy);
+                rules.extend(copies);
             }
             rules.push(rule);
         }
@@ -84,26 +88,23 @@ pub(crate) fn draft(vs: &Value, target: &RouteTarget, split: &Split) -> Result<V
     Ok(vs)
 }
 
-/// Writes the step into one rule, and into the record. Returns the copy that goes right above the rule in a match step.
+/// Writes the step into one rule, and into the record. Returns the copies that go right above it in a match step.
 fn edit_rule(
     rule: &mut Value,
     protocol: &str,
     target: &RouteTarget,
-    matches: Option<&StepMatches>,
+    step: Option<&MatchStep>,
     record: &mut EditRecord,
-) -> Result<Option<Value>, RuleError> {
+) -> Result<Vec<Value>, RuleError> {
     let (divided, route_edit) = route::divide(rule["route"].items(), target, u64::from(record.split.percent()))?;
     let mut edit = RuleEdit { route: route_edit, retries: None };
-    let mut copy = None;
+    let mut copies = Vec::new();
     if protocol == "http" {
-        if let Some(matches) = matches {
-            copy = canary_copy(rule, target, matches)?;
+        if let Some(step) = step {
+            copies = canary_copies(rule, target, step)?;
         }
         let retries = retries::during_release(&rule["retries"], target.retries);
-        if let Some(copy) = &mut copy {
-            if let Split::Matches { modifier: Some(modifier), .. } = &record.split {
-                modify_headers(copy, modifier);
-            }
+        for copy in &mut copies {
             put(copy, &["retries"], retries.clone());
             record.add_copy(copy);
         }
@@ -114,32 +115,17 @@ fn edit_rule(
     }
     rule.set(&["route"], divided);
     record.add_rule(protocol, rule, edit);
-    Ok(copy)
+    Ok(copies)
 }
 
-/// A copy of `rule` that sends the step's matches to the canary. `None` if it would send no request there.
-fn canary_copy(rule: &Value, target: &RouteTarget, matches: &StepMatches) -> Result<Option<Value>, RuleError> {
+/// The copies of `rule` that send the step's matches to the canary, if they would send any request there.
+fn canary_copies(rule: &Value, target: &RouteTarget, step: &MatchStep) -> Result<Vec<Value>, RuleError> {
     let (mut route, _) = route::divide(rule["route"].items(), target, 100)?;
     route.retain(|entry| target.side_of(entry) != Some(Side::Stable));
     if !route.iter().any(|entry| target.side_of(entry).is_some()) {
-        return Ok(None);
+        return Ok(Vec::new());
     }
-    let conditions = matches.and_rule(rule)?;
-    if conditions.is_empty() {
-        return Ok(None);
-    }
-    let name = match rule["name"].as_str() {
-        Some(name) => format!("{name}.{COPY_SUFFIX}"),
-        None => COPY_SUFFIX.to_owned(),
-    };
-    let mut copy = json!({"name": name, "match": conditions});
-    for (key, value) in rule.fields() {
-        if key != "name" && key != "match" {
-            copy.set(&[key], value.clone());
-        }
-    }
-    copy.set(&["route"], route);
-    Ok(Some(copy))
+    step.copies(rule, route)
 }
 
 /// The problem with a VirtualService that routes to neither side.

@@ -85,6 +85,7 @@ fn snapshot(stored: &Value) -> Snapshot {
     let routed = preview::step(
         &[routes],
         &[fixture::destination_rule(json!([{"name": "stable", "labels": {"app": "web"}}]))],
+        &[],
         &RouteTarget::of(&Rollout::deserialize(rollout()).unwrap()).unwrap(),
         &Split::Weight(20),
         Revisions { stable: HASHES[0], canary: HASHES[1] },
