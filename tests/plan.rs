@@ -147,3 +147,22 @@ fn the_diff_and_json_hold_no_character_that_a_terminal_acts_on() {
     let list: Value = serde_json::from_str(&plan_of(&manifests, "-n store --step 1 -o json").1).unwrap();
     assert_eq!(list["items"][0]["spec"]["http"][0]["name"], "a\x1b\u{9b}\u{202e}b");
 }
+
+#[test]
+fn a_match_step_allows_for_the_other_virtual_services_in_the_files() {
+    let on_edge = "hosts: [store.example]\n  gateways: [edge]\n  http:";
+    let manifests = MANIFESTS
+        .replace("{weight: 25}", "{replicas: 1, matches: [{headers: [{name: x-tester, value: anna}]}]}")
+        .replace("http:", on_edge);
+    let search = "apiVersion: networking.istio.io/v1\nkind: VirtualService\nmetadata: {name: search}";
+    let beside = |entry| {
+        let search = format!("{search}\nspec:\n  {on_edge} [{{match: [{entry}]}}]");
+        plan_of(&format!("{manifests}---\n{search}"), "-n store --step 1 -o json")
+    };
+    let list: Value = serde_json::from_str(&beside("{uri: {prefix: /search}}").1).unwrap();
+    let entry = &list["items"][0]["spec"]["http"][0]["match"][0];
+    assert_eq!(entry["withoutHeaders"], json!({":path": {"prefix": "/search"}}));
+
+    let (code, printed) = beside("{queryParams: {q: {}}}");
+    assert!(code == Some(1) && printed.contains("VirtualService store/search"), "{printed}");
+}

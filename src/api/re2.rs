@@ -24,6 +24,11 @@ pub(crate) fn compile(pattern: &str) -> Parsed<Regex> {
     build(&translated)
 }
 
+/// What RE2 finds wrong with an expression, without the cost of compiling it.
+pub(crate) fn check(pattern: &str) -> Parsed<()> {
+    tokens(pattern).map(drop)
+}
+
 /// An expression for a path and any query after it, from one for the path alone.
 pub(crate) fn with_any_query(pattern: &str) -> Parsed<String> {
     const QUERY: &str = r"(?:\?.*)?";

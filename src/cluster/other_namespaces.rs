@@ -18,8 +18,9 @@ use crate::api::{Kind, Object};
 use crate::release::{Query, concerns_other_namespaces};
 
 fn parse(kind: Kind, _: &NamespacedName, json: &str) -> Option<Arc<Value>> {
-    // Only a full name or a wildcard reaches into another namespace, so most objects need no parsing.
-    if !json.contains(".svc.") && !json.contains("\"*") {
+    // Only these reach into another namespace, so most objects need no parsing. A delegate has no hosts.
+    let may_be_delegate = kind == Kind::VirtualService && !json.contains("\"hosts\"");
+    if !may_be_delegate && ![".svc.", "\"*", "\"gateways\"", "\"delegate\""].iter().any(|text| json.contains(text)) {
         return None;
     }
     let mut object = with_type_meta(serde_json::from_str(json).ok()?, kind);

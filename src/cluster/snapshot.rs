@@ -36,6 +36,10 @@ pub(crate) async fn for_controller(cluster: &Cluster, namespace: &str, name: &st
         let kind = Kind::DestinationRule;
         lists.push((kind, found(other_namespaces::read(cluster, kind, namespace).await)));
     }
+    if sources::needs_merged_routes(&snapshot) {
+        let kind = Kind::VirtualService;
+        lists.push((kind, found(other_namespaces::read(cluster, kind, namespace).await)));
+    }
     let mut objects = Vec::new();
     for (kind, list) in lists {
         match list {

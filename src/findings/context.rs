@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::located_rule::{LocatedRule, OmittedRules, OmittedRulesByObject};
 use crate::api::{ControllerKind, Kind, Labels, Object, Progress, Rollout, StepState, workload};
 use crate::problem::ObjectName;
-use crate::release::{Routes, Snapshot, state};
+use crate::release::{Routes, Snapshot, sources, state};
 use crate::routing::RouteTarget;
 
 pub(crate) struct CheckContext<'a> {
@@ -78,7 +78,7 @@ impl<'a> CheckContext<'a> {
     }
 
     pub(crate) fn has_match_step(&self) -> bool {
-        self.rollout.steps().iter().any(|step| !step.matches.is_empty())
+        sources::has_match_step(self.rollout)
     }
 
     /// The labels that the workload gives new pods.

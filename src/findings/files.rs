@@ -16,7 +16,7 @@ use super::result::CheckResult;
 use crate::api::{ControllerKind, Kind, Object, Pod, Rollout, SubmittedRollout, keys, selects};
 use crate::kruise;
 use crate::problem::ProblemId;
-use crate::release::{Found, Neighbours, ObjectStore, Query, Snapshot, Source, sources};
+use crate::release::{Found, Neighbours, ObjectStore, Query, Snapshot, Source, may_be_merged, sources};
 use crate::routing::{HostIndex, ListPosition, RouteTarget, unreachable_rules};
 
 pub(crate) struct Files {
@@ -118,6 +118,18 @@ impl FileStore<'_> {
         // Whether the routes of a release under way have drifted is told by a digest of all the rules.
         let is_routed = self.rollout.is_releasing() && object.annotation(keys::ROUTES).is_some();
         if is_routed || object.kind() != Some(Kind::VirtualService) {
+            return None;
+        }
+        // A match step must allow for every rule of another VirtualService that Istio joins with its own.
+        let own = self
+            .rollout
+            .traffic_routing()?
+            .names(Kind::VirtualService)
+            .map(|name| (&*self.rollout.metadata.namespace, name));
+        if sources::has_match_step(&self.rollout)
+            && !own.eq([(object.namespace(), object.name())])
+            && may_be_merged(object)
+        {
             return None;
         }
         let key = (object.namespace().to_owned(), object.name().to_owned());

@@ -60,6 +60,8 @@ catalogue! {
     StuckStep "stuck-step" Error "The release cannot go on by itself; the message says why.",
     StepWillStick "step-will-stick" Error "The workload has too few pods for a step, so the release would stop there.",
     BypassedSplit "bypassed-split" Error "Another VirtualService reaches the new pods, whatever the step says.",
+    HeadlessService "headless-service" Error "Sidecars call the pods by address, so weights and a cut do nothing.",
+    UnroutedPort "unrouted-port" Error "No rule fits the protocol of any port of the Service, so weights and a cut do nothing.",
     RivalVirtualService "rival-virtual-service" Error "Two VirtualServices have the Service's host, and sidecars use one.",
     DuplicateSubset "duplicate-subset" Error "Another DestinationRule defines one of the release's subsets too.",
     HiddenSubsets "hidden-subsets" Error "Some callers see the routes, but not the subsets that they name.",

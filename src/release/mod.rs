@@ -2,19 +2,22 @@
 //!
 //! | File | Answers |
 //! |---|---|
-//! | `snapshot`, `sources`, `neighbours` | Which objects belong to a release |
+//! | `snapshot`, `sources`, `neighbours`, `merged_routes` | Which objects belong to a release |
 //! | `state`, `wait_condition`, `unresponsive` | Where it stands, and whether its controller answers |
 //! | `pod_counts`, `too_few_pods` | How many pods each side has at a step, and whether that can work |
 //! | `share`, `routes` | The canary's share of the traffic, as planned and as routed |
+//! | `sidecar_routes` | Whether the callers' sidecars follow the routes |
 //! | `endpoints` | Which Ready pods are behind a destination |
 //! | `callers` | Which DestinationRules each caller gets |
 
 mod callers;
 mod endpoints;
+mod merged_routes;
 mod neighbours;
 mod pod_counts;
 mod routes;
 mod share;
+pub(crate) mod sidecar_routes;
 mod snapshot;
 pub(crate) mod sources;
 pub(crate) mod state;
@@ -26,6 +29,7 @@ mod wait_condition;
 
 pub(crate) use self::callers::{Callers, exported_to, is_on_mesh};
 pub(crate) use self::endpoints::{Endpoints, NoEndpoints, is_service};
+pub(crate) use self::merged_routes::may_be_merged;
 pub(crate) use self::neighbours::{Neighbours, concerns_other_namespaces};
 pub(crate) use self::pod_counts::PodCounts;
 pub(crate) use self::routes::Routes;

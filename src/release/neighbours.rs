@@ -3,9 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::callers::wildcard_covers;
+use super::merged_routes::{MergedRoutes, may_be_merged};
 use super::snapshot::Snapshot;
 use crate::api::{Kind, Object, Rollout};
 use crate::routing::{service_named, virtual_service};
@@ -15,7 +17,7 @@ const WILDCARD: &str = "*";
 
 /// Istio objects by the Services that they mention, and Rollouts by their workload, so that no release scans them all.
 #[derive(Default)]
-pub(crate) struct Neighbours(HashMap<(Kind, String, String), Vec<Arc<Value>>>);
+pub(crate) struct Neighbours(HashMap<(Kind, String, String), Vec<Arc<Value>>>, MergedRoutes);
 
 fn hosts(object: &Value) -> impl Iterator<Item = &str> {
     let spec = &object["spec"];
@@ -48,9 +50,9 @@ fn index_keys(object: &Value) -> BTreeSet<(Kind, &str, &str)> {
     }
 }
 
-/// Whether an Istio object may bear on a release in another namespace. Few do.
+/// Whether an Istio object may bear on a release in another namespace.
 pub(crate) fn concerns_other_namespaces(object: &Value) -> bool {
-    index_keys(object).iter().any(|(_, namespace, _)| *namespace != object.namespace())
+    may_be_merged(object) || index_keys(object).iter().any(|(_, namespace, _)| *namespace != object.namespace())
 }
 
 impl Snapshot {
@@ -64,6 +66,7 @@ impl Neighbours {
     pub(crate) fn new(objects: impl IntoIterator<Item = Arc<Value>>) -> Neighbours {
         let mut index = Neighbours::default();
         for object in objects {
+            index.1.add(&object);
             for (kind, namespace, name) in index_keys(&object) {
                 index.0.entry((kind, namespace.to_owned(), name.to_owned())).or_default().push(object.clone());
             }
@@ -88,12 +91,13 @@ impl Neighbours {
                 let for_canary = self.filed(Kind::Service, namespace, &routing.canary_service());
                 found.extend(for_canary.iter().filter(|object| object.kind() == Some(Kind::DestinationRule)));
             }
+            found.extend(self.1.of(rollout));
             let refs = routing.custom_network_refs.iter();
             let named: BTreeSet<_> = refs.map(|it| (it.known_kind(), it.name.as_str())).collect();
             found.retain(|it| it.namespace() != namespace || !named.contains(&(it.kind(), it.name())));
         }
         let same_workload = self.filed(Kind::Rollout, namespace, &rollout.spec.workload_ref.name);
         found.extend(same_workload.iter().find(|other| other.name() != rollout.metadata.name));
-        found.into_iter().cloned().collect()
+        found.into_iter().unique_by(|object| Arc::as_ptr(object)).cloned().collect()
     }
 }

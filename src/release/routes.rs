@@ -5,11 +5,14 @@ use std::borrow::Cow;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::endpoints::Endpoints;
 use super::share::{Share, percent_text};
+use super::sidecar_routes;
 use super::snapshot::Snapshot;
 use super::state::{self, ReleaseState};
-use crate::api::{ControllerKind, Kind, Object, Rollout};
+use crate::api::{ControllerKind, Kind, Object, Rollout, Side};
 use crate::kruise::{IngressRoutes, istio};
+use crate::problem::ProblemId;
 use crate::routing::{RouteTarget, Routed, read, virtual_service};
 
 /// All that reading a release's routes needs of its Rollout. The list keeps one for each row.
@@ -90,7 +93,24 @@ impl Routes {
         match snapshot.unread.get(&kind) {
             Some(why) => self.share(Err(why)),
             None if self.ingress.is_some() => self.share(Ok(&snapshot.ingress_routes)),
-            None => self.share(Ok(&snapshot.virtual_services)),
+            None => self.for_sidecars(self.share(Ok(&snapshot.virtual_services)), snapshot),
+        }
+    }
+
+    /// The share as written, corrected for sidecars that do not follow the routes.
+    fn for_sidecars(&self, written: Share, snapshot: &Snapshot) -> Share {
+        let (Some(_), Ok(target)) = (written.percent, self.target(&snapshot.virtual_services)) else { return written };
+        let Some(problem) = sidecar_routes::undivided(snapshot, &target) else { return written };
+        if problem.id == ProblemId::UnroutedCallers {
+            let notes = written.note.iter().map(String::as_str).chain(["some callers do not get it"]).join("; ");
+            return written.noting(notes);
+        }
+        match Endpoints::of(snapshot, &target).ready_pods(Side::Stable, None) {
+            Ok(pods) if snapshot.knows_pods() => {
+                let canary = snapshot.ready_pods(Side::Canary).filter(|pod| pods.contains(pod)).count();
+                Share::of(100.0 * canary as f64 / pods.len() as f64).noting(format!("by pod count: {}", problem.cause))
+            }
+            _ => Share::unknown(problem.cause),
         }
     }
 

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde::de::Error;
 use serde_json::Value;
 
+use super::merged_routes::may_be_merged;
 use super::neighbours::Neighbours;
 use super::snapshot::Snapshot;
 use crate::api::{Kind, Labels, Object, Pod, Rollout, V1ALPHA1, V1BETA1, convert, keys, selector_text, workload};
@@ -61,14 +62,25 @@ pub(crate) fn is_about_to_route(rollout: &Rollout) -> bool {
     is_ours_to_route(rollout) && rollout.frozen_spec().is_none()
 }
 
+/// Whether the controller needs the VirtualServices of other namespaces to write a match step. A cut never waits for them.
+pub(crate) fn needs_merged_routes(snapshot: &Snapshot) -> bool {
+    has_match_step(&snapshot.rollout)
+        && !snapshot.rollout.is_cut()
+        && snapshot.virtual_services.iter().any(may_be_merged)
+}
+
+pub(crate) fn has_match_step(rollout: &Rollout) -> bool {
+    rollout.steps().iter().any(|step| !step.matches.is_empty())
+}
+
 fn is_ours_to_route(rollout: &Rollout) -> bool {
     rollout.is_releasing() && rollout.traffic_routing().is_some() && !rollout.controller().kruise_moves_pods()
 }
 
 /// Those of [`NEIGHBOURS`] that the controller needs: all for the findings that stop a release, and after that the
-/// DestinationRules for a generated Service.
+/// DestinationRules for a generated Service. A match step needs the VirtualServices too.
 pub(crate) fn controller_neighbours(rollout: &Rollout) -> Option<&'static [Source]> {
-    if is_about_to_route(rollout) {
+    if is_about_to_route(rollout) || (is_ours_to_route(rollout) && has_match_step(rollout)) {
         return Some(&NEIGHBOURS);
     }
     (is_ours_to_route(rollout) && !rollout.uses_subsets()).then_some(&[(Kind::DestinationRule, Query::All)])

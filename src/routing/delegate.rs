@@ -1,9 +1,13 @@
 //! How istiod joins the rules of a delegate with the rule that delegates to it.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::match_conditions::match_entries;
+use super::read::matches_all;
 use super::string_match::StringMatch;
+use super::virtual_service::is_copy;
 use crate::api::Object;
 
 /// The fields of a `match` entry that hold a test for each name.
@@ -32,6 +36,23 @@ pub(crate) fn parents<'a>(vs: &Value, known: &[&'a Value]) -> Vec<(&'a Value, &'
     }
     let rules = known.iter().flat_map(|parent| parent["spec"]["http"].items().iter().map(move |rule| (*parent, rule)));
     rules.filter(|(parent, rule)| named_by(parent, rule) == Some((vs.namespace(), vs.name()))).collect()
+}
+
+/// The `match` entries of the user's rules, each after its rule. Those of the `known` delegates stand for their parents'.
+pub(crate) fn entries<'a>(vs: &'a Value, protocol: &str, known: &[&Value]) -> Vec<(&'a Value, Value)> {
+    let mut entries = Vec::new();
+    for rule in vs["spec"][protocol].items().iter().filter(|rule| !is_copy(rule)) {
+        let Some(child) = find(vs, rule, known) else {
+            entries.extend(match_entries(rule).iter().map(|entry| (rule, entry.clone())));
+            if matches_all(rule) && !rule["delegate"].is_object() {
+                break;
+            }
+            continue;
+        };
+        let own = child["spec"]["http"].items().iter().filter(|own| !is_copy(own));
+        entries.extend(own.flat_map(|own| merged_match(rule, own)).map(|entry| (rule, entry)));
+    }
+    entries
 }
 
 /// The `match` that a delegate's rule has under a parent's. Empty if istiod drops the rule.
@@ -68,7 +89,7 @@ fn merge(parent: &Value, entry: &Value) -> Value {
 }
 
 /// The field for which istiod does not take a delegate's `match` entry to be within its parent's.
-pub(super) fn conflict(parent: &Value, entry: &Value) -> Option<&'static str> {
+pub(crate) fn conflict(parent: &Value, entry: &Value) -> Option<&'static str> {
     let narrows = |parent: &Value, own: &Value| match (StringMatch::read(parent), StringMatch::read(own)) {
         _ if parent.is_null() || own.is_null() => true,
         (StringMatch::Prefix(prefix), StringMatch::Prefix(text) | StringMatch::Exact(text)) => {
@@ -85,11 +106,16 @@ pub(super) fn conflict(parent: &Value, entry: &Value) -> Option<&'static str> {
             "port" => agree(parent, own) || *parent == 0 || *own == 0,
             "sourceNamespace" => parent.text().is_empty() || parent == own,
             "sourceLabels" => own.fields().all(|(key, value)| agree(&parent[key], value)),
-            "gateways" => parent.items().is_empty() || own.items().iter().all(|it| parent.items().contains(it)),
+            "gateways" => parent.items().is_empty() || gateway_names(own).is_subset(&gateway_names(parent)),
             _ if BY_NAME.contains(field) => own.fields().all(|(name, test)| narrows(&parent[name], test)),
             _ => narrows(parent, own),
         }
     };
     let others = ["uri", "scheme", "method", "authority", "port", "sourceNamespace", "sourceLabels", "gateways"];
     others.into_iter().chain(BY_NAME).chain(["ignoreUriCase"]).find(|field| !is_within(field))
+}
+
+/// Without their namespaces, which may be written in several ways or not at all.
+fn gateway_names(list: &Value) -> BTreeSet<&str> {
+    list.items().iter().filter_map(|gateway| gateway.text().rsplit('/').next()?.split('.').next()).collect()
 }

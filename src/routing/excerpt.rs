@@ -4,8 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde_json::Value;
 
+use super::gateways;
+use super::match_conditions::match_entries;
 use super::read::reachable;
 use super::target::{host_of, service_named};
 use super::virtual_service::{HOSTS_LISTED, PROTOCOLS, hosts_of, is_copy};
@@ -62,6 +65,13 @@ impl HostIndex {
             common.extend(reachable(vs, protocol).len().checked_sub(1).map(|last| (protocol, last)));
         }
         common.extend(rules().find(|(_, rule)| rule["delegate"].is_object()).map(|(position, _)| position));
+        // One rule for each way of choosing proxies tells which callers get no route at all.
+        let entries =
+            rules().flat_map(|(position, rule)| match_entries(rule).iter().map(move |entry| (position, entry)));
+        let proxies = |((list, _), entry): &(ListPosition, &'_ Value)| {
+            (*list, entry["port"].as_u64(), gateways::listed(entry, ""), gateways::tests_caller(entry))
+        };
+        common.extend(entries.unique_by(proxies).map(|(position, _)| position));
         common.extend(hosts().find(|(_, host)| host.starts_with('*')).map(|(position, _)| position));
 
         let by_host: BTreeMap<_, _> =

@@ -9,12 +9,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::delegate;
 use super::gateways::{self, MESH};
 use super::match_conditions::{header_key, match_entries};
 use super::string_match::{PATH_HEADER, StringMatch};
 use super::target::RuleError;
-use super::virtual_service::is_copy;
-use super::{delegate, read};
 use crate::api::{Object, re2};
 
 /// The most entries that one entry of a copy may become.
@@ -32,7 +31,7 @@ pub(crate) fn is_catch_all(entry: &Value) -> bool {
 }
 
 /// Sorts VirtualServices as a gateway does. One that is not created yet will be the newest.
-pub(crate) fn merge_order(vs: &Value) -> impl Ord {
+pub(crate) fn merge_order(vs: &Value) -> (bool, bool, Option<&str>, &str, &str) {
     let created = vs["metadata"]["creationTimestamp"].as_str();
     (is_exported_to_all(vs), created.is_none(), created, vs.name(), vs.namespace())
 }
@@ -84,8 +83,8 @@ pub(super) fn leave_out_others(
     }
     let mut narrowed = Vec::new();
     for entry in entries {
-        // Istio ignores the conditions on the caller in an entry that names gateways.
-        if !entry["sourceLabels"].is_null() || !entry["sourceNamespace"].is_null() {
+        // Naming gateways would turn off the conditions on the caller.
+        if gateways::tests_caller(&entry) {
             narrowed.extend(without(&entry, &taken.concat())?);
             continue;
         }
@@ -109,8 +108,13 @@ fn entries_between<'a>(root: &'a Value, gateway: &str, known: &[&'a Value]) -> V
         let is_earlier = merge_order(other) < merge_order(root);
         // Manifests do not say which will be created first.
         let is_surely_earlier = is_earlier && other["metadata"]["creationTimestamp"].is_string();
-        for entry in entries_of(other, known) {
-            if !gateways::of_entry(other, &entry).iter().any(|it| it == gateway) {
+        // What a delegate takes is not known from a rule that hands it everything.
+        let hides_delegate =
+            |rule: &Value| rule["delegate"].is_object() && delegate::find(other, rule, known).is_none();
+        for (rule, entry) in delegate::entries(other, "http", known) {
+            if (is_catch_all(&entry) && hides_delegate(rule))
+                || !gateways::of_entry(other, &entry).iter().any(|it| it == gateway)
+            {
                 continue;
             }
             // An earlier VirtualService's other rules come before the copy, and a later one's catch-all after all.
@@ -120,20 +124,6 @@ fn entries_between<'a>(root: &'a Value, gateway: &str, known: &[&'a Value]) -> V
         }
     }
     taken
-}
-
-/// The `match` entries of the user's rules, with those of the delegates that are known.
-fn entries_of(vs: &Value, known: &[&Value]) -> Vec<Value> {
-    let mut entries = Vec::new();
-    for rule in read::reachable(vs, "http").iter().filter(|rule| !is_copy(rule)) {
-        let Some(child) = delegate::find(vs, rule, known) else {
-            entries.extend_from_slice(match_entries(rule));
-            continue;
-        };
-        let own = child["spec"]["http"].items().iter().filter(|own| !is_copy(own));
-        entries.extend(own.flat_map(|own| delegate::merged_match(rule, own)));
-    }
-    entries
 }
 
 /// Entries for the requests that meet `entry` and none of `taken`.
@@ -195,7 +185,7 @@ fn conditions(EntryBetween { entry, vs, root }: &EntryBetween) -> Option<Vec<Exc
             _ => {}
         }
     }
-    let is_for_some = ["port", "sourceLabels", "sourceNamespace"].iter().any(|field| !entry[field].is_null());
+    let is_for_some = !entry["port"].is_null() || gateways::tests_caller(entry);
     if tests.is_empty() && (is_for_some || !is_catch_all(entry)) {
         return None;
     }

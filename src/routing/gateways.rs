@@ -59,3 +59,10 @@ pub(crate) fn share_a_host(one: &Value, other: &Value) -> bool {
     let others = hosts(other);
     hosts(one).iter().any(|host| others.iter().any(|other| covers(host, other) || covers(other, host)))
 }
+
+/// Whether a `match` entry is only for callers with certain labels or in one namespace.
+pub(crate) fn tests_caller(entry: &Value) -> bool {
+    // Istio ignores those conditions in an entry that names gateways.
+    entry["gateways"].items().is_empty()
+        && (entry["sourceLabels"].fields().next().is_some() || !entry["sourceNamespace"].text().is_empty())
+}

@@ -39,6 +39,7 @@ mod weights;
 
 pub(crate) use self::diff::{DiffLineKind, yaml};
 pub(crate) use self::excerpt::{HostIndex, ListPosition, ListPositions};
+pub(crate) use self::match_conditions::match_entries;
 pub(crate) use self::preview::ObjectChange;
 pub(crate) use self::read::{Destination, Routed, Rule};
 pub(crate) use self::service::EXPORT_TO;

@@ -90,7 +90,7 @@ fn is_match_copy(rule: &Value, weights: [Option<u64>; 2]) -> bool {
     matches!(weights, [None, Some(1..)]) && (is_copy(rule) || !matches_all(rule))
 }
 
-fn matches_all(rule: &Value) -> bool {
+pub(super) fn matches_all(rule: &Value) -> bool {
     let is_unconditional = |entry: &Value| {
         entry.fields().all(|(field, value)| match field.as_str() {
             "name" | "ignoreUriCase" | "statPrefix" => true,

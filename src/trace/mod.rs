@@ -1,8 +1,9 @@
 //! Where one request goes: through which rule, to which subsets, and on to which pods. Pure.
 //!
-//! `request` is what the operator typed, and `rules` walks it through a VirtualService. This file adds the pods, and
-//! `report` makes text and JSON of it.
+//! `request` is what the operator typed, and `rules` walks it through a VirtualService. `proxies` adds what sidecars and
+//! gateways do besides, this file adds the pods, and `report` makes text and JSON of it.
 
+mod proxies;
 mod report;
 mod request;
 mod rules;
@@ -17,8 +18,10 @@ pub(crate) use self::request::TraceRequest;
 use self::rules::{RuleAttempt, RuleOutcome, Walk};
 use crate::api::{Kind, Object, Pod, Side};
 use crate::preview::{self, Transition};
-use crate::release::{Endpoints, NoEndpoints, Routes, Snapshot, state};
-use crate::routing::{Destination, RouteTarget, read};
+use crate::release::{Endpoints, NoEndpoints, Routes, Snapshot, is_service, sidecar_routes, state};
+use crate::routing::gateways::{self, MESH};
+use crate::routing::virtual_service::{all_rules, hosts_of};
+use crate::routing::{Destination, RouteTarget, delegate};
 
 /// A request's way through the objects of one moment.
 pub(crate) struct Trace<'a> {
@@ -46,25 +49,19 @@ pub(crate) fn next(snapshot: &Snapshot) -> (String, Result<Snapshot, String>) {
     }
 }
 
-/// Every VirtualService that was read, the release's own first.
-fn virtual_services(snapshot: &Snapshot) -> Vec<&Value> {
-    snapshot.virtual_services.iter().chain(snapshot.neighbours_of_kind(Kind::VirtualService)).collect()
-}
-
 /// The release's own VirtualServices and those that lead to it. A delegate is seen through its parent, if that is known.
 fn roots<'a>(snapshot: &'a Snapshot, target: &RouteTarget) -> Vec<&'a Value> {
-    let all = virtual_services(snapshot);
-    let delegates = |parent: &Value, child: &Value| {
-        parent["spec"]["http"].items().iter().any(|rule| rule["delegate"]["name"] == child.name())
-    };
+    let all = snapshot.known_virtual_services();
+    let delegates = |parent: &Value, child: &Value| !delegate::parents(child, &[parent]).is_empty();
     let leads_here = |vs: &Value| {
-        snapshot.virtual_services.iter().any(|own| own.name() == vs.name())
-            || vs["spec"]["hosts"].items().iter().any(|host| target.service_of(host.text()).is_some())
-            || !read::destinations(vs, target).is_empty()
+        snapshot.virtual_services.iter().any(|own| std::ptr::eq(own, vs))
+            || vs["spec"]["hosts"].items().iter().any(|host| is_service(vs, host.text(), target))
+            || all_rules(vs).flat_map(hosts_of).any(|host| is_service(vs, host, target))
     };
+    let leading = all.iter().filter(|vs| leads_here(vs)).collect_vec();
     let is_root = |vs: &&Value| {
-        let is_delegate = vs["spec"]["hosts"].items().is_empty() && all.iter().any(|parent| delegates(parent, vs));
-        !is_delegate && (leads_here(vs) || all.iter().any(|child| delegates(vs, child) && leads_here(child)))
+        let is_delegate = !delegate::parents(vs, &all).is_empty();
+        !is_delegate && (leads_here(vs) || leading.iter().any(|child| delegates(vs, child)))
     };
     all.iter().copied().filter(is_root).collect()
 }
@@ -73,7 +70,7 @@ fn roots<'a>(snapshot: &'a Snapshot, target: &RouteTarget) -> Vec<&'a Value> {
 pub(crate) fn gateways(snapshot: &Snapshot) -> Vec<String> {
     let routes = Routes::of(&snapshot.rollout);
     let Ok(target) = routes.target(&[]) else { return Vec::new() };
-    roots(snapshot, &target).into_iter().flat_map(rules::gateways).sorted().dedup().collect()
+    roots(snapshot, &target).into_iter().flat_map(gateways::of).sorted().dedup().collect()
 }
 
 impl<'a> Trace<'a> {
@@ -83,8 +80,18 @@ impl<'a> Trace<'a> {
             return Err(why.clone());
         }
         let target = Routes::of(&snapshot.rollout).target(&snapshot.virtual_services)?;
-        let all = virtual_services(snapshot);
-        let walks: Vec<_> = roots(snapshot, &target).iter().map(|vs| rules::walk(vs, &all, &target, request)).collect();
+        let known = snapshot.known_virtual_services();
+        let mut walks = Vec::new();
+        for vs in roots(snapshot, &target) {
+            if rules::entry_gateway(vs, request) == MESH && sidecar_routes::is_used_by_sidecars(vs, &target) {
+                walks.push(proxies::from_sidecar(vs, snapshot, &target, request));
+            } else {
+                walks.extend(proxies::from_gateway(vs, &known, &target, request));
+            }
+        }
+        // The one that takes a request from another on a gateway may lead here itself.
+        let walks =
+            walks.into_iter().unique_by(|walk| (walk.namespace.clone(), walk.virtual_service.clone())).collect_vec();
         if walks.is_empty() {
             return Err(
                 "no VirtualService that the Rollout names exists; create it, or correct customNetworkRefs".into()

@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::rules::{MESH, RuleAttempt, RuleOutcome, Walk};
+use super::proxies::default_route;
+use super::rules::{RuleAttempt, RuleOutcome, Walk};
 use super::{Backend, Trace};
 use crate::api::Side;
-use crate::release::percent_text;
+use crate::release::{percent_text, sidecar_routes};
 use crate::routing::Destination;
+use crate::routing::gateways::MESH;
 use crate::text;
 
 /// Its text is the cluster's: print it through `text::line`.
@@ -95,11 +97,17 @@ impl Trace<'_> {
                     rows.extend(attempt.mirrors.iter().map(|mirror| row(TraceLineKind::Remark, copies(mirror))));
                 }
             }
-            if walk.bypassed.is_none() && !walk.is_taken() {
+            if walk.may_use_default {
+                rows.push(row(TraceLineKind::Depends, "a caller that no rule applies to gets Istio's default route"));
+                let to = default_route(&self.target);
+                rows.extend(destination_rows(&to, &self.backend(&to)));
+            }
+            if walk.may_fail {
                 let which = if is_undecided(walk) { "otherwise no" } else { "no" };
                 rows.push(row(TraceLineKind::Lost(100.0), format!("{which} rule takes it: 404 (NR)")));
             }
         }
+        rows.extend(self.caveat().map(|caveat| row(TraceLineKind::Depends, format!("Note: {caveat}"))));
         if self.walks.iter().all(|walk| walk.bypassed.is_some() && walk.gateway == MESH) {
             rows.push(row(
                 TraceLineKind::Depends,
@@ -109,16 +117,24 @@ impl Trace<'_> {
         rows
     }
 
+    /// Why requests from sidecars are not all divided as the rules say, unless the walks show that themselves.
+    fn caveat(&self) -> Option<String> {
+        let from_mesh = |walk: &Walk| walk.gateway == MESH && walk.bypassed.is_none() && !walk.may_use_default;
+        let problem = sidecar_routes::undivided(self.snapshot, &self.target)?;
+        self.walks.iter().any(from_mesh).then_some(problem.cause)
+    }
+
     pub(crate) fn json(&self) -> Value {
         let walk = |walk: &Walk| {
-            let unrouted = walk.bypassed.is_none() && !walk.is_taken() && !is_undecided(walk);
+            let to = default_route(&self.target);
             json!({
                 "name": walk.virtual_service, "gateway": walk.gateway, "bypassed": walk.bypassed,
-                "status": unrouted.then_some(404),
+                "status": (walk.may_fail && !is_undecided(walk)).then_some(404),
+                "defaultRoute": walk.may_use_default.then(|| destination_json(&to, &self.backend(&to))),
                 "rules": walk.attempts.iter().map(|attempt| self.rule_json(attempt)).collect::<Value>(),
             })
         };
-        json!({"virtualServices": self.walks.iter().map(walk).collect::<Value>()})
+        json!({"virtualServices": self.walks.iter().map(walk).collect::<Value>(), "note": self.caveat()})
     }
 
     fn rule_json(&self, attempt: &RuleAttempt) -> Value {
@@ -138,7 +154,7 @@ impl Trace<'_> {
 }
 
 fn is_undecided(walk: &Walk) -> bool {
-    walk.attempts.iter().any(|attempt| matches!(attempt.outcome, RuleOutcome::Depends(_)))
+    walk.may_use_default || walk.attempts.iter().any(|attempt| matches!(attempt.outcome, RuleOutcome::Depends(_)))
 }
 
 fn destination_json(to: &Destination, backend: &Backend) -> Value {

@@ -98,6 +98,9 @@ impl TraceRequest {
             let earlier = request.headers.get(&name).map(|earlier| format!("{earlier},")).unwrap_or_default();
             request.headers.insert(name, earlier + value.trim());
         }
+        if !query.is_empty() {
+            request.headers.entry(":path".to_owned()).or_insert_with(|| sent.to_owned());
+        }
         Ok(request)
     }
 
@@ -134,6 +137,9 @@ impl TraceRequest {
                     unmet.undecided.push(format!("the caller has {field} {}", describe::value(condition)));
                 }
                 "port" if *condition != 0 => unmet.undecided.push(format!("the port is {condition}")),
+                "sniHosts" | "destinationSubnets" => {
+                    unmet.undecided.push(format!("the connection has {field} {}", describe::value(condition)));
+                }
                 _ => {}
             }
         }

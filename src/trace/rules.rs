@@ -4,20 +4,25 @@ use serde_json::Value;
 
 use super::request::TraceRequest;
 use crate::api::Object;
-use crate::routing::{RouteTarget, Rule, StringMatch, read};
-
-/// Istio's name for the sidecars, as a gateway.
-pub(crate) const MESH: &str = "mesh";
+use crate::routing::gateway_merge::is_catch_all;
+use crate::routing::gateways::{self, MESH};
+use crate::routing::virtual_service::is_copy;
+use crate::routing::{RouteTarget, Rule, delegate, match_entries, read};
 
 /// A request's way through one VirtualService.
 pub(crate) struct Walk {
+    pub(crate) namespace: String,
     pub(crate) virtual_service: String,
     /// `mesh`, or a Gateway as `namespace/name`.
     pub(crate) gateway: String,
     /// Why the request never comes to this VirtualService.
     pub(crate) bypassed: Option<String>,
-    /// In order, up to the one that is taken. If none is, the proxy answers 404.
+    /// In order, up to the one that is taken.
     pub(crate) attempts: Vec<RuleAttempt>,
+    /// Whether a proxy may answer 404 because no rule takes the request.
+    pub(crate) may_fail: bool,
+    /// Whether a sidecar may use Istio's default route, for want of a rule.
+    pub(crate) may_use_default: bool,
 }
 
 pub(crate) struct RuleAttempt {
@@ -27,6 +32,8 @@ pub(crate) struct RuleAttempt {
     pub(crate) outcome: RuleOutcome,
     /// Who gets copies, and of what percentage of the requests.
     pub(crate) mirrors: Vec<(String, f64)>,
+    /// Whether a gateway tries it only after the other VirtualServices' rules.
+    pub(crate) is_catch_all: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,47 +51,24 @@ impl Walk {
     }
 }
 
-/// A gateway as `namespace/name`, from any of the forms that Istio takes.
-fn qualified(gateway: &str, namespace: &str) -> String {
-    if gateway == MESH {
-        return MESH.to_owned();
-    }
-    if let Some(name) = gateway.strip_prefix("./") {
-        return format!("{namespace}/{name}");
-    }
-    if gateway.contains('/') {
-        return gateway.to_owned();
-    }
-    let mut labels = gateway.split('.');
-    let name = labels.next().unwrap_or_default();
-    format!("{}/{name}", labels.next().unwrap_or(namespace))
-}
-
-/// The `gateways` of a spec or of a `match` entry.
-fn listed_gateways(json: &Value, namespace: &str) -> Vec<String> {
-    json["gateways"].items().iter().map(|gateway| qualified(gateway.text(), namespace)).collect()
-}
-
-/// Where a VirtualService's rules apply, unless a `match` says otherwise.
-pub(crate) fn gateways(vs: &Value) -> Vec<String> {
-    let listed = listed_gateways(&vs["spec"], vs.namespace());
-    if listed.is_empty() { vec![MESH.to_owned()] } else { listed }
-}
-
-/// Follows a request through `vs`. Its delegates are looked for in `known`.
-pub(crate) fn walk(vs: &Value, known: &[&Value], target: &RouteTarget, request: &TraceRequest) -> Walk {
+/// Follows a request through one list of `vs`. Its delegates are looked for in `known`.
+pub(crate) fn walk(vs: &Value, protocol: &str, known: &[&Value], target: &RouteTarget, request: &TraceRequest) -> Walk {
     let gateway = entry_gateway(vs, request);
-    let bypassed = why_bypassed(vs, &gateway, request);
+    let bypassed = why_bypassed(vs, protocol, &gateway, request);
     let mut attempts = Vec::new();
     if bypassed.is_none() {
-        attempts = RuleMatcher { known, target, request, gateway: &gateway }.try_rules(vs, None);
+        attempts = RuleMatcher { protocol, known, target, request, gateway: &gateway }.try_rules(vs, None);
     }
-    Walk { virtual_service: vs.name().to_owned(), gateway, bypassed, attempts }
+    let (namespace, virtual_service) = (vs.namespace().to_owned(), vs.name().to_owned());
+    let mut walk =
+        Walk { namespace, virtual_service, gateway, bypassed, attempts, may_fail: false, may_use_default: false };
+    walk.may_fail = walk.bypassed.is_none() && !walk.is_taken() && protocol == "http";
+    walk
 }
 
 /// Where the request enters: where it says, or else the mesh or the VirtualService's first Gateway.
-fn entry_gateway(vs: &Value, request: &TraceRequest) -> String {
-    let bound = gateways(vs);
+pub(super) fn entry_gateway(vs: &Value, request: &TraceRequest) -> String {
+    let bound = gateways::of(vs);
     let gateway = match request.gateway.as_deref() {
         // A bare name stands for the Gateway of that name, in whichever namespace.
         Some(asked) => {
@@ -93,11 +77,11 @@ fn entry_gateway(vs: &Value, request: &TraceRequest) -> String {
         None if bound.iter().any(|gateway| gateway == MESH) => MESH,
         None => bound.first().map_or(MESH, String::as_str),
     };
-    qualified(gateway, vs.namespace())
+    gateways::qualified(gateway, vs.namespace())
 }
 
-fn why_bypassed(vs: &Value, gateway: &str, request: &TraceRequest) -> Option<String> {
-    let bound = gateways(vs);
+fn why_bypassed(vs: &Value, protocol: &str, gateway: &str, request: &TraceRequest) -> Option<String> {
+    let bound = gateways::of(vs);
     if !bound.iter().any(|bound| bound == gateway) {
         return Some(format!("it applies only to {}", bound.join(", ")));
     }
@@ -106,29 +90,21 @@ fn why_bypassed(vs: &Value, gateway: &str, request: &TraceRequest) -> Option<Str
     {
         return Some(format!("its hosts do not include {host}"));
     }
-    if vs["spec"]["http"].items().is_empty() {
-        return Some("it has no http rules".to_owned());
+    if vs["spec"][protocol].items().is_empty() {
+        return Some(format!("it has no {protocol} rules"));
     }
     None
 }
 
 fn lists_host(vs: &Value, authority: &str) -> bool {
     let asked = authority.split(':').next().unwrap_or(authority).to_ascii_lowercase();
-    vs["spec"]["hosts"].items().iter().map(Value::text).any(|host| {
-        let host = if host.contains(['.', '*']) {
-            host.to_ascii_lowercase()
-        } else {
-            format!("{host}.{}.svc.cluster.local", vs.namespace())
-        };
-        match host.strip_prefix('*') {
-            Some(suffix) => asked.ends_with(suffix),
-            // A caller may leave out the end of a Service's name.
-            None => host == asked || (host.contains(".svc.") && host.starts_with(&format!("{asked}."))),
-        }
-    })
+    // A caller may leave out the end of a Service's name.
+    let is_shortened = |host: &str| host.contains(".svc.") && host.starts_with(&format!("{asked}."));
+    gateways::hosts(vs).iter().any(|host| gateways::covers(host, &asked) || is_shortened(host))
 }
 
 struct RuleMatcher<'a> {
+    protocol: &'a str,
     known: &'a [&'a Value],
     target: &'a RouteTarget,
     request: &'a TraceRequest,
@@ -139,20 +115,32 @@ impl RuleMatcher<'_> {
     /// `parent` is the rule that delegates to `vs`, and its outcome.
     fn try_rules(&self, vs: &Value, parent: Option<(&Value, &RuleOutcome)>) -> Vec<RuleAttempt> {
         let mut attempts = Vec::new();
-        for (json, rule) in vs["spec"]["http"].items().iter().zip(read::rules(vs, self.target)) {
+        for mut rule in read::rules(vs, self.target).into_iter().filter(|rule| rule.protocol == self.protocol) {
+            let json = &vs["spec"][rule.protocol][rule.index];
+            // A short host means a Service beside the VirtualService.
+            for to in rule.destinations.iter_mut().filter(|to| !to.host.contains('.')) {
+                if !["", self.target.namespace.as_str()].contains(&vs.namespace()) {
+                    to.host = format!("{}.{}.svc.cluster.local", to.host, vs.namespace());
+                }
+            }
             let mut outcome = self.outcome(json, vs.namespace());
             let mut mirrors = mirrors_of(json);
             let mut delegate = None;
+            let mut takes_everything = match_entries(json).iter().any(is_catch_all);
             if let Some((parent_rule, parent_outcome)) = parent {
+                if is_spare_copy(json, parent_rule) {
+                    continue;
+                }
                 delegate = Some(vs.name().to_owned());
                 outcome = outcome_in_delegate(json, outcome, parent_rule, parent_outcome);
+                takes_everything &= match_entries(parent_rule).iter().any(is_catch_all);
                 if mirrors.is_empty() {
                     mirrors = mirrors_of(parent_rule);
                 }
             }
             if parent.is_none()
                 && !matches!(outcome, RuleOutcome::Skipped(_))
-                && let Some(child) = self.find_delegate(json, vs.namespace())
+                && let Some(child) = delegate::find(vs, json, self.known)
             {
                 // istiod puts a delegate's rules in the parent rule's place, so what none takes goes on to the next.
                 attempts.extend(self.try_rules(child, Some((json, &outcome))));
@@ -160,7 +148,7 @@ impl RuleMatcher<'_> {
                 if outcome == RuleOutcome::Taken && json["delegate"].is_object() {
                     outcome = RuleOutcome::Depends("its delegate, which was not found here, has a rule for it".into());
                 }
-                attempts.push(RuleAttempt { delegate, rule, outcome, mirrors });
+                attempts.push(RuleAttempt { delegate, rule, outcome, mirrors, is_catch_all: takes_everything });
             }
             if attempts.last().is_some_and(|attempt| attempt.outcome == RuleOutcome::Taken) {
                 break;
@@ -169,16 +157,10 @@ impl RuleMatcher<'_> {
         attempts
     }
 
-    fn find_delegate(&self, rule: &Value, namespace: &str) -> Option<&Value> {
-        let name = rule["delegate"]["name"].as_str()?;
-        let namespace = rule["delegate"]["namespace"].as_str().unwrap_or(namespace);
-        self.known.iter().copied().find(|vs| vs.name() == name && vs.namespace() == namespace)
-    }
-
     fn outcome(&self, rule: &Value, namespace: &str) -> RuleOutcome {
         let (mut failures, mut conditions) = (Vec::new(), Vec::new());
         for entry in rule["match"].items() {
-            let gateways = listed_gateways(entry, namespace);
+            let gateways = gateways::listed(entry, namespace);
             if !gateways.is_empty() && gateways.iter().all(|gateway| gateway != self.gateway) {
                 failures.push(format!("is only for {}", gateways.join(", ")));
                 continue;
@@ -205,9 +187,7 @@ impl RuleMatcher<'_> {
 
 /// A delegate's rule takes a request only if the delegating rule does too.
 fn outcome_in_delegate(rule: &Value, outcome: RuleOutcome, parent: &Value, above: &RuleOutcome) -> RuleOutcome {
-    let parent_entries = parent["match"].items();
-    let is_within_parent = |entry: &Value| parent_entries.iter().any(|parent| is_within(entry, parent));
-    if !parent_entries.is_empty() && !rule["match"].items().iter().all(is_within_parent) {
+    if delegate::merged_match(parent, rule).is_empty() {
         return RuleOutcome::Skipped("istiod drops it: its match is not within the delegating rule's".into());
     }
     match (outcome, above) {
@@ -219,17 +199,10 @@ fn outcome_in_delegate(rule: &Value, outcome: RuleOutcome, parent: &Value, above
     }
 }
 
-/// Whether a delegate's `match` entry stays within its parent's, as istiod demands.
-fn is_within(child: &Value, parent: &Value) -> bool {
-    let narrows = |child: &Value, parent: &Value| match (StringMatch::read(child), StringMatch::read(parent)) {
-        (StringMatch::Present, _) | (_, StringMatch::Present) => true,
-        (StringMatch::Prefix(text) | StringMatch::Exact(text), StringMatch::Prefix(prefix)) => text.starts_with(prefix),
-        (child, parent) => child == parent,
-    };
-    let narrows_each =
-        |field: &str| parent[field].fields().all(|(name, condition)| narrows(&child[field][name], condition));
-    ["uri", "scheme", "method", "authority"].iter().all(|field| narrows(&child[field], &parent[field]))
-        && ["headers", "withoutHeaders", "queryParams"].into_iter().all(narrows_each)
+/// A match step writes a copy for each value of the parent's `ignoreUriCase`. Whether this is the one that istiod drops.
+fn is_spare_copy(rule: &Value, parent: &Value) -> bool {
+    let conflicts = |above| delegate::conflict(above, &rule["match"][0]) == Some("ignoreUriCase");
+    is_copy(rule) && delegate::merged_match(parent, rule).is_empty() && parent["match"].items().iter().any(conflicts)
 }
 
 fn mirrors_of(rule: &Value) -> Vec<(String, f64)> {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::app::Mode::Subsets;
 use crate::app::Style::Partition;
-use crate::app::{App, for_each};
+use crate::app::{App, for_each, set_steps};
 use crate::harness::{Cluster, example, items, text};
 
 /// Each subset's share and number of pods.
@@ -78,4 +78,38 @@ fn a_subset_that_another_workload_serves_is_traced_to_its_pods() {
     assert!(
         items(&served["pods"]).iter().all(|pod| text(&pod["name"]).starts_with("legacy-") && pod["side"].is_null())
     );
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_match_step_leaves_a_gateways_other_routes_alone_or_holds() {
+    for_each(&[(Partition, Subsets)], |namespace, shape| {
+        let host = format!("{}.example", namespace.name);
+        let app = App::deploy_edited(namespace, shape, |manifests| {
+            let tester = json!({"replicas": 1, "matches": [{"headers": [{"name": "x-user", "value": "anna"}]}]});
+            set_steps(manifests, json!([tester, {"replicas": "100%"}]));
+            let spec = &mut manifests.get_mut("VirtualService").unwrap()["spec"];
+            (spec["hosts"], spec["gateways"]) = (json!([host]), json!(["infra/edge"]));
+        });
+        let rules = |entry| json!([{"match": [entry], "route": [{"destination": {"host": "search"}}]}]);
+        let elsewhere = Cluster::shared().namespace();
+        elsewhere.create(&json!({
+            "apiVersion": "networking.istio.io/v1beta1", "kind": "VirtualService", "metadata": {"name": "www"},
+            "spec": {"hosts": [host], "gateways": ["infra/edge"], "http": rules(json!({"uri": {"prefix": "/search"}}))},
+        }));
+        namespace.set_image("web:2");
+        namespace.wait_for_step(1, "StepPaused");
+        let entry = || namespace.get("VirtualService", "web")["spec"]["http"][0]["match"][0].take();
+        assert_eq!(entry()["withoutHeaders"], json!({":path": {"prefix": "/search"}}));
+        let trace = |path| namespace.rollscope(&["trace", "web", "--path", path, "-H", "x-user: anna"]).ok();
+        assert!(trace("/").contains("subset canary: 1 canary pod"));
+        assert!(trace("/search").contains("/www takes it first"));
+
+        let by_query = rules(json!({"queryParams": {"q": {"exact": "1"}}}));
+        elsewhere.patch("VirtualService", "www", &json!({"spec": {"http": by_query}}));
+        namespace.patch("Rollout", "web", &json!({"metadata": {"labels": {"reconcile": "now"}}}));
+        app.expect_stuck("a gateway merges it");
+        assert_eq!(entry()["withoutHeaders"], json!({":path": {"prefix": "/search"}}));
+        app.roll_back();
+    });
 }

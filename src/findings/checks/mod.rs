@@ -23,7 +23,7 @@ mod subsets;
 mod virtual_service;
 
 pub(crate) use self::measured::ExpectedShare;
-pub(crate) use self::virtual_service::{refused_by_istio, shadowed};
+pub(crate) use self::virtual_service::{refused_by_istio, shadowed, unwritable_match_step};
 use super::context::CheckContext;
 use super::dedup;
 use crate::kruise;

@@ -1,17 +1,22 @@
 //! The rules of the VirtualServices that the Rollout names.
 
 use itertools::Itertools;
+use serde_json::Value;
 
-use crate::api::{Kind, Object, RETRIES, Retries};
+use crate::api::{Kind, Object, RETRIES, Retries, re2};
 use crate::findings::context::CheckContext;
 use crate::findings::located_rule::LocatedRule;
 use crate::problem::{Field, ObjectName, Problem, ProblemId};
+use crate::release::sidecar_routes;
 use crate::routing::{Revisions, RouteTarget, Split, preview, unreachable_rules, virtual_service};
 
 pub(super) fn check(context: &CheckContext, target: &RouteTarget, found: &mut Vec<Problem>) {
     if !context.controller.kruise_writes_routes() {
-        found.extend(unwritable_step(context));
+        found.extend(unwritable(context, Split::Weight(50)).or_else(|| unwritable_match_step(context)));
     }
+    // With two Services, the user's is pinned to stable, which is safe for the callers without routes.
+    let undivided = sidecar_routes::undivided(context.snapshot, target);
+    found.extend(undivided.filter(|problem| target.subsets || problem.id != ProblemId::UnroutedCallers));
     unreachable(context, found);
     for rule in &context.own_rules {
         literal_hosts(rule, target, found);
@@ -37,23 +42,23 @@ pub(super) fn check(context: &CheckContext, target: &RouteTarget, found: &mut Ve
     }
 }
 
-/// What our controller would say on reaching each kind of step.
-fn unwritable_step(context: &CheckContext) -> Option<Problem> {
+pub(crate) fn unwritable_match_step(context: &CheckContext) -> Option<Problem> {
+    let mut match_steps = context.rollout.steps().iter().filter(|step| !step.matches.is_empty());
+    match_steps.find_map(|step| unwritable(context, Split::of_step(step, 1, 1)))
+}
+
+/// What our controller would say on reaching a step.
+fn unwritable(context: &CheckContext, split: Split) -> Option<Problem> {
     let (objects, destination_rules) = (&context.snapshot.virtual_services, &context.snapshot.destination_rules);
     let target = RouteTarget::of(context.rollout).ok()?;
     let has_all = context.has_all(Kind::VirtualService) && context.has_all(Kind::DestinationRule);
     let known = context.snapshot.known_virtual_services();
-    let try_step = |split: Split| {
-        if has_all {
-            return preview::step(objects, destination_rules, &known, &target, &split, Revisions::UNKNOWN)
-                .and_then(preview::fitting)
-                .err();
-        }
-        objects.iter().find_map(|object| virtual_service::write(object, &known, &target, &split).err())
+    let mut problem = if has_all {
+        let changes = preview::step(objects, destination_rules, &known, &target, &split, Revisions::UNKNOWN);
+        changes.and_then(preview::fitting).err()?
+    } else {
+        objects.iter().find_map(|object| virtual_service::write(object, &known, &target, &split).err())?
     };
-    let match_steps = context.rollout.steps().iter().filter(|step| !step.matches.is_empty());
-    let mut splits = [Split::Weight(50)].into_iter().chain(match_steps.map(|step| Split::of_step(step, 1, 1)));
-    let mut problem = splits.find_map(try_step)?;
     if let Some(object) = objects.iter().find(|object| problem.object == ObjectName::from(*object))
         && let Some(omitted) = context.omitted_from(object)
         && let Some(Field::Rule { protocol, index, .. }) = problem.field.as_deref_mut()
@@ -107,7 +112,23 @@ pub(crate) fn refused_by_istio(rule: &LocatedRule) -> Option<Problem> {
     if rule.json["timeout"] == "0s" {
         return refused("it has a timeout of 0s", "remove the timeout; a route has none by default");
     }
-    None
+    let (pattern, why) = patterns(rule.json).find_map(|pattern| Some((pattern, re2::check(pattern).err()?)))?;
+    Some(rule.problem(
+        ProblemId::RefusedByIstio,
+        format!("RE2 does not take {pattern:?}: {why}"),
+        "write it in RE2 syntax",
+    ))
+}
+
+/// The regular expressions in a rule's `match`.
+fn patterns(rule: &Value) -> impl Iterator<Item = &str> {
+    rule["match"].items().iter().flat_map(Value::fields).flat_map(|(field, tests)| {
+        let tests = tests.fields().map(|(_, test)| test).chain([tests]).filter(move |_| field != "sourceLabels");
+        // There, `*` stands for any value.
+        tests
+            .filter_map(|test| test["regex"].as_str())
+            .filter(move |pattern| *pattern != "*" || field != "withoutHeaders")
+    })
 }
 
 /// Clients written in Go leave out a weight of 0, so one that is missing beside a full 100 is meant.

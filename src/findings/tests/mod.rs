@@ -86,6 +86,34 @@ const OURS: &[(ProblemId, &[&str])] = &[
     (ProblemId::HiddenSubsets, &["DestinationRule/spec/exportTo = ['.']"]),
     (ProblemId::UnheldUpdate, &["Deployment/spec/updateStrategy = {type: OnDelete}"]),
     (ProblemId::UnroutedCallers, &["VirtualService/spec/gateways = [edge]"]),
+    (ProblemId::UnroutedCallers, &["RULE/match = [{sourceLabels: {app: cart}}, {sourceNamespace: qa}]"]),
+    (ProblemId::UnroutedCallers, &["Service/spec/ports = [{name: http, port: 80}, {name: https, port: 443}]"]),
+    (ProblemId::UnroutedCallers, &["Service/spec/clusterIP = None", "VirtualService/spec/gateways = [edge, mesh]"]),
+    (ProblemId::HeadlessService, &["Service/spec/clusterIP = None"]),
+    (ProblemId::HeadlessService, &["DestinationRule/spec/trafficPolicy = {loadBalancer: {simple: PASSTHROUGH}}"]),
+    (ProblemId::UnroutedPort, &["Service/spec/ports = [{name: tcp-api, port: 80}]"]),
+    (ProblemId::UnroutedPort, &["Service/spec/ports = [{name: http, appProtocol: tcp, port: 80}, {port: 3306}]"]),
+    (ProblemId::UnroutedPort, &["RULE/match = [{port: 81}]"]),
+    (ProblemId::RefusedByIstio, &["RULE/match = [{queryParams: {v: {regex: 'a++'}}}]"]),
+    (
+        ProblemId::Unroutable,
+        &["RULE/rewrite = {authority: a}", "CANARY/steps/0/requestHeaderModifier = {set: [{name: host, value: b}]}"],
+    ),
+    (
+        ProblemId::Unroutable,
+        &[
+            "VirtualService/spec/hosts = []",
+            "kind: VirtualService\nmetadata: {name: edge, namespace: gate}\nspec: {hosts: [a.example], http: [{delegate: {name: x}}, {match: [{sourceNamespace: qa}], delegate: {name: web, namespace: shop}}]}",
+        ],
+    ),
+    (
+        ProblemId::Unroutable,
+        &[
+            "VirtualService/spec/hosts = [web, a.example]",
+            "VirtualService/spec/gateways = [mesh, gate/edge]",
+            "kind: VirtualService\nmetadata: {name: api, namespace: gate}\nspec: {hosts: ['*.example'], gateways: [edge], http: [{match: [{uri: {exact: /a}}]}, {match: [{queryParams: {v: {}}}]}, {match: [{uri: {exact: /b}}]}]}",
+        ],
+    ),
     (
         ProblemId::LeakingSubset,
         &[
@@ -111,7 +139,11 @@ const OURS: &[(ProblemId, &[&str])] = &[
     ),
     (
         ProblemId::MatchWithoutHttp,
-        &["VirtualService/spec/http = []", "VirtualService/spec/tcp = [{route: [{destination: {host: web}}]}]"],
+        &[
+            "Service/spec/ports = [{name: tcp, port: 80}]",
+            "VirtualService/spec/http = []",
+            "VirtualService/spec/tcp = [{route: [{destination: {host: web}}]}]",
+        ],
     ),
     (ProblemId::MissingWeight, &["RULE/route = [{destination: {host: web}, weight: 90}, {destination: {host: old}}]"]),
     (ProblemId::MirroredTraffic, &["RULE/mirror = {host: web}"]),
@@ -156,6 +188,18 @@ const STOCK: &[(ProblemId, &[&str])] = &[
 fn one_fault_gives_its_one_finding() {
     for (id, edits) in OURS {
         assert_eq!(on_files(example(edits), Rollscope), [*id], "{edits:?}");
+    }
+}
+
+#[test]
+fn routes_that_every_caller_follows_give_no_finding() {
+    for edits in [
+        &[r"RULE/match = [{uri: {regex: '/u/[\w-.]+'}, withoutHeaders: {a: {regex: '*'}}}]"][..],
+        &["RULE/match = [{sourceLabels: {app: cart}}, {uri: {prefix: /a}}]"],
+        &["Service/spec/ports = [{port: 80}, {name: grpc-web, port: 81}, {protocol: UDP, port: 53}]"],
+        &["Service/spec/clusterIP = None", "VirtualService/spec/gateways = [edge]", FOR_STOCK[0]],
+    ] {
+        assert_eq!(on_files(example(edits), Rollscope), [], "{edits:?}");
     }
 }
 
