@@ -4,7 +4,9 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::activity::Activity;
 use super::verdict::Verdict;
+use crate::api::Sides;
 use crate::text;
 
 /// How far back [`Traffic::history`] goes.
@@ -31,6 +33,7 @@ pub(crate) struct Traffic {
     pub(crate) history: Vec<Point>,
     /// Requests for the Service in `window` that reached no pod. Only callers see them, so sidecars cannot tell.
     pub(crate) unanswered: Option<f64>,
+    pub(crate) activity: Sides<Activity>,
     /// On the step as it is routed now. `None` unless a release is under way.
     pub(crate) verdict: Option<Verdict>,
 }
@@ -140,6 +143,7 @@ impl Default for Traffic {
             no_data: Some(NoData::Measuring),
             history: Vec::new(),
             unanswered: None,
+            activity: Sides::from_fn(|_| Activity::Measuring),
             verdict: None,
         }
     }
@@ -162,6 +166,11 @@ impl Traffic {
             Some(age) => Some(Verdict::no_data(format!("the last reading is {}s old", age.as_secs()))),
             None => self.verdict.clone(),
         }
+    }
+
+    /// Old readings say nothing of the requests now.
+    pub(crate) fn activity_at(&self, now: Timestamp) -> Sides<Activity> {
+        if self.stale_for(now).is_some() { Sides::default() } else { self.activity }
     }
 
     /// Where the figures come from: `sidecars, last 42s`.

@@ -24,6 +24,8 @@ pub(crate) const ORIGINAL_SPEC: &str = "rollouts.kruise.io/original-spec-configu
 pub(crate) const CUT: &str = "rollscope.io/cut";
 /// Annotation on a held workload: its own strategy, as JSON, to be put back at the end.
 pub(crate) const STRATEGY: &str = "rollscope.io/strategy";
+/// Annotation on a held Deployment: its own `revisionHistoryLimit`, if the hold has raised that.
+pub(crate) const HISTORY_LIMIT: &str = "rollscope.io/revision-history-limit";
 /// Annotation on the controller's own write to a held workload: the `resourceVersion` that it replaces.
 /// The webhook lets that write through and takes the annotation off.
 pub(crate) const OWN_WRITE: &str = "rollscope.io/own-write";
@@ -31,6 +33,10 @@ pub(crate) const OWN_WRITE: &str = "rollscope.io/own-write";
 pub(crate) const EDITED_BY: &str = "rollscope.io/rollout";
 /// Annotation on an Istio object or Service: when the controller last changed it.
 pub(crate) const WRITTEN_AT: &str = "rollscope.io/written-at";
+/// Annotation on a VirtualService: the splits that it had lately, which some proxy may still follow.
+pub(crate) const REPLACED_SPLITS: &str = "rollscope.io/replaced-splits";
+/// Annotation on an Istio object or Service: the field managers that owned its spec before the release.
+pub(crate) const FIELD_MANAGERS: &str = "rollscope.io/field-managers";
 /// Annotation on a VirtualService: the record of the release's edits.
 pub(crate) const ROUTES: &str = "rollscope.io/routes";
 /// Annotation on a DestinationRule: likewise.

@@ -8,6 +8,7 @@ pub(crate) mod crd;
 pub(crate) mod hash;
 pub(crate) mod keys;
 mod kind;
+pub(crate) mod managed_fields;
 mod manifest;
 mod object;
 pub(crate) mod params;
@@ -24,13 +25,14 @@ pub(crate) use self::convert::{V1ALPHA1, V1BETA1};
 pub(crate) use self::hash::{NAME_LETTERS, hash, short_name};
 pub(crate) use self::keys::{CONTROLLER_REVISION_HASH, ORIGINAL_SPEC, POD_TEMPLATE_HASH, ROLLOUT_ID};
 pub(crate) use self::kind::Kind;
+pub(crate) use self::managed_fields::FIELD_MANAGER;
 pub(crate) use self::manifest::{ManifestError, ManifestReader};
 pub(crate) use self::object::{
     Labels, Meta, Object, Write, list_mut, nullable, put, selector_text, selects, set_owner, with_field,
 };
 pub(crate) use self::params::{
-    Analysis, CANARY_SUBSET, KNOWN, KnownParam, OnFailure, Params, RETRIES, Retries, STABLE_SUBSET, SUBSET_KEYS,
-    bad_param,
+    Analysis, CANARY_SUBSET, DRAIN_TIMEOUT, KNOWN, KnownParam, OnFailure, Params, RETRIES, Retries, STABLE_SUBSET,
+    SUBSET_KEYS, bad_param,
 };
 pub(crate) use self::pod::{Pod, PodCondition, count};
 pub(crate) use self::rollout::{
@@ -39,8 +41,8 @@ pub(crate) use self::rollout::{
 };
 pub(crate) use self::side::{Side, Sides};
 pub(crate) use self::status::{
-    Condition, ControllerStatus, FinalisingStep, FrozenSpec, PROGRESSING, Phase, Progress, RouteResets, SUCCEEDED,
-    Status, StepState, SubStatus, TERMINATING,
+    Condition, ControllerStatus, Draining, FinalisingStep, FrozenSpec, PROGRESSING, Phase, Progress, RouteResets,
+    SUCCEEDED, SkippedRelease, Status, StepState, SubStatus, TERMINATING,
 };
 pub(crate) use self::validate::{SubmittedRollout, Validation, ValidationContext, is_token};
 pub(crate) use self::workload::{

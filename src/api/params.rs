@@ -12,6 +12,7 @@ pub(crate) const STABLE_SUBSET: &str = "istio.destinationRule.stableSubsetName";
 pub(crate) const CANARY_SUBSET: &str = "istio.destinationRule.canarySubsetName";
 pub(crate) const SUBSET_KEYS: Sides<&str> = Sides { stable: STABLE_SUBSET, canary: CANARY_SUBSET };
 pub(crate) const RETRIES: &str = "istio.virtualService.retries";
+pub(crate) const DRAIN_TIMEOUT: &str = "istio.drainTimeout";
 
 pub(crate) struct KnownParam {
     pub(crate) key: &'static str,
@@ -20,7 +21,7 @@ pub(crate) struct KnownParam {
     read: fn(&mut Params, &str) -> Result<(), &'static str>,
 }
 
-pub(crate) const KNOWN: [KnownParam; 8] = [
+pub(crate) const KNOWN: [KnownParam; 9] = [
     KnownParam {
         key: STABLE_SUBSET,
         default: "stable",
@@ -38,6 +39,12 @@ pub(crate) const KNOWN: [KnownParam; 8] = [
         default: "keep",
         meaning: "Retries on the release's rules: keep, drop (mesh default) or disable",
         read: |p, value| value.parse().map(|it| p.retries = it).or(Err("use keep, drop or disable")),
+    },
+    KnownParam {
+        key: DRAIN_TIMEOUT,
+        default: "2m",
+        meaning: "The longest wait for requests to leave pods that are due to go",
+        read: |p, value| duration(value).map(|timeout| p.drain_timeout = timeout),
     },
     KnownParam {
         key: "analysis.maxErrorPercent",
@@ -86,6 +93,7 @@ pub(crate) const KNOWN: [KnownParam; 8] = [
 pub(crate) struct Params {
     pub(crate) subsets: Sides<String>,
     pub(crate) retries: Retries,
+    pub(crate) drain_timeout: Duration,
     pub(crate) analysis: Analysis,
 }
 
@@ -127,7 +135,12 @@ impl Default for Params {
 impl Params {
     /// The default stands in for a value that is missing or bad. [`bad_values`] tells of those.
     pub(crate) fn read(given: &Labels) -> Params {
-        let mut params = Params { subsets: Sides::default(), retries: Retries::Keep, analysis: Analysis::default() };
+        let mut params = Params {
+            subsets: Sides::default(),
+            retries: Retries::Keep,
+            drain_timeout: Duration::ZERO,
+            analysis: Analysis::default(),
+        };
         for known in &KNOWN {
             (known.read)(&mut params, known.default).ok();
             if let Some(value) = given.get(known.key) {
@@ -214,6 +227,7 @@ mod tests {
             (CANARY_SUBSET, "gray-"),
             (CANARY_SUBSET, "stable"),
             (RETRIES, "off"),
+            (DRAIN_TIMEOUT, "120"),
             ("analysis.maxErrorPercent", "NaN"),
             ("analysis.maxLatencyRatio", "inf"),
             ("analysis.minRequests", "0"),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::object::nullable;
 use super::rollout::{ObjectRef, TrafficRouting};
 use super::side::{Side, Sides};
-use crate::problem::Problem;
+use crate::problem::{Problem, ProblemId};
 
 pub(crate) const PROGRESSING: &str = "Progressing";
 pub(crate) const SUCCEEDED: &str = "Succeeded";
@@ -165,6 +165,9 @@ pub(crate) struct ControllerStatus {
     /// A `cut` is in effect: the routes give the canary nothing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) cut: bool,
+    /// Who asked for that cut, for when the annotation that says so is lost.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) cut_by: String,
     /// `status.message` says why the release cannot go on by itself.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) stuck: bool,
@@ -180,6 +183,53 @@ pub(crate) struct ControllerStatus {
     pub(crate) load_before: Option<Sides<u32>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) resets: Option<RouteResets>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) draining: Option<Draining>,
+    /// `status.message` says what stays until the proxies have stopped using it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) awaiting_proxies: bool,
+    /// Between releases, the revision label of the workload's template when it was last seen.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) idle_revision: String,
+    /// That revision came without a release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) skipped: Option<SkippedRelease>,
+}
+
+/// No route leads to a side any more, and its last pods are due to go.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Draining {
+    pub(crate) side: Side,
+    pub(crate) since: Timestamp,
+    /// The requests a second that it was last said to get.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) per_second: Option<u32>,
+    /// `istio.drainTimeout` has ended the wait.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) timed_out: bool,
+}
+
+/// Why a change to the pod template went through no steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum SkippedRelease {
+    NoPods,
+    NotHeld,
+}
+
+impl ControllerStatus {
+    /// What to tell of a template that came without a release.
+    pub(crate) fn skipped_release(&self, workload: &ObjectRef) -> Option<Problem> {
+        let (why, remedy) = match self.skipped? {
+            SkippedRelease::NoPods => ("no pod was Ready", "check the new revision yourself"),
+            SkippedRelease::NotHeld => (
+                "the change was not held",
+                "check the new revision yourself, and next time change the template once the Rollout is Healthy",
+            ),
+        };
+        let cause = format!("revision {} went through no steps, since {why}", self.idle_revision);
+        Some(Problem::new(ProblemId::SkippedRelease, workload.object_name(), cause, remedy))
+    }
 }
 
 fn if_known<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Problem>, D::Error> {

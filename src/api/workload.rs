@@ -38,7 +38,12 @@ pub(crate) fn own_strategy(workload: &Value) -> Value {
     let Some(saved) = workload.annotation(keys::STRATEGY) else {
         return workload["spec"][strategy_field(workload)].clone();
     };
-    serde_json::from_str(saved).ok().filter(Value::is_object).unwrap_or_else(|| json!({"type": "RollingUpdate"}))
+    match serde_json::from_str::<Value>(saved) {
+        // A patch to this type leaves our `rollingUpdate` beside it, which the API server would refuse.
+        Ok(strategy) if strategy["type"] == "OnDelete" => json!({"type": "OnDelete"}),
+        Ok(strategy) if strategy.is_object() => strategy,
+        _ => json!({"type": "RollingUpdate"}),
+    }
 }
 
 /// A Deployment's `maxSurge` or `maxUnavailable`, or the default of both.

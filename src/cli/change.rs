@@ -20,7 +20,7 @@ pub(super) struct ChangeArgs {
     name: String,
     /// Do not ask for confirmation
     #[arg(short, long)]
-    yes: bool,
+    pub(super) yes: bool,
 }
 
 /// For an action that can be named before the release is read.
@@ -36,13 +36,13 @@ pub(super) async fn run(global: &Global, args: &ChangeArgs, action: Action) -> R
     confirm_and_send(&cluster, &snapshot, proposal, args.yes).await
 }
 
-async fn read(global: &Global, args: &ChangeArgs) -> Result<(Cluster, Snapshot)> {
+pub(super) async fn read(global: &Global, args: &ChangeArgs) -> Result<(Cluster, Snapshot)> {
     let cluster = global.connect().await?;
     let snapshot = cluster::snapshot::for_user(&cluster, global.one_namespace(&cluster)?, &args.name).await?;
     Ok((cluster, snapshot))
 }
 
-async fn confirm_and_send(
+pub(super) async fn confirm_and_send(
     cluster: &Cluster,
     snapshot: &Snapshot,
     mut proposal: Proposal,
@@ -65,7 +65,7 @@ async fn confirm_and_send(
     Ok(ExitCode::SUCCESS)
 }
 
-fn propose(action: Action, snapshot: &Snapshot) -> Result<Proposal> {
+pub(super) fn propose(action: Action, snapshot: &Snapshot) -> Result<Proposal> {
     let metadata = &snapshot.rollout.metadata;
     action.propose(snapshot).wrap_err_with(|| format!("{}/{}", metadata.namespace, metadata.name))
 }

@@ -7,6 +7,7 @@ mod change;
 mod check;
 mod console;
 mod controller;
+mod cut;
 mod files;
 mod get;
 mod global;
@@ -28,7 +29,6 @@ use color_eyre::Result;
 use self::change::ChangeArgs;
 use self::global::Global;
 use crate::actions::Action;
-use crate::cluster::local_username;
 use crate::text;
 
 /// Canary releases with Kruise Rollouts and Istio, from the keyboard.
@@ -108,7 +108,7 @@ async fn dispatch(Cli { name, global, command }: Cli) -> Result<ExitCode> {
         CliCommand::Pause(args) => change::run(&global, &args, Action::Pause).await,
         CliCommand::Resume(args) => change::run(&global, &args, Action::Resume).await,
         CliCommand::Rollback(args) => change::run(&global, &args, Action::Rollback).await,
-        CliCommand::Cut(args) => change::run(&global, &args, Action::Cut { by: local_username() }).await,
+        CliCommand::Cut(args) => cut::run(&global, &args).await,
         CliCommand::Uncut(args) => change::run(&global, &args, Action::Uncut).await,
         CliCommand::Jump { args, step } => change::run(&global, &args, Action::Jump(step)).await,
         CliCommand::SetParam(args) => change::set_param(&global, args).await,

@@ -63,7 +63,7 @@ fn describe(snapshot: &Snapshot) -> String {
     if let Some(index) = state::step_index(rollout) {
         text += &format!(" at step {index} of {}", rollout.steps().len());
     }
-    let reason = state.reason(&rollout.status.message);
+    let reason = state.reason(&rollout.status);
     if !reason.is_empty() {
         text += &format!(": {reason}");
     }
@@ -97,6 +97,12 @@ async fn follow(cluster: &Cluster, namespace: &str, args: &WaitArgs, last_seen: 
             Some(WaitCondition::Done) if args.goal == WaitFor::Paused => {
                 bail!("{namespace}/{}: the release ended without a pause; wait --for done instead", args.name)
             }
+            Some(WaitCondition::Skipped) => {
+                let name = &args.name;
+                bail!(
+                    "{namespace}/{name}: the last change went to the pods with no steps; see `rollscope check {name}`"
+                )
+            }
             Some(condition) => return Ok(condition),
             None => {}
         }
@@ -109,7 +115,7 @@ fn ending_condition(snapshot: &Snapshot, goal: WaitFor, has_run: bool) -> Option
         WaitCondition::Paused => goal == WaitFor::Paused,
         // A release that has yet to begin may still pause.
         WaitCondition::Done => goal == WaitFor::Done || has_run,
-        WaitCondition::RolledBack => true,
+        WaitCondition::RolledBack | WaitCondition::Skipped => true,
     })
 }
 

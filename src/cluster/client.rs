@@ -15,12 +15,11 @@ use serde_json::{Value, json};
 use super::error::ClusterError;
 use super::session::Session;
 use crate::actions::PatchTarget;
-use crate::api::{Kind, Object, Write};
+use crate::api::{FIELD_MANAGER, Kind, Object, Write};
 use crate::release::Query;
 
 /// Longer than the ten seconds that an admission webhook gets, so that its failure is what the user reads.
 const TIMEOUT: Duration = Duration::from_secs(12);
-pub(crate) const FIELD_MANAGER: &str = "rollscope";
 
 /// A client pinned to one context. Cheap to clone.
 #[derive(Clone)]

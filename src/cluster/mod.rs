@@ -31,7 +31,7 @@ mod watch;
 pub(crate) mod write;
 
 pub(crate) use self::access::{Rights, local_username};
-pub(crate) use self::client::{Cluster, FIELD_MANAGER, path, with_timeout, within};
+pub(crate) use self::client::{Cluster, path, with_timeout, within};
 pub(crate) use self::error::ClusterError;
 pub(crate) use self::events::{Timeline, new_event, watch_events};
 pub(crate) use self::exec_plugin::terminal_requests;

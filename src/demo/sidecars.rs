@@ -63,7 +63,7 @@ impl Sidecars {
         Sidecars { counted_to: now, random: Rng::with_seed(1), counts: BTreeMap::new() }
     }
 
-    /// Adds the requests since the last count. ApiCall it before anything changes where they go.
+    /// Adds the requests since the last count. Call it before anything changes where they go.
     pub(super) fn count(
         &mut self,
         cluster: &SimCluster,

@@ -76,6 +76,7 @@ catalogue! {
     StockDropsFlag "stock-drops-flag" Error "v1alpha1 loses `disableGenerateCanaryService`.",
     StockRollbackBlocked "stock-rollback-blocked" Error "The stable template is back, but the rollback waits for a resume.",
     ShareMismatch "share-mismatch" Warning "The measured share differs from the routed one beyond chance.",
+    SkippedRelease "skipped-release" Warning "The last change to the pod template went through no steps.",
     UnsplitRoute "unsplit-route" Warning "Another VirtualService sends requests that the release does not divide.",
     UnroutedCallers "unrouted-callers" Warning "Some callers in the mesh get no routes, and so reach every pod.",
     LeakingSubset "leaking-subset" Warning "A subset that the release does not narrow takes in the new pods.",

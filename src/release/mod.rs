@@ -8,9 +8,11 @@
 //! | `share`, `routes` | The canary's share of the traffic, as planned and as routed |
 //! | `sidecar_routes` | Whether the callers' sidecars follow the routes |
 //! | `endpoints` | Which Ready pods are behind a destination |
+//! | `drain` | Whether requests have left a side that lost its routes |
 //! | `callers` | Which DestinationRules each caller gets |
 
 mod callers;
+mod drain;
 mod endpoints;
 mod merged_routes;
 mod neighbours;
@@ -28,6 +30,7 @@ mod unresponsive;
 mod wait_condition;
 
 pub(crate) use self::callers::{Callers, exported_to, is_on_mesh};
+pub(crate) use self::drain::{Drain, LateRoutes, ProxyWaits};
 pub(crate) use self::endpoints::{Endpoints, NoEndpoints, is_service};
 pub(crate) use self::merged_routes::may_be_merged;
 pub(crate) use self::neighbours::{Neighbours, concerns_other_namespaces};

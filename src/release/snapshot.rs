@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::state::{self, ReleaseState};
-use crate::analysis::Verdict;
-use crate::api::{Kind, Object, Pod, Rollout, Side, workload};
+use crate::analysis::{Activity, Verdict};
+use crate::api::{Kind, Object, Pod, Rollout, Side, Sides, workload};
 use crate::problem::{ObjectName, Problem, ProblemId};
 
 /// What the console shows and the controller decides on. An object that does not exist is left out.
@@ -42,6 +42,8 @@ pub(crate) struct Snapshot {
     pub(crate) unserved: BTreeSet<Kind>,
     /// On the step as it is routed now. Only the controller's runtime sets it, for a release that it measures.
     pub(crate) verdict: Option<Verdict>,
+    /// Likewise.
+    pub(crate) activity: Sides<Activity>,
 }
 
 fn absent<'a>(
@@ -87,6 +89,17 @@ impl Snapshot {
     /// The pod template of one of the workload's revisions.
     pub(crate) fn template_of(&self, revision: &str) -> Option<Value> {
         self.own_history().find(|entry| workload::revision(entry) == revision).map(workload::template)
+    }
+
+    /// The revision label that the workload's template gives, once the workload's own controller has seen it.
+    pub(crate) fn template_revision(&self) -> Option<&str> {
+        let workload = self.workload.as_ref()?;
+        if workload.kind() == Some(Kind::StatefulSet) {
+            let is_observed = workload["status"]["observedGeneration"] == workload["metadata"]["generation"];
+            return workload["status"]["updateRevision"].as_str().filter(|_| is_observed);
+        }
+        let template = workload::template(workload);
+        self.own_history().find(|entry| workload::template(entry) == template).map(workload::revision)
     }
 
     /// What the Rollout names and the snapshot does not have, whether it is absent or unread.

@@ -4,7 +4,9 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{FinalisingStep, Kind, Phase, Pod, Progress, Rollout, Side, Step, StepState, SubStatus, status};
+use crate::api::{
+    FinalisingStep, Kind, Phase, Pod, Progress, Rollout, Side, Status, Step, StepState, SubStatus, status,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ReleaseState {
@@ -192,8 +194,14 @@ impl ReleaseState {
     }
 
     /// The controller's message, where it explains this state. At other times it only repeats it.
-    pub(crate) fn reason(self, message: &str) -> String {
-        if matches!(self, ReleaseState::Stuck | ReleaseState::NotReady) { message.to_owned() } else { String::new() }
+    pub(crate) fn reason(self, status: &Status) -> String {
+        let awaits_proxies = status.rollscope.as_ref().is_some_and(|ours| ours.awaiting_proxies);
+        if awaits_proxies || self.is_blocked() { status.message.clone() } else { String::new() }
+    }
+
+    /// The controller's message says what is wrong.
+    pub(crate) fn is_blocked(self) -> bool {
+        matches!(self, Self::Stuck | Self::NotReady | Self::Unreadable)
     }
 
     pub(crate) const fn label(self) -> &'static str {

@@ -2,7 +2,7 @@
 
 use super::snapshot::Snapshot;
 use super::state::{self, ReleaseState};
-use crate::api::{Phase, StepState, is_held};
+use crate::api::{Phase, SkippedRelease, StepState, is_held};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum WaitCondition {
@@ -10,6 +10,8 @@ pub(crate) enum WaitCondition {
     Paused,
     Done,
     RolledBack,
+    /// The template went to running pods with no release.
+    Skipped,
 }
 
 impl WaitCondition {
@@ -23,6 +25,15 @@ impl WaitCondition {
             // The webhook holds a new template before the controller has heard of it.
             if !matches!(rollout.status.phase, Phase::Healthy | Phase::Disabled) || workload.is_some_and(is_held) {
                 return None;
+            }
+            if let Some(ours) = rollout.status.rollscope.as_ref().filter(|ours| !ours.idle_revision.is_empty()) {
+                // The controller has yet to see a template that the webhook did not hold.
+                if snapshot.unread.is_empty() && snapshot.template_revision() != Some(&ours.idle_revision) {
+                    return None;
+                }
+                if ours.skipped == Some(SkippedRelease::NotHeld) {
+                    return Some(WaitCondition::Skipped);
+                }
             }
             let is_rolled_back = rollout.status.succeeded() == Some(false);
             return Some(if is_rolled_back { WaitCondition::RolledBack } else { WaitCondition::Done });

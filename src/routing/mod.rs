@@ -8,6 +8,7 @@
 //! | `target` | Whose traffic is moved and how a step divides it; why that cannot be done |
 //! | `virtual_service`, `subsets`, `service` | Edit and restore a VirtualService, a DestinationRule and a Service |
 //! | `record` | Keeps the record of those edits |
+//! | `replaced_splits` | Keeps the splits that a proxy may still follow |
 //! | `weights`, `retries`, `string_match` | The parts of one rule |
 //! | `match_step`, `match_conditions`, `step_headers` | The copies of a rule that a match step adds |
 //! | `delegate`, `gateways`, `gateway_merge` | How Istio joins several VirtualServices |
@@ -25,6 +26,7 @@ mod match_step;
 pub(crate) mod preview;
 pub(crate) mod read;
 mod record;
+pub(crate) mod replaced_splits;
 mod retries;
 pub(crate) mod service;
 mod step_headers;
@@ -42,6 +44,7 @@ pub(crate) use self::excerpt::{HostIndex, ListPosition, ListPositions};
 pub(crate) use self::match_conditions::match_entries;
 pub(crate) use self::preview::ObjectChange;
 pub(crate) use self::read::{Destination, Routed, Rule};
+pub(crate) use self::replaced_splits::{ReplacedSplit, SplitKind};
 pub(crate) use self::service::EXPORT_TO;
 pub(crate) use self::step_headers::modify_headers;
 pub(crate) use self::string_match::StringMatch;

@@ -15,7 +15,9 @@
 //! | `interval` | Those counts for each revision. Both sources produce these |
 //! | `time_series` | The recent intervals, and the rates and shares that follow from them |
 //! | `analysis_window` | The counts that the verdict is based on |
+//! | `activity` | Whether a side still gets requests |
 
+mod activity;
 mod analysis_window;
 mod counts;
 mod feed;

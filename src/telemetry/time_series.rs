@@ -2,10 +2,12 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::activity;
 use super::analysis_window::AnalysisWindow;
 use super::interval::{ALL_REVISIONS, Interval, RevisionFilter, sum_counts};
 use super::measured_release::MeasuredRelease;
 use crate::analysis::{HISTORY, MetricsSource, NoData, Point, Rates, SideTraffic, Traffic, Unit};
+use crate::api::Sides;
 
 /// Envoy brings its histograms up to date only every five seconds, so a p95 needs at least this long.
 const LATENCY_SPAN: SignedDuration = SignedDuration::from_secs(6);
@@ -72,6 +74,10 @@ impl TimeSeries {
             history: self.history(newest.to, release, unit),
             no_data,
             unanswered: window.iter().filter_map(|interval| interval.unanswered).reduce(|sum, count| sum + count),
+            activity: Sides {
+                stable: activity::of(&self.intervals, &|revision| release.is_stable(revision), unit),
+                canary: activity::of(&self.intervals, &|revision| release.is_canary(revision), unit),
+            },
             verdict: None,
         }
     }

@@ -21,7 +21,7 @@ pub(crate) struct Row {
     pub(crate) steps: usize,
     pub(crate) planned: Share,
     pub(crate) routed: Share,
-    /// Why it is stuck, not ready or unreadable; else empty.
+    /// Why it is stuck, not ready or unreadable, or what it awaits of the proxies; else empty.
     pub(crate) message: String,
 }
 
@@ -41,7 +41,7 @@ impl Row {
             steps: rollout.steps().len(),
             planned: Share::planned_now(rollout, replicas),
             routed: Share::default(),
-            message: state.reason(&rollout.status.message),
+            message: state.reason(&rollout.status),
         }
     }
 

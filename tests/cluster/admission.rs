@@ -79,7 +79,7 @@ fn a_refusal_names_the_field_in_the_version_that_was_sent() {
         let params = |params| set(&namespace, version, "trafficRoutings/0/additionalParams", params);
         assert_says(&params(json!({"analysis.window": "5"})).refused(), "additionalParams[analysis.window]");
         let unknown = params(json!({key: "drop"}));
-        assert_says(&unknown.stderr, "the nearest is istio.virtualService.retries");
+        assert_says(&unknown.stderr, "or write istio.virtualService.retries");
         unknown.ok();
     }
 }

@@ -10,7 +10,8 @@ use crate::harness::{Cluster, Namespace, Process, eventually, example, free_port
 const HOME: &str = "releases";
 const SECRET: &str = "rollscope-webhook";
 /// The objects that tell the API server of a webhook, and where in each.
-const CALLERS: [(&str, &str); 3] = [
+const CALLERS: [(&str, &str); 4] = [
+    ("admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/rollscope", "/webhooks/1/clientConfig"),
     ("admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/rollscope", "/webhooks/0/clientConfig"),
     ("admissionregistration.k8s.io/v1/validatingwebhookconfigurations/rollscope", "/webhooks/0/clientConfig"),
     (
@@ -50,7 +51,7 @@ fn wait_for_log(replica: &mut Process, message: &str) {
     });
 }
 
-fn bundles(cluster: &Cluster) -> [String; 3] {
+fn bundles(cluster: &Cluster) -> [String; 4] {
     CALLERS.map(|(path, at)| {
         let object = cluster.request("GET", &format!("/apis/{path}"), &Value::Null).unwrap();
         String::from_utf8(STANDARD.decode(text(&object.pointer(at).unwrap()["caBundle"])).unwrap()).unwrap()

@@ -91,7 +91,9 @@ fn a_release_whose_routes_name_another_subset_is_mended_by_the_parameter() {
     manifests.values().for_each(|object| drop(namespace.create(object)));
     namespace.wait_until_idle("Deployment");
     namespace.set_image("web:2");
-    namespace.wait("Rollout", "web", "the refusal", |r| r["status"]["message"].to_string().contains("use live"));
+    namespace.wait("Rollout", "web", "the refusal", |r| {
+        r["status"]["message"].to_string().contains("routes to subset live")
+    });
     namespace.rollscope(&["set-param", "web", "istio.destinationRule.stableSubsetName=live", "--yes"]).ok();
     namespace.wait_for_step(1, "StepPaused");
 }

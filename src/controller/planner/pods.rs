@@ -3,7 +3,7 @@
 //! When stable must give up pods to make room, its weight goes to the canary early and in parts.
 
 use super::state::{CurrentRoutes, DesiredState, ObservedState};
-use super::weights::{HARD_LOAD_LIMIT, RouteChange, SOFT_LOAD_LIMIT, capacity};
+use super::weights::{HARD_LOAD_LIMIT, LATE_LOAD_LIMIT, RouteChange, SOFT_LOAD_LIMIT, capacity};
 use crate::api::Side;
 
 /// The workload's `maxSurge` and `maxUnavailable`, as counts of pods.
@@ -80,7 +80,30 @@ impl PodPlanner<'_> {
         if !self.state.is_settled() {
             return None;
         }
-        self.remove_ready_pods(side, excess)
+        match self.remove_ready_pods(side, excess)? {
+            PlannedMove::Scale(_, count) => {
+                let removed = (pods.wanted - count).min(pods.ready.saturating_sub(self.kept_for_late_proxies(side)));
+                // The side's last pod may be one that is not Ready.
+                let removed = if pods.ready == 0 { pods.wanted - count } else { removed };
+                (removed > 0).then(|| self.remove(side, removed))
+            }
+            route => Some(route),
+        }
+    }
+
+    /// Proxies drop a pod at once, but follow routes late. This many Ready pods carry what they may still send.
+    fn kept_for_late_proxies(&self, side: Side) -> u32 {
+        let Some(routes) = self.state.routes else { return 0 };
+        let (ready, late_weight) = (self.state.pods[side].ready, routes.late_weight[side]);
+        if late_weight <= routes.weight(side) {
+            return u32::from(self.desired.pods[side] == 0 && !routes.is_drained[side]);
+        }
+        // Stable needs the canary's room to take its traffic, and a rollback must not wait for that.
+        if side == Side::Canary && routes.reach(side) {
+            return 1;
+        }
+        let carries = |pods: &u32| capacity(self.state, self.desired, side, *pods, LATE_LOAD_LIMIT) >= late_weight;
+        (1..ready).find(carries).unwrap_or(ready)
     }
 
     fn remove_ready_pods(&self, side: Side, excess: u32) -> Option<PlannedMove> {

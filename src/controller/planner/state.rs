@@ -43,6 +43,10 @@ pub(crate) struct CurrentRoutes {
     pub(crate) selectors_settled: bool,
     /// So have the VirtualServices.
     pub(crate) routes_settled: bool,
+    /// The most that a proxy may still give each side, by routes that were replaced.
+    pub(crate) late_weight: Sides<u32>,
+    /// Requests have left the side, or have had their time to.
+    pub(crate) is_drained: Sides<bool>,
 }
 
 pub(crate) struct ObservedState {

@@ -19,6 +19,8 @@ pub(crate) enum RouteChange {
 pub(super) const SOFT_LOAD_LIMIT: u64 = 126;
 /// The same, for when no move is possible under the soft limit.
 pub(super) const HARD_LOAD_LIMIT: u64 = 200;
+/// The same, for the routes that late proxies follow. Exactly twice is allowed, so that halving a side needs no wait.
+pub(super) const LATE_LOAD_LIMIT: u64 = 201;
 
 /// A pod's share of the traffic in millionths, when `pods` carry `percent` of it.
 pub(crate) fn load(percent: u32, pods: u32) -> u32 {

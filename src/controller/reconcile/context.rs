@@ -3,9 +3,10 @@
 use crate::api::{Pod, Progress, Side, Sides, count, replicas};
 use crate::controller::decision::Clock;
 use crate::controller::planner::{CurrentRoutes, SidePods, load};
-use crate::controller::router::{PodSelector, RouterInput, RoutingObjects, grace_seconds, reach, virtual_services};
+use crate::controller::router::{PodSelector, RouterInput, RoutingObjects, reach, virtual_services};
 use crate::controller::workload::Workload;
-use crate::release::Snapshot;
+use crate::problem::Problem;
+use crate::release::{ProxyWaits, Snapshot};
 use crate::routing::Split;
 
 /// A pod that is not Ready after this long is reported, though the release still waits for it.
@@ -38,7 +39,7 @@ impl<'a> ReconcileContext<'a> {
         let selected = pods.iter().filter(|pod| reach::is_selected(&selectors, pod));
         let ready_since: Vec<_> = selected.filter_map(|pod| pod.ready_since()).collect();
         let min_ready = self.snapshot.workload.as_ref().and_then(|object| object["spec"]["minReadySeconds"].as_i64());
-        let wait = grace_seconds(self.snapshot).max(min_ready.unwrap_or(0));
+        let wait = ProxyWaits::of(&self.snapshot.rollout).grace.max(min_ready.unwrap_or(0));
         // A pod's times are rounded down to the second.
         let is_settled = |since| wait == 0 || self.clock.has_passed(since, wait.saturating_add(1));
         SidePods {
@@ -76,7 +77,14 @@ impl<'a> ReconcileContext<'a> {
             is_starting: rollout.status.progress() == Some(Progress::Initializing),
             is_rolling_back: rollout.status.progress() == Some(Progress::Cancelling),
             has_reached_split: stored.is_some_and(|stored| stored.routed_at.is_some()),
+            is_stable_lost: self.lost_stable().is_some(),
+            draining: stored.and_then(|stored| stored.draining),
         }
+    }
+
+    /// Why stable, which has no pod, cannot get one.
+    pub(super) fn lost_stable(&self) -> Option<Problem> {
+        if self.pods.stable.wanted > 0 { None } else { self.workload.why_no_stable_pods() }
     }
 
     pub(super) fn current_routes(&self, desired: &Split) -> Option<CurrentRoutes> {

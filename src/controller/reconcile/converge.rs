@@ -7,7 +7,7 @@ use super::status::StatusBuilder;
 use crate::api::{Kind, Pod, Side};
 use crate::controller::decision::PlannedWrite;
 use crate::controller::planner::{DesiredState, ObservedState, PlannedMove, pods, weights};
-use crate::controller::router::{RouteUpkeep, maintain, reach, virtual_services};
+use crate::controller::router::{RouteUpkeep, drain, maintain, reach, virtual_services};
 use crate::controller::workload::TemplateMatch;
 use crate::problem::{ObjectName, Problem, ProblemId};
 use crate::text;
@@ -19,6 +19,8 @@ pub(super) enum Convergence {
     Write(PlannedWrite),
     /// It will go on by itself. The text is for `status.message`.
     Waiting(String),
+    /// Likewise, and the text says which pods stay until the proxies have stopped using them.
+    Draining(String),
     /// It may go on by itself, or may need a person.
     Stuck(Problem),
     /// No write of ours can bring it there.
@@ -32,6 +34,7 @@ impl Convergence {
         match self {
             Convergence::Write(write) => return Some(write),
             Convergence::Waiting(message) => status.set_message(message),
+            Convergence::Draining(message) => status.set_awaiting_proxies(message),
             Convergence::Stuck(problem) | Convergence::Impossible(problem) => status.set_stuck(problem),
             Convergence::Reached => {}
         }
@@ -66,10 +69,23 @@ fn next(
     desired: &DesiredState,
     status: &mut StatusBuilder,
 ) -> Result<Convergence, Problem> {
+    let routes = context.current_routes(&desired.split);
+    let mut drain_message = None;
     if let Some(objects) = &context.routing {
-        match maintain::routes(objects, &context.router_input(), desired, &mut status.rollscope.resets)? {
+        let input = context.router_input();
+        let report = routes.and_then(|routes| drain::report(objects, &input, &routes, desired));
+        status.rollscope.draining = report.as_ref().map(|report| report.draining);
+        if let Some(report) = report {
+            drain_message = report.message;
+            status.event = report.event;
+        }
+        match maintain::routes(objects, &input, desired, &mut status.rollscope.resets)? {
             RouteUpkeep::Write(write) => return Ok(Convergence::Write(write)),
-            RouteUpkeep::Waiting => return Ok(explain_wait(context, desired)),
+            RouteUpkeep::Waiting if needs_first_stable_pod(context, desired) => {
+                let write = context.workload.repair().map_or_else(|| context.workload.scale(Side::Stable, 1), Ok)?;
+                return Ok(Convergence::Write(write.into()));
+            }
+            RouteUpkeep::Waiting => return Ok(explain_wait(context, desired, None)),
             RouteUpkeep::Reset(problem, event) => {
                 status.event = event;
                 return Ok(Convergence::Stuck(problem));
@@ -84,11 +100,8 @@ fn next(
     if let Some(write) = workload.repair() {
         return Ok(Convergence::Write(write.into()));
     }
-    let state = ObservedState {
-        pods: context.pods,
-        routes: context.current_routes(&desired.split),
-        load_before: status.rollscope.load_before.unwrap_or_default(),
-    };
+    let state =
+        ObservedState { pods: context.pods, routes, load_before: status.rollscope.load_before.unwrap_or_default() };
     if state.is_settled()
         && let Some(write) = workload.remove_other_revisions()
     {
@@ -104,11 +117,16 @@ fn next(
         (None, _) if state.has_reached(desired) => return Ok(Convergence::Reached),
         _ => None,
     };
-    Ok(write.map_or_else(|| explain_wait(context, desired), |write| Convergence::Write(write.into())))
+    Ok(write.map_or_else(|| explain_wait(context, desired, drain_message), |write| Convergence::Write(write.into())))
+}
+
+/// Routes that were reset cannot be pinned to stable again until it has a pod.
+fn needs_first_stable_pod(context: &ReconcileContext, desired: &DesiredState) -> bool {
+    context.pods.stable.wanted == 0 && desired.pods.stable > 0 && context.workload.budget().grows_first
 }
 
 /// What the release is waiting for: which label, which pod, which object.
-fn explain_wait(context: &ReconcileContext, desired: &DesiredState) -> Convergence {
+fn explain_wait(context: &ReconcileContext, desired: &DesiredState, drain_message: Option<String>) -> Convergence {
     context.clock.wake_in(POD_POLL);
     let mut waiting = None;
     for (side, noun) in [(Side::Canary, "canary pod"), (Side::Stable, "stable pod")] {
@@ -135,6 +153,9 @@ fn explain_wait(context: &ReconcileContext, desired: &DesiredState) -> Convergen
     // A pod that is due to be replaced can still keep the others waiting.
     if let Some(problem) = unhealthy_pod(context, &context.workload.pods(Side::Stable), "pod") {
         return Convergence::Stuck(problem);
+    }
+    if let Some(message) = drain_message {
+        return Convergence::Draining(message);
     }
     Convergence::Waiting(waiting.unwrap_or_else(|| "waiting for the change to reach the proxies".to_owned()))
 }

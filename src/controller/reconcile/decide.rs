@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::context::ReconcileContext;
 use super::status::StatusBuilder;
 use super::{finalize, idle, steps, transitions};
-use crate::api::{FrozenSpec, Phase, Progress, TERMINATING, Write, is_held, keys, with_field};
+use crate::api::{FrozenSpec, Object, Phase, Progress, TERMINATING, Write, is_held, keys, with_field};
 use crate::controller::decision::{Clock, Decision, PlannedWrite, RolloutEvent};
 use crate::controller::router::{CutChange, RoutingObjects, cut, read, virtual_services};
 use crate::controller::workload::{self, TemplateMatch, Workload, hold};
@@ -58,8 +58,7 @@ fn reconcile(snapshot: &Snapshot, clock: &Clock, status: &mut StatusBuilder) -> 
     let rollout = &snapshot.rollout;
     let is_deleted = rollout.metadata.deletion_timestamp.is_some();
     if !is_deleted && !rollout.metadata.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER) {
-        let finalizers = [&rollout.metadata.finalizers[..], &[keys::FINALIZER.into()]].concat();
-        return Some(Write::Replace(with_field(&snapshot.stored, &["metadata", "finalizers"], finalizers)).into());
+        return Some(add_finalizer(snapshot));
     }
     let progress = match rollout.status.progress() {
         Some(progress) if rollout.is_releasing() && !rollout.controller().kruise_moves_pods() => progress,
@@ -91,6 +90,19 @@ fn reconcile(snapshot: &Snapshot, clock: &Clock, status: &mut StatusBuilder) -> 
             None
         }
     }
+}
+
+/// `kubectl replace` drops the finalizer along with a cut's annotation. An uncut removes the annotation alone.
+fn add_finalizer(snapshot: &Snapshot) -> PlannedWrite {
+    let rollout = &snapshot.rollout;
+    let finalizers = [&rollout.metadata.finalizers[..], &[keys::FINALIZER.into()]].concat();
+    let mut stored = with_field(&snapshot.stored, &["metadata", "finalizers"], finalizers);
+    let Some(ours) = rollout.status.rollscope.as_ref().filter(|ours| ours.cut && !rollout.is_cut()) else {
+        return Write::Replace(stored).into();
+    };
+    stored.annotate(keys::CUT, Some(if ours.cut_by.is_empty() { "someone" } else { &ours.cut_by }));
+    let message = "The Rollout was replaced, which dropped the cut, so the cut was put back; use uncut to lift it";
+    PlannedWrite::with_event(Write::Replace(stored), RolloutEvent::warning("CutKept", message))
 }
 
 fn reconcile_release(
@@ -136,7 +148,7 @@ fn reconcile_release(
         return None;
     }
     if let Some(change) = cut::change(snapshot, context.routing.as_ref(), &context.router_input()) {
-        return follow_cut(change, is_at_step, status);
+        return follow_cut(snapshot, change, is_at_step, status);
     }
     match progress {
         Progress::Initializing => steps::initialize(&context, status),
@@ -185,16 +197,23 @@ fn follow_template(context: &ReconcileContext, progress: Progress, status: &mut 
     true
 }
 
-fn follow_cut(change: CutChange, is_at_step: bool, status: &mut StatusBuilder) -> Option<PlannedWrite> {
+fn follow_cut(
+    snapshot: &Snapshot,
+    change: CutChange,
+    is_at_step: bool,
+    status: &mut StatusBuilder,
+) -> Option<PlannedWrite> {
     match change {
         CutChange::Refused(write) => return Some(write),
         CutChange::TookEffect(event) => {
             status.rollscope.cut = true;
+            status.rollscope.cut_by = snapshot.stored.annotation(keys::CUT).unwrap_or_default().to_owned();
             status.rollscope.routed_at = None;
             status.event = Some(event);
         }
         CutChange::Lifted(event) => {
             status.rollscope.cut = false;
+            status.rollscope.cut_by.clear();
             if is_at_step && !status.rollscope.awaiting_start {
                 transitions::rerun_step(status);
             }

@@ -60,6 +60,9 @@ pub(super) fn at_step(context: &ReconcileContext, index: i64, step: &Step) -> De
     if step.canary_pods(total) == total && stable == 0 && context.routing.is_some() {
         return all_canary(context, true);
     }
+    if let Some(problem) = context.lost_stable().filter(|_| stable > 0) {
+        return DesiredState { limited_by: Some(problem), ..all_canary(context, true) };
+    }
     let limited_by = match (&context.snapshot.workload, usize::try_from(index)) {
         (Some(workload), Ok(index)) => too_few_pods::at_step(rollout, workload, index),
         _ => None,

@@ -55,7 +55,9 @@ pub(super) fn promote(context: &ReconcileContext, status: &mut StatusBuilder) ->
     let convergence = reconcile_to(context, &desired, status);
     let is_promoted = match convergence {
         Convergence::Reached => desired.pods.stable == 0,
-        Convergence::Waiting(_) | Convergence::Stuck(_) => has_next_revision && context.pods.canary.ready == 0,
+        Convergence::Waiting(_) | Convergence::Draining(_) | Convergence::Stuck(_) => {
+            has_next_revision && context.pods.canary.ready == 0
+        }
         Convergence::Write(_) | Convergence::Impossible(_) => false,
     };
     if !is_promoted {
@@ -122,6 +124,9 @@ pub(super) fn restore(
     match restore::next(snapshot, clock, input) {
         RestoreProgress::Write(write) => return Some(write),
         RestoreProgress::Waiting => {}
+        RestoreProgress::WaitingToRemove(seconds) => status.set_awaiting_proxies(format!(
+            "your routes are back; what the release routed to stays for {seconds}s, for proxies that are late"
+        )),
         RestoreProgress::Enter(stage) => status.set_finalising_step(stage),
     }
     None

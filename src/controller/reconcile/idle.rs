@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::status::StatusBuilder;
-use super::transitions;
+use super::{transitions, unheld};
 use crate::api::{
     Object, Phase, Progress, Rollout, SUCCEEDED, StepState, SubStatus, SubmittedRollout, ValidationContext, Write,
     is_held, is_supported, keys, validate, with_field,
@@ -32,6 +32,17 @@ pub(super) fn reconcile(snapshot: &Snapshot, status: &mut StatusBuilder) -> Opti
         && hold::is_held_by(object, rollout)
     {
         return start_release(snapshot, object, status);
+    }
+    if let Some(object) = runnable.filter(|object| hold::is_active(rollout) && !is_held(object)) {
+        if unheld::is_too_early_to_tell(snapshot, object) {
+            return None;
+        }
+        if let Some(write) = unheld::hold_late(snapshot, object, status) {
+            return Some(write);
+        }
+        unheld::note_revision(snapshot, object, status);
+    } else {
+        status.forget_idle_revision();
     }
     if restore::has_leftovers(snapshot)
         && let Some(write) = restore::at_once(snapshot)
@@ -132,6 +143,7 @@ fn start_release(snapshot: &Snapshot, object: &Value, status: &mut StatusBuilder
     status.sub = SubStatus { canary_revision: workload.template_revision(), ..sub };
     status.set_step_state(StepState::BeforeStepUpgrade);
     status.common.phase = Phase::Progressing;
+    status.forget_idle_revision();
     status.common.conditions.retain(|condition| condition.r#type != SUCCEEDED);
     status.set_progress(Progress::Initializing);
     status.record("ReleaseStarted", format!("A release started from stable revision {stable}"));

@@ -1,6 +1,6 @@
 //! From a snapshot of a release to the next write. Pure.
 //!
-//! `decide` picks the part of a release's life: `idle`, `steps` (with `analysis`) or `finalize`. That
+//! `decide` picks the part of a release's life: `idle` (with `unheld`), `steps` (with `analysis`) or `finalize`. That
 //! part chooses a `desired_state`, and `converge` asks the router, the planner and the workload for the next write
 //! towards it. `transitions` moves a release from one part or step to another. All of them read the `context` and
 //! note what they find in the `status`, which is written when no other write is due.
@@ -15,6 +15,7 @@ mod idle;
 mod status;
 mod steps;
 mod transitions;
+mod unheld;
 
 pub(crate) use self::analysis::is_analysed;
 pub(crate) use self::decide::decide;

@@ -41,6 +41,13 @@ impl StatusBuilder {
         self.common.message = message.into();
         self.rollscope.stuck = false;
         self.rollscope.problem = None;
+        self.rollscope.awaiting_proxies = false;
+    }
+
+    /// Says what stays until the proxies have stopped using it.
+    pub(super) fn set_awaiting_proxies(&mut self, message: String) {
+        self.set_message(message);
+        self.rollscope.awaiting_proxies = true;
     }
 
     /// Sets the message, and records it in an Event too.
@@ -58,7 +65,13 @@ impl StatusBuilder {
             self.event = Some(RolloutEvent::warning("Stuck", &self.common.message));
         }
         self.rollscope.stuck = true;
+        self.rollscope.awaiting_proxies = false;
         self.rollscope.problem = Some(problem);
+    }
+
+    pub(super) fn forget_idle_revision(&mut self) {
+        self.rollscope.idle_revision.clear();
+        self.rollscope.skipped = None;
     }
 
     pub(super) fn set_step_state(&mut self, state: StepState) {
@@ -68,6 +81,7 @@ impl StatusBuilder {
 
     pub(super) fn set_finalising_step(&mut self, step: FinalisingStep) {
         self.sub.finalising_step = step;
+        self.rollscope.draining = None;
         self.sub.last_update_time = Some(self.now);
     }
 

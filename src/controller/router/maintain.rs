@@ -27,7 +27,10 @@ pub(crate) fn routes(
     // Callers that go around the routes use the stable side too, so it is unpinned before its last pod goes.
     let stable_is_leaving =
         desired.pods.stable == 0 && desired.weight(Side::Stable) == 0 && !routes.reach(Side::Stable);
-    let pin_stable = !stable_is_leaving && (objects.is_pinned() || stable_may_take_traffic(objects, input));
+    // A workload that comes back from zero may have only new pods to give.
+    let needs_any_pod = input.is_stable_lost && !input.is_cut && !input.is_starting;
+    let pin_stable =
+        !stable_is_leaving && !needs_any_pod && (objects.is_pinned() || stable_may_take_traffic(objects, input));
     let wanted = WantedSelectors { pin_stable, define_canary: desired.pods.canary > 0, promote: false };
     if let Some(write) = selectors::next_write(objects, wanted)? {
         return Ok(RouteUpkeep::Write(write.into()));
@@ -72,7 +75,7 @@ fn first_split(objects: &RoutingObjects, input: &RouterInput, desired: &DesiredS
     let last_weight = virtual_services::last_split(objects, input).percent();
     let canary_serves = input.pods.canary.ready > 0 && objects.defines_canary();
     if input.pods.stable.ready == 0 {
-        if canary_serves && last_weight == 100 {
+        if canary_serves && (last_weight == 100 || (input.is_stable_lost && !input.is_cut)) {
             return Some(Split::Weight(100));
         }
         return stable_may_take_traffic(objects, input).then_some(Split::Weight(0));

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::api::{Object, Side, Sides, Write, keys};
+use crate::api::{Draining, Object, Side, Sides, Write, keys, managed_fields};
 use crate::controller::decision::{Clock, PlannedWrite, RolloutEvent};
 use crate::controller::planner::SidePods;
 use crate::problem::Problem;
-use crate::release::Snapshot;
+use crate::release::{LateRoutes, ProxyWaits, Snapshot};
 use crate::routing::{Drift, ManagedSubset, Revisions, RouteTarget, Split, WrittenRoutes, service, subsets};
 
 pub(crate) struct RoutingObjects<'a> {
@@ -20,6 +20,7 @@ pub(crate) struct RoutingObjects<'a> {
     /// The one that has the release's subsets. `None` when the sides are two Services.
     pub(super) destination_rule: Option<&'a Value>,
     pub(super) virtual_services: Vec<ManagedVirtualService<'a>>,
+    pub(super) late_routes: LateRoutes,
     /// A VirtualService that the Rollout names does not exist.
     pub(crate) missing: Option<Problem>,
     /// Why the release goes on with its earlier parameters.
@@ -40,14 +41,15 @@ impl ManagedVirtualService<'_> {
     }
 }
 
-/// The seconds that a change is given to reach the proxies.
-pub(crate) fn grace_seconds(snapshot: &Snapshot) -> i64 {
-    snapshot.rollout.traffic_routing().map_or(0, |routing| routing.grace_seconds())
-}
-
 /// The name of another Rollout whose release has edited the object.
 pub(super) fn other_editor<'a>(snapshot: &Snapshot, object: &'a Value) -> Option<&'a str> {
     object.annotation(keys::EDITED_BY).filter(|editor| *editor != snapshot.rollout.metadata.name)
+}
+
+/// Whether this release made the object. The first version gave it the Rollout as its owner.
+pub(super) fn is_generated(snapshot: &Snapshot, object: &Value) -> bool {
+    object.annotation(keys::EDITED_BY) == Some(&snapshot.rollout.metadata.name)
+        || object.is_owned_by(snapshot.stored.uid())
 }
 
 impl RoutingObjects<'_> {
@@ -114,25 +116,33 @@ impl RoutingObjects<'_> {
         !pinned.is_empty() && self.names_in_use(Side::Stable).all(is_pinned)
     }
 
+    pub(super) fn waits(&self) -> ProxyWaits {
+        self.late_routes.waits
+    }
+
     pub(super) fn routes_settled(&self) -> bool {
-        self.have_settled(self.virtual_services.iter().map(|managed| managed.object))
+        self.routes_are_older_than(self.waits().grace)
+    }
+
+    pub(super) fn routes_are_older_than(&self, seconds: i64) -> bool {
+        self.are_older_than(self.virtual_services.iter().map(|managed| managed.object), seconds)
     }
 
     pub(super) fn selectors_settled(&self) -> bool {
-        self.have_settled([self.selector_object()].into_iter().chain(self.canary_service()))
+        self.are_older_than([self.selector_object()].into_iter().chain(self.canary_service()), self.waits().grace)
     }
 
-    /// Whether our last write to any of them has had the grace period to reach the proxies.
-    fn have_settled<'v>(&self, objects: impl Iterator<Item = &'v Value>) -> bool {
+    /// Whether this long has passed since our last write to any of them.
+    fn are_older_than<'v>(&self, objects: impl Iterator<Item = &'v Value>, seconds: i64) -> bool {
         let written_at = |object: &Value| object.annotation(keys::WRITTEN_AT)?.parse::<Timestamp>().ok();
-        let last_write = objects.filter_map(written_at).max();
-        last_write.is_none_or(|last| self.clock.has_passed(last, grace_seconds(self.snapshot)))
+        objects.filter_map(written_at).max().is_none_or(|last| self.clock.has_passed(last, seconds))
     }
 
-    /// Notes in the object when it was written, and for which Rollout.
+    /// Notes in the object when it was written, for which Rollout, and whose its fields were.
     pub(super) fn stamp(&self, mut object: Value) -> Value {
         object.annotate(keys::WRITTEN_AT, Some(&self.clock.now.to_string()));
         object.annotate(keys::EDITED_BY, Some(&self.snapshot.rollout.metadata.name));
+        managed_fields::record_owners(&mut object);
         object
     }
 
@@ -152,6 +162,10 @@ pub(crate) struct RouterInput {
     pub(crate) is_rolling_back: bool,
     /// The routes have had the desired split since it was last changed.
     pub(crate) has_reached_split: bool,
+    /// Stable has no pod, and none can be made.
+    pub(crate) is_stable_lost: bool,
+    /// As the router last reported it.
+    pub(crate) draining: Option<Draining>,
 }
 
 /// What the routes need before pods or weights may move.

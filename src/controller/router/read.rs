@@ -7,7 +7,7 @@ use super::selectors;
 use crate::api::{Kind, Object, Rollout, Sides};
 use crate::controller::decision::Clock;
 use crate::problem::{Problem, ProblemId};
-use crate::release::Snapshot;
+use crate::release::{LateRoutes, Snapshot};
 use crate::routing::{self, RouteTarget, subsets, virtual_service};
 
 /// `None` when the Rollout routes nothing.
@@ -53,10 +53,15 @@ pub(crate) fn routing_objects<'a>(
         service,
         destination_rule,
         virtual_services,
+        late_routes: LateRoutes::of(snapshot, clock.now),
         missing: missing_reference(snapshot, Kind::VirtualService, &snapshot.virtual_services),
         bad_params,
     };
     keep_earlier_params_if_bad(&mut objects);
+    for replaced in &objects.late_routes.splits {
+        // This sets an alarm for when no proxy follows it any more.
+        clock.has_passed(replaced.at, objects.waits().removal);
+    }
     Ok(Some(objects))
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::objects::{RouteUpkeep, RouterInput, RoutingObjects, grace_seconds};
+use super::objects::{RouteUpkeep, RouterInput, RoutingObjects};
 use super::{reach, restore};
 use crate::api::{RouteResets, Side};
 use crate::backoff::Backoff;
@@ -33,15 +33,16 @@ pub(super) fn postpone_repair(
         return None;
     };
     let resets = count_reset(objects, *stored);
-    let problem = reset_problem(undone, resets.count);
-    let is_due = objects.clock.has_passed(resets.last, repair_delay(resets.count));
+    // The user's own routes would bring requests back to a canary that is cut or rolled back.
+    let delay = if input.is_rolling_back || input.is_cut { 0 } else { repair_delay(resets.count) };
+    let problem = reset_problem(undone, resets.count, delay);
+    let is_due = objects.clock.has_passed(resets.last, delay);
     if *stored != Some(resets) {
         *stored = Some(resets);
         let event = RolloutEvent::warning("RoutesReset", problem.to_string());
         return Some(RouteUpkeep::Reset(problem, Some(event)));
     }
-    let is_urgent = input.is_rolling_back || (input.is_cut && !input.is_cut_in_effect);
-    if is_due || is_urgent {
+    if is_due {
         return None;
     }
     if !reach::loses_requests(objects) {
@@ -78,7 +79,7 @@ fn count_reset(objects: &RoutingObjects, stored: Option<RouteResets>) -> RouteRe
         _ => RouteResets::default(),
     };
     // A repair takes a grace period. One that takes much longer is being undone as it goes.
-    let repair_seconds = grace_seconds(objects.snapshot).saturating_mul(2).saturating_add(5);
+    let repair_seconds = objects.waits().grace.saturating_mul(2).saturating_add(5);
     if earlier.pending && !clock.has_passed(earlier.last, repair_delay(earlier.count).saturating_add(repair_seconds)) {
         return earlier;
     }
@@ -90,10 +91,10 @@ fn repair_delay(count: u32) -> i64 {
     if count < 2 { 0 } else { REPAIR_BACKOFF.delay(count - 2).as_secs().cast_signed() }
 }
 
-fn reset_problem(object: &Value, count: u32) -> Problem {
-    let cause = match count {
-        1 => "someone else reset it, and it is being repaired".to_owned(),
-        _ => format!("someone else reset it {count} times, so its repair waits {}s", repair_delay(count)),
+fn reset_problem(object: &Value, count: u32, delay: i64) -> Problem {
+    let cause = match delay {
+        0 => "someone else reset it, and it is being repaired".to_owned(),
+        _ => format!("someone else reset it {count} times, so its repair waits {delay}s"),
     };
     let remedy = "if a GitOps tool syncs it, have that tool ignore it during a release";
     Problem::new(ProblemId::RouteResets, object, cause, remedy)

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::objects::RoutingObjects;
-use crate::api::{Object, SUBSET_KEYS, Side, Write, bad_param, set_owner};
+use super::objects::{RoutingObjects, is_generated};
+use crate::api::{Object, SUBSET_KEYS, Side, Write, bad_param};
 use crate::problem::{Problem, ProblemId};
 use crate::routing::{ManagedSubset, SubsetNames, service, subsets};
 
@@ -20,15 +20,17 @@ pub(super) struct WantedSelectors {
 
 /// The next write that makes the selectors as wanted.
 pub(super) fn next_write(objects: &RoutingObjects, mut wanted: WantedSelectors) -> Result<Option<Write>, Problem> {
-    // A proxy may still follow routes that name a subset or Service which today's routes do not.
-    let keep_unused = !objects.routes_settled() || objects.unrouted().is_some();
     let canary_revision = &objects.revisions.canary;
+    let canary_has_pods = objects.snapshot.pods_of(canary_revision).any(|pod| pod.is_ready());
+    let is_routed = objects.unrouted().is_none();
     // The user's own routes may give weight to a subset of the canary's name, until ours replace them.
-    let may_add_canary =
-        !keep_unused || objects.defines_canary() || objects.snapshot.pods_of(canary_revision).any(|pod| pod.is_ready());
-    let canary_has_routes = objects.names_in_use(Side::Canary).next().is_some();
+    let may_add_canary = (is_routed && objects.routes_settled()) || objects.defines_canary() || canary_has_pods;
+    let canary_is_in_use =
+        objects.names_in_use(Side::Canary).next().is_some() || (objects.defines_canary() && canary_has_pods);
     wanted.define_canary =
-        !canary_revision.is_empty() && (canary_has_routes || (wanted.define_canary && may_add_canary));
+        !canary_revision.is_empty() && (canary_is_in_use || (wanted.define_canary && may_add_canary));
+    // A proxy may still follow routes that name a subset or Service which today's routes do not.
+    let keep_unused = !is_routed || !objects.routes_are_older_than(objects.waits().removal);
     match objects.destination_rule {
         Some(rule) => write_subsets(objects, rule, wanted, keep_unused),
         None => write_services(objects, wanted, keep_unused),
@@ -68,14 +70,13 @@ fn write_services(
     if let Some(write) = objects.replace_if_changed(service, pinned) {
         return Ok(Some(write));
     }
-    let is_ours = |stored: &Value| stored.is_owned_by(snapshot.stored.uid());
+    let is_ours = |stored: &Value| is_generated(snapshot, stored);
     if !wanted.define_canary {
         let unused = objects.canary_service().filter(|stored| is_ours(stored) && !keep_unused && !stored.is_deleting());
         return Ok(unused.cloned().map(Write::Delete));
     }
-    let mut generated = service::canary(service, target, &revisions.canary, &snapshot.rollout.patched_labels());
+    let generated = service::canary(service, target, &revisions.canary, &snapshot.rollout.patched_labels());
     let Some(stored) = objects.canary_service() else {
-        set_owner(&mut generated, &snapshot.stored);
         return Ok(Some(Write::Create(objects.stamp(generated))));
     };
     if !is_ours(stored) {
@@ -84,6 +85,8 @@ fn write_services(
         return Err(Problem::new(ProblemId::Unroutable, stored, cause, remedy));
     }
     let mut updated = stored.clone();
+    // With the Rollout as its owner, a foreground deletion would take it away while it has weight.
+    updated.unset(&["metadata", "ownerReferences"]);
     for field in ["selector", "ports"] {
         updated.set(&["spec", field], generated["spec"][field].clone());
     }

@@ -1,10 +1,11 @@
 //! Reads and writes the split in a release's VirtualServices.
 
+use super::drain;
 use super::objects::{ManagedVirtualService, RouterInput, RoutingObjects};
 use crate::api::{Side, Write};
 use crate::controller::planner::{CurrentRoutes, RouteChange};
 use crate::problem::Problem;
-use crate::routing::{RouteTarget, Split, virtual_service};
+use crate::routing::{ReplacedSplit, RouteTarget, Split, SplitKind, replaced_splits, virtual_service};
 
 /// The split that we last wrote. If every record of it is lost, the pods tell which side had the traffic.
 pub(crate) fn last_split(objects: &RoutingObjects, input: &RouterInput) -> Split {
@@ -20,14 +21,20 @@ pub(crate) fn current(objects: &RoutingObjects, input: &RouterInput, desired: &S
     let last = last_split(objects, input);
     let splits =
         objects.virtual_services.iter().map(|managed| managed.written.as_ref().map_or(&last, |written| &written.split));
-    Some(CurrentRoutes {
+    let mut routes = CurrentRoutes {
         highest_weight: splits.clone().map(Split::percent).max()?,
         lowest_weight: splits.clone().map(Split::percent).min()?,
         has_match_rules: splits.clone().any(|split| matches!(split, Split::Matches { .. })),
         are_desired: splits.clone().all(|split| split == desired),
         selectors_settled: objects.selectors_settled(),
         routes_settled: objects.routes_settled(),
-    })
+        ..CurrentRoutes::default()
+    };
+    for side in Side::BOTH {
+        routes.is_drained[side] = !routes.reach(side) && drain::is_drained(objects, input, side);
+        routes.late_weight[side] = if routes.is_drained[side] { 0 } else { objects.late_routes.weight(side) };
+    }
+    Some(routes)
 }
 
 /// Whether every VirtualService that exists could take `split`. Nothing is written.
@@ -72,11 +79,15 @@ pub(super) fn next_write(
 ) -> Result<Option<Write>, Problem> {
     let known = objects.snapshot.known_virtual_services();
     for managed in &objects.virtual_services {
-        let Some(split) = choose(managed.in_effect().map(|written| &written.split)) else { continue };
-        let wanted = virtual_service::write(managed.object, &known, &target_for(objects, managed), &split)?;
-        if let Some(write) = objects.replace_if_changed(managed.object, wanted) {
-            return Ok(Some(write));
+        let in_effect = managed.in_effect().map(|written| &written.split);
+        let Some(split) = choose(in_effect) else { continue };
+        let mut wanted = virtual_service::write(managed.object, &known, &target_for(objects, managed), &split)?;
+        if wanted == *managed.object {
+            continue;
         }
+        let replaced = ReplacedSplit { split: SplitKind::of(in_effect), at: objects.clock.now };
+        replaced_splits::add(&mut wanted, replaced, objects.waits().removal);
+        return Ok(Some(Write::Replace(objects.stamp(wanted))));
     }
     Ok(None)
 }

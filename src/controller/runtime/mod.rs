@@ -1,14 +1,14 @@
 //! What runs the controller's decisions against a cluster.
 //!
 //! `preflight` checks that the controller may start, and `leader` elects one replica. There, `watches` say which
-//! Rollout to look at, and `reconciler` observes, decides and writes. `verdicts` measures traffic for it.
+//! Rollout to look at, and `reconciler` observes, decides and writes. `measurements` measures traffic for it.
 
 mod leader;
+mod measurements;
 pub(crate) mod preflight;
 mod reconciler;
 #[cfg(test)]
 mod tests;
-mod verdicts;
 mod watches;
 
 pub(crate) use self::leader::{Election, LEASE};

@@ -17,7 +17,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 use tracing::{debug, info, warn};
 
-use super::verdicts::VerdictFeeds;
+use super::measurements::Measurements;
 use super::watches::{self, WatchedRollout};
 use crate::api::{Object, Progress, Rollout, StepState, Write};
 use crate::backoff::Backoff;
@@ -50,7 +50,7 @@ const REFUSAL_REMEDY: &str = "remove the reason for the API server's refusal, an
 
 struct Reconciler {
     cluster: Cluster,
-    verdicts: VerdictFeeds,
+    measurements: Measurements,
     releasing: Semaphore,
     idle: Semaphore,
     /// By the Rollout's uid, until it is reconciled without an error.
@@ -71,7 +71,7 @@ pub(crate) async fn run(client: Client, metrics: MetricsConfig) {
     let (wake, verdict_changed) = futures::channel::mpsc::unbounded();
     let reconciler = Arc::new(Reconciler {
         cluster: Cluster::new(client.clone(), ""),
-        verdicts: VerdictFeeds { client, metrics, wake, feeds: Mutex::default() },
+        measurements: Measurements { client, metrics, wake, feeds: Mutex::default() },
         releasing: Semaphore::new(RELEASING_AT_ONCE),
         idle: Semaphore::new(IDLE_AT_ONCE),
         failures: Mutex::default(),
@@ -79,7 +79,7 @@ pub(crate) async fn run(client: Client, metrics: MetricsConfig) {
     let controller = watches::controller(&reconciler.cluster).reconcile_on(verdict_changed);
     tokio::select! {
         () = controller.run(reconcile, error_policy, Arc::clone(&reconciler)).for_each(|_| async {}) => {}
-        () = reconciler.verdicts.sweep() => {}
+        () = reconciler.measurements.sweep() => {}
     }
 }
 
@@ -127,7 +127,7 @@ impl Reconciler {
                     }
                 }
             };
-            snapshot.verdict = self.verdicts.verdict(rollout, &snapshot);
+            self.measurements.add_to(rollout, &mut snapshot);
             let (write, event) = match decide(&snapshot, Timestamp::now()) {
                 Decision::Write(write, event) => (write, event),
                 Decision::Wait(at_most) => {

@@ -110,7 +110,8 @@ impl Installation {
         let [mutating, validating] = configuration_apis(cluster);
         let mut changed = false;
         for (api, name, pointer) in [
-            (mutating, self.name, "/webhooks/0/clientConfig"),
+            (mutating.clone(), self.name, "/webhooks/0/clientConfig"),
+            (mutating, self.name, "/webhooks/1/clientConfig"),
             (validating, self.name, "/webhooks/0/clientConfig"),
             (cluster.dynamic_api::<CustomResourceDefinition>(), &crd_name, "/spec/conversion/webhook/clientConfig"),
         ] {

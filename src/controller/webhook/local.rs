@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 use super::certificates::Certificate;
 use super::registration::{WebhookAddress, configuration_apis};
 use super::server::WebhookServer;
-use crate::api::{Object, crd};
-use crate::cluster::{Cluster, ClusterError, FIELD_MANAGER, with_timeout};
+use crate::api::{FIELD_MANAGER, Object, crd};
+use crate::cluster::{Cluster, ClusterError, with_timeout};
 
 pub(crate) const LOCAL_CONFIGURATION: &str = "rollscope-local";
 const RETRY_DELAY: Duration = Duration::from_secs(1);

@@ -39,6 +39,16 @@ pub(super) async fn mutate(
     Ok(Json(response.into_review()))
 }
 
+/// For a workload without our label. The API server ignores an error of this webhook, but not a denial.
+pub(super) async fn mutate_or_allow(
+    cluster: State<Cluster>,
+    review: Json<AdmissionReview<DynamicObject>>,
+) -> Result<Json<AdmissionReview<DynamicObject>>, StatusCode> {
+    let answer = mutate(cluster, review).await?;
+    let is_allowed = answer.response.as_ref().is_some_and(|response| response.allowed);
+    if is_allowed { Ok(answer) } else { Err(StatusCode::SERVICE_UNAVAILABLE) }
+}
+
 /// The Rollouts that may name a workload. They are read live, since one `kubectl apply` can change both.
 async fn rollouts_naming(cluster: &Cluster, namespace: &str, workload: &str) -> Result<Vec<Rollout>, ClusterError> {
     let as_text = Watch::new(cluster, Kind::Rollout, namespace, &Query::All, |_, _, json| json.to_owned());
@@ -64,7 +74,8 @@ mod tests {
     /// The answer to a change of image, from a cluster that gives this reply to the list of Rollouts.
     async fn response(status: u16, items: Value) -> Value {
         let server = tower::service_fn(move |_: http::Request<Body>| {
-            let body = Body::from(json!({"metadata": {}, "items": items}).to_string().into_bytes());
+            let body =
+                Body::from(json!({"metadata": {"resourceVersion": "1"}, "items": items}).to_string().into_bytes());
             async move { Ok::<_, Infallible>(http::Response::builder().status(status).body(body).unwrap()) }
         });
         let workload = |image| {
@@ -84,7 +95,7 @@ mod tests {
 
     fn rollout(workload: &str, strategy: Value) -> Value {
         let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": workload});
-        json!({"spec": {"workloadRef": target, "strategy": strategy}})
+        json!({"metadata": {"name": workload}, "spec": {"workloadRef": target, "strategy": strategy}})
     }
 
     #[tokio::test]

@@ -10,6 +10,7 @@ use crate::api::{Kind, Object, keys};
 use crate::cluster::Cluster;
 
 pub(super) const HOLD_PATH: &str = "/hold";
+pub(super) const HOLD_UNLABELLED_PATH: &str = "/hold-unlabelled";
 pub(super) const VALIDATE_PATH: &str = "/validate";
 pub(super) const CONVERT_PATH: &str = "/convert";
 
@@ -38,23 +39,37 @@ impl WebhookAddress<'_> {
         }
     }
 
-    /// Sends us updates of workloads that have a Rollout, and of no others.
+    /// Sends us every update of a workload that has our label, and a new template of one that has not.
     pub(crate) fn mutating(&self, name: &str) -> Value {
-        let webhook = json!({
-            "name": "hold.rollscope.io",
-            "clientConfig": self.client_config(HOLD_PATH),
-            "rules": [{
-                "operations": ["UPDATE"],
-                "apiGroups": ["apps"],
-                "apiVersions": ["v1"],
-                "resources": [Kind::Deployment.names().plural, Kind::StatefulSet.names().plural],
-            }],
-            "objectSelector": {"matchExpressions": [{"key": keys::WORKLOAD_TYPE, "operator": "Exists"}]},
-            "failurePolicy": "Fail",
-            // A second call would take our own write, its mark now gone, for someone else's.
-            "reinvocationPolicy": "Never",
-        });
-        configuration("MutatingWebhookConfiguration", name, webhook)
+        let webhook = |name: &str, path: &str, operator: &str, failure_policy: &str| {
+            json!({
+                "name": name,
+                "clientConfig": self.client_config(path),
+                "rules": [{
+                    "operations": ["UPDATE"],
+                    "apiGroups": ["apps"],
+                    "apiVersions": ["v1"],
+                    "resources": [Kind::Deployment.names().plural, Kind::StatefulSet.names().plural],
+                }],
+                "objectSelector": {"matchExpressions": [{"key": keys::WORKLOAD_TYPE, "operator": operator}]},
+                "failurePolicy": failure_policy,
+                // A second call would take our own write, its mark now gone, for someone else's.
+                "reinvocationPolicy": "Never",
+            })
+        };
+        // One `kubectl apply` can bring a Rollout and a new template before the controller has labelled the workload.
+        // Most such workloads have no Rollout, so this one fails open.
+        let mut unlabelled = webhook("hold-unlabelled.rollscope.io", HOLD_UNLABELLED_PATH, "DoesNotExist", "Ignore");
+        let has_no_label =
+            format!("!has(object.metadata.labels) || !('{}' in object.metadata.labels)", keys::WORKLOAD_TYPE);
+        let conditions = json!([
+            {"name": "not-seen-by-the-first-webhook", "expression": has_no_label},
+            {"name": "new-template", "expression": "object.spec.template != oldObject.spec.template"},
+        ]);
+        unlabelled.set(&["matchConditions"], conditions);
+        unlabelled.set(&["timeoutSeconds"], 3);
+        let labelled = webhook("hold.rollscope.io", HOLD_PATH, "Exists", "Fail");
+        configuration("MutatingWebhookConfiguration", name, vec![labelled, unlabelled])
     }
 
     pub(crate) fn validating(&self, name: &str) -> Value {
@@ -72,7 +87,7 @@ impl WebhookAddress<'_> {
             "failurePolicy": "Ignore",
             "timeoutSeconds": 5,
         });
-        configuration("ValidatingWebhookConfiguration", name, webhook)
+        configuration("ValidatingWebhookConfiguration", name, vec![webhook])
     }
 
     /// The CRD's `spec.conversion`.
@@ -82,14 +97,16 @@ impl WebhookAddress<'_> {
     }
 }
 
-fn configuration(kind: &str, name: &str, mut webhook: Value) -> Value {
-    webhook.set(&["admissionReviewVersions"], ["v1"]);
-    webhook.set(&["sideEffects"], "None");
+fn configuration(kind: &str, name: &str, mut webhooks: Vec<Value>) -> Value {
+    for webhook in &mut webhooks {
+        webhook.set(&["admissionReviewVersions"], ["v1"]);
+        webhook.set(&["sideEffects"], "None");
+    }
     json!({
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": kind,
         "metadata": {"name": name},
-        "webhooks": [webhook],
+        "webhooks": webhooks,
     })
 }
 

@@ -27,7 +27,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::server::TlsStream;
 
 use super::certificates::Certificate;
-use super::registration::{CONVERT_PATH, HOLD_PATH, VALIDATE_PATH};
+use super::registration::{CONVERT_PATH, HOLD_PATH, HOLD_UNLABELLED_PATH, VALIDATE_PATH};
 use super::{mutation, validation};
 use crate::api::convert;
 use crate::cluster::Cluster;
@@ -57,6 +57,7 @@ impl WebhookServer {
         let listener = TlsListener { tcp, acceptor: acceptor.subscribe(), handshakes: JoinSet::new() };
         let router = Router::new()
             .route(HOLD_PATH, post(mutation::mutate))
+            .route(HOLD_UNLABELLED_PATH, post(mutation::mutate_or_allow))
             .route(VALIDATE_PATH, post(validation::validate))
             .route(CONVERT_PATH, post(convert_review).layer(DefaultBodyLimit::max(LARGEST_CONVERSION)))
             .route(HEALTH_PATH, get(async || "ok"))

@@ -92,7 +92,8 @@ impl<'a> Deployment<'a> {
             expressions.retain(|expression| !patch.labels.contains_key(expression["key"].text()));
         }
         let mut extra = self.manifest(Kind::Deployment, &self.extra_name(), count, selector, template);
-        set_owner(&mut extra, &self.snapshot.stored);
+        // With the Rollout as its owner, a foreground deletion would take its pods away while they have traffic.
+        set_owner(&mut extra, self.object);
         extra
     }
 
@@ -106,15 +107,18 @@ impl<'a> Deployment<'a> {
         })
     }
 
+    fn lost_replica_set(&self, side: Side) -> Problem {
+        let (name, hash) = (self.object.name(), self.sub.revision(side));
+        let cause = format!("its ReplicaSet {name}-{hash} is gone, so the pods of that revision cannot be made");
+        Problem::new(ProblemId::StuckStep, self.object, cause, "apply a template to release, or go on to the last step")
+    }
+
     fn scale_own(&self, side: Side, count: u32) -> Result<Write, Problem> {
         if let Some(set) = self.replica_set(side) {
             return Ok(scaled(set, count));
         }
         if side == Side::Stable || self.template_match() != TemplateMatch::Canary {
-            let (name, hash) = (self.object.name(), self.sub.revision(side));
-            let cause = format!("its ReplicaSet {name}-{hash} is gone, so the pods of that revision cannot be made");
-            let remedy = "apply a template to release, and keep revisionHistoryLimit above 0";
-            return Err(Problem::new(ProblemId::StuckStep, self.object, cause, remedy));
+            return Err(self.lost_replica_set(side));
         }
         match self.matching_replica_set() {
             // The native controller would later roll on to an older set of the same template.
@@ -204,6 +208,10 @@ impl Workload for Deployment<'_> {
         self.extra_deployment().map_or(0, replicas)
     }
 
+    fn why_no_stable_pods(&self) -> Option<Problem> {
+        self.replica_set(Side::Stable).is_none().then(|| self.lost_replica_set(Side::Stable))
+    }
+
     fn scale(&self, side: Side, count: u32) -> Result<Write, Problem> {
         let has_own = self.own_replicas(side) > 0;
         let in_extra = self.extra_replicas() > 0 || self.snapshot.rollout.uses_extra_workload();
@@ -215,6 +223,12 @@ impl Workload for Deployment<'_> {
     }
 
     fn repair(&self) -> Option<Write> {
+        // The first version gave it the Rollout as its owner.
+        if let Some(extra) = self.extra_deployment().filter(|extra| extra.is_owned_by(self.snapshot.stored.uid())) {
+            let mut extra = extra.clone();
+            set_owner(&mut extra, self.object);
+            return Some(Write::Replace(extra));
+        }
         let mut sets = Side::BOTH.into_iter().filter_map(|side| self.replica_set(side));
         let mut set = sets.find(|set| set.annotation(DESIRED_REPLICAS).is_some())?.clone();
         set.annotate(DESIRED_REPLICAS, None);

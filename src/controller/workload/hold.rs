@@ -6,6 +6,10 @@ use crate::api::{Kind, Object, Rollout, keys, own_strategy, strategy_field};
 
 /// A partition above every ordinal, as Kruise writes it.
 pub(super) const HOLD_PARTITION: u32 = 32767;
+/// A ReplicaSet without pods is deleted beyond `revisionHistoryLimit`, and stable's is needed until the end.
+const HOLD_HISTORY_LIMIT: u64 = 32767;
+const DEFAULT_HISTORY_LIMIT: u64 = 10;
+const HISTORY_LIMIT: [&str; 2] = ["spec", "revisionHistoryLimit"];
 
 /// Whether the Rollout is neither disabled nor being deleted. Only such a one holds a new template.
 pub(crate) fn is_active(rollout: &Rollout) -> bool {
@@ -30,7 +34,7 @@ pub(super) fn partition(partition: u32) -> Value {
 }
 
 /// Holds the workload, and saves the user's own strategy for when the hold is lifted.
-pub(super) fn apply(workload: &mut Value, rollout: &Rollout, own_strategy: &Value) {
+pub(crate) fn apply(workload: &mut Value, rollout: &Rollout, own_strategy: &Value) {
     workload.annotate(keys::IN_PROGRESSING, Some(&json!({"rolloutName": rollout.metadata.name}).to_string()));
     workload.annotate(keys::STRATEGY, Some(&own_strategy.to_string()));
     if workload.kind() == Some(Kind::StatefulSet) {
@@ -39,12 +43,17 @@ pub(super) fn apply(workload: &mut Value, rollout: &Rollout, own_strategy: &Valu
         // Under `RollingUpdate` even a paused Deployment spreads its replicas over its ReplicaSets.
         workload.set(&["spec", "paused"], true);
         workload.set(&["spec", "strategy"], json!({"type": "Recreate"}));
+        if let Some(limit @ ..DEFAULT_HISTORY_LIMIT) = workload["spec"]["revisionHistoryLimit"].as_u64() {
+            workload.annotate(keys::HISTORY_LIMIT, Some(&limit.to_string()));
+            workload.set(&HISTORY_LIMIT, HOLD_HISTORY_LIMIT);
+        }
     }
 }
 
 pub(super) fn remove_annotations(workload: &mut Value) {
     workload.annotate(keys::IN_PROGRESSING, None);
     workload.annotate(keys::STRATEGY, None);
+    workload.annotate(keys::HISTORY_LIMIT, None);
 }
 
 /// A copy of the workload that the webhook will let through as it is.
@@ -59,6 +68,11 @@ pub(crate) fn lift(workload: &Value) -> Value {
     let mut lifted = own_write(workload);
     lifted.set(&["spec", strategy_field(workload)], own_strategy(workload));
     lifted.unset(&["spec", "paused"]);
+    if workload["spec"]["revisionHistoryLimit"] == HOLD_HISTORY_LIMIT
+        && let Some(Ok(limit)) = workload.annotation(keys::HISTORY_LIMIT).map(str::parse::<u64>)
+    {
+        lifted.set(&HISTORY_LIMIT, limit);
+    }
     remove_annotations(&mut lifted);
     lifted
 }

@@ -29,6 +29,8 @@ pub(crate) trait Workload {
     fn budget(&self) -> PodBudget;
     /// Canary pods that run beside the workload's own replicas.
     fn extra_replicas(&self) -> u32;
+    /// Why no new pod of the stable revision can be made.
+    fn why_no_stable_pods(&self) -> Option<Problem>;
     /// The next write towards `count` pods.
     fn scale(&self, side: Side, count: u32) -> Result<Write, Problem>;
     /// A write that keeps the workload's own controller from doing harm or getting stuck.

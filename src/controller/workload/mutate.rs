@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::hold::{self, is_held_by, label};
-use crate::api::{Kind, Object, Rollout, is_held, keys, own_strategy, replicas, strategy_field, template};
+use crate::api::{
+    Kind, Object, Rollout, is_held, keys, managed_fields, own_strategy, put, replicas, strategy_field, template,
+};
 
 /// The workload to store in place of `new`, if they differ.
 pub(crate) fn admit(old: &Value, new: &Value, rollouts: &[Rollout]) -> Option<Value> {
@@ -13,6 +15,7 @@ pub(crate) fn admit(old: &Value, new: &Value, rollouts: &[Rollout]) -> Option<Va
     if !is_own_write {
         mutate(old, &mut admitted, rollouts);
     }
+    managed_fields::keep_owners(old, &mut admitted);
     (admitted != *new).then_some(admitted)
 }
 
@@ -49,21 +52,27 @@ fn starts_release(old: &Value, new: &Value) -> bool {
 fn keep_hold(old: &Value, new: &mut Value, rollout: &Rollout) {
     let field = strategy_field(new);
     let (held, given) = (&old["spec"][field], &new["spec"][field]);
-    let mut own = own_strategy(old);
-    if given != held {
-        // A patch of `rollingUpdate` alone arrives with the type that we set.
-        if given["type"] == "Recreate" && given["rollingUpdate"].is_object() {
-            json_patch::merge(&mut own, &json!({"type": "RollingUpdate", "rollingUpdate": given["rollingUpdate"]}));
-        } else {
-            own = given.clone();
-        }
-    }
+    let own = if given == held { own_strategy(old) } else { changed_strategy(own_strategy(old), held, given) };
     hold::apply(new, rollout, &own);
     label(new);
     // While the template stays the same, so does the partition that the release has reached.
     if new.kind() == Some(Kind::StatefulSet) && template(old) == template(new) {
         new.set(&["spec", field], held.clone());
     }
+}
+
+/// The user's strategy after they have written `given`. A patch arrives merged into the `held` one.
+fn changed_strategy(mut own: Value, held: &Value, given: &Value) -> Value {
+    if given["type"] == "Recreate" && given["rollingUpdate"].is_object() {
+        json_patch::merge(&mut own, &json!({"type": "RollingUpdate", "rollingUpdate": given["rollingUpdate"]}));
+        return own;
+    }
+    let mut changed = given.clone();
+    let partition = &given["rollingUpdate"]["partition"];
+    if !partition.is_null() && *partition == held["rollingUpdate"]["partition"] {
+        put(&mut changed, &["rollingUpdate", "partition"], own["rollingUpdate"]["partition"].clone());
+    }
+    changed
 }
 
 #[cfg(test)]
@@ -117,6 +126,19 @@ mod tests {
         let admitted = admit(&held("Deployment"), &patched, &rollouts("Deployment")).unwrap();
         assert_eq!(admitted["spec"]["strategy"], json!({"type": "Recreate"}));
         assert_eq!(own_strategy(&admitted), json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0}}));
+    }
+
+    #[test]
+    fn a_patch_of_a_held_stateful_set_takes_nothing_of_the_hold_with_it() {
+        let limit = json!({"rollingUpdate": {"maxUnavailable": 2}});
+        let with_limit = json!({"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 2}});
+        for (patch, own) in [(json!({"type": "OnDelete"}), json!({"type": "OnDelete"})), (limit, with_limit)] {
+            let (old, mut patched) = (held("StatefulSet"), held("StatefulSet"));
+            json_patch::merge(&mut patched["spec"]["updateStrategy"], &patch);
+            let admitted = admit(&old, &patched, &rollouts("StatefulSet")).unwrap();
+            assert_eq!(admitted["spec"], old["spec"]);
+            assert_eq!(lift(&admitted)["spec"]["updateStrategy"], own);
+        }
     }
 
     #[test]

@@ -96,6 +96,12 @@ impl<'a> StatefulSet<'a> {
         }
     }
 
+    fn lost_revision(&self) -> Problem {
+        let (stable, current) = (&self.sub.stable_revision, self.revision("currentRevision"));
+        let cause = format!("it can no longer make pods of revision {stable}, since its currentRevision is {current}");
+        Problem::new(ProblemId::StuckStep, self.object, cause, "roll back, or go on to the last step")
+    }
+
     fn with_strategy(&self, strategy: Value) -> Write {
         Write::Replace(with_field(&hold::own_write(self.object), &["spec", "updateStrategy"], strategy))
     }
@@ -170,12 +176,14 @@ impl Workload for StatefulSet<'_> {
             Some(ordinal) => self.to_stable(ordinal),
             None => None,
         };
-        write.ok_or_else(|| {
-            let (stable, current) = (&self.sub.stable_revision, self.revision("currentRevision"));
-            let cause =
-                format!("it can no longer make pods of revision {stable}, since its currentRevision is {current}");
-            Problem::new(ProblemId::StuckStep, self.object, cause, "roll back, or go on to the last step")
-        })
+        write.ok_or_else(|| self.lost_revision())
+    }
+
+    /// Pods below the partition get the `currentRevision`. That moves on once no old pod is left, even at zero replicas.
+    fn why_no_stable_pods(&self) -> Option<Problem> {
+        let is_lost =
+            ["currentRevision", "updateRevision"].iter().all(|it| self.revision(it) != self.sub.stable_revision);
+        is_lost.then(|| self.lost_revision())
     }
 
     fn repair(&self) -> Option<Write> {

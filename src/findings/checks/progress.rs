@@ -12,6 +12,8 @@ const ROUNDING: f64 = 1.0;
 
 pub(super) fn check(context: &CheckContext, found: &mut Vec<Problem>) {
     if !context.rollout.is_releasing() {
+        let ours = context.rollout.status.rollscope.as_ref();
+        found.extend(ours.and_then(|ours| ours.skipped_release(&context.rollout.spec.workload_ref)));
         return;
     }
     found.extend(resets(context));

@@ -10,6 +10,7 @@ use super::pod_revisions::PodRevisions;
 use super::queries::{self, MAX_RANGE};
 use super::server::{PrometheusAccess, PrometheusServer};
 use crate::analysis::{HISTORY, MetricsSource, NoData, Traffic};
+use crate::api::Sides;
 use crate::telemetry::analysis_window::AnalysisWindow;
 use crate::telemetry::measured_release::MeasuredRelease;
 use crate::telemetry::time_series::TimeSeries;
@@ -129,6 +130,6 @@ fn why_no_series(server: &PrometheusServer, release: &MeasuredRelease) -> NoData
 /// What is shown when a read fails.
 pub(crate) fn failed_read(why: NoData, release: &MeasuredRelease) -> Traffic {
     let source = MetricsSource::Prometheus { scrape: SignedDuration::ZERO, age: SignedDuration::ZERO };
-    let traffic = Traffic { source, no_data: Some(why), ..Traffic::default() };
+    let traffic = Traffic { source, no_data: Some(why), activity: Sides::default(), ..Traffic::default() };
     Traffic { verdict: AnalysisWindow::default().verdict(&traffic, release), ..traffic }
 }

@@ -69,7 +69,7 @@ pub(super) fn fitting(list: &ListScreen, has_namespace: bool, width: u16) -> Vec
 /// Why a release is stuck, or what its routed share leaves out.
 pub(super) fn row_note(theme: &Theme, row: &Row) -> Line<'static> {
     if !row.message.is_empty() {
-        return theme.line(Role::Warning, &row.message);
+        return theme.line(if row.state.is_blocked() { Role::Warning } else { Role::Muted }, &row.message);
     }
     match &row.routed.note {
         Some(note) if row.step.is_some() => theme.line(Role::Muted, format!("routed: {note}")),

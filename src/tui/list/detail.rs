@@ -33,7 +33,12 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, row: &Row) {
     if row.message.is_empty() {
         lines.extend(wrap(theme, Role::Muted, explanation(row.state), inside.width));
     } else {
-        lines.extend(note(theme, Role::Bad, &row.message, inside.width));
+        lines.extend(note(
+            theme,
+            if row.state.is_blocked() { Role::Bad } else { Role::Accent },
+            &row.message,
+            inside.width,
+        ));
     }
     canvas.lines(inside, lines);
 }

@@ -8,9 +8,10 @@ use super::context::ReleaseContext;
 use super::key::ReleaseKey;
 use super::open_release::OpenRelease;
 use super::tab_panel::TabPanel;
+use crate::api::Side;
 use crate::cluster::{ReleaseLookup, WatchHealth};
 use crate::problem::ProblemId;
-use crate::release::ReleaseState;
+use crate::release::{Drain, ReleaseState};
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Canvas, Viewport, cells, gap, icon, labels, note, number, shares, steps};
@@ -70,7 +71,7 @@ fn summary_lines(context: &ReleaseContext, width: u16, is_tall: bool) -> Vec<Lin
         lines.push(Line::default());
     }
     lines.extend(steps::lines(theme, &view.steps, width.into(), is_tall));
-    let shows_message = matches!(view.state, ReleaseState::Stuck | ReleaseState::NotReady);
+    let shows_message = view.state.is_blocked();
     // The worst error gets a line, unless it is what the controller's message reports.
     let reported = snapshot.rollout.status.rollscope.as_ref().and_then(|status| Some(status.problem.as_ref()?.id));
     let repeats_message = |id| shows_message && (id == ProblemId::StuckStep || Some(id) == reported);
@@ -79,6 +80,17 @@ fn summary_lines(context: &ReleaseContext, width: u16, is_tall: bool) -> Vec<Lin
     }
     if shows_message {
         lines.extend(note(theme, Role::Bad, &view.message, width));
+    } else if !view.row.message.is_empty() {
+        lines.extend(note(theme, Role::Accent, &view.row.message, width));
+    }
+    // What the operator wants to know after a cut is whether it has worked.
+    if let Some(drain) = Drain::after_cut(snapshot, &view.traffic, context.now) {
+        let role = match drain {
+            Drain::Drained => Role::Good,
+            Drain::Requests(_) => Role::Bad,
+            Drain::Measuring | Drain::TooQuiet | Drain::Unmeasured => Role::Muted,
+        };
+        lines.extend(note(theme, role, &drain.describe(Side::Canary), width));
     }
     for notice in &view.notices {
         lines.extend(note(theme, Role::Warning, notice, width));

@@ -15,6 +15,8 @@ pub(super) const OTHER_SUBSET: &str = "live";
 /// A pod label that holds the image, in the applications that have it.
 pub(super) const VERSION_LABEL: &str = "version";
 pub(super) const GRACE: i64 = 2;
+/// The docs promise that no request is lost while routes arrive within ten grace periods.
+pub(super) const MOST_LATENESS: i64 = 10 * GRACE - 1;
 /// Images that start quickly or slowly, and one that never does.
 pub(super) const GOOD: [&str; 4] = ["v1", "v2", "v3", "slow"];
 pub(super) const CRASHING: &str = "crash";
@@ -30,6 +32,10 @@ pub(super) struct App {
     pub(super) routed_subset: Value,
     /// The second application's Deployment, Service and Rollout, if there is one.
     pub(super) second: Vec<Value>,
+    /// How many seconds late its callers' proxies follow routes.
+    pub(super) lateness: i64,
+    /// The controller has a source of metrics.
+    pub(super) is_measured: bool,
 }
 
 impl std::fmt::Debug for App {
@@ -37,7 +43,7 @@ impl std::fmt::Debug for App {
         for object in [&self.workload, &self.rollout].into_iter().chain(&self.network) {
             writeln!(f, "{} {}", object["kind"].text(), object["spec"])?;
         }
-        Ok(())
+        writeln!(f, "proxies are {}s late; measured: {}", self.lateness, self.is_measured)
     }
 }
 
@@ -113,8 +119,17 @@ impl App {
         let rollout =
             object(Kind::Rollout, json!({"workloadRef": reference(&workload), "strategy": {"canary": canary}}));
         let routed_subset = destination["subset"].clone();
-        App { kind, workload, rollout, network, routed_subset, second: Vec::new() }
-            .with_limits(json!("25%"), json!("25%"))
+        App {
+            kind,
+            workload,
+            rollout,
+            network,
+            routed_subset,
+            second: Vec::new(),
+            lateness: MOST_LATENESS,
+            is_measured: true,
+        }
+        .with_limits(json!("25%"), json!("25%"))
     }
 
     pub(super) fn with_limits(mut self, surge: Value, unavailable: Value) -> App {

@@ -6,10 +6,9 @@ use fastrand::Rng;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::app::{self, App, CRASHING, GOOD, VERSION_LABEL, random_step};
+use super::app::{self, App, CRASHING, GOOD, MOST_LATENESS, VERSION_LABEL, random_step};
 use super::fault::{FAULTS, FaultKind};
 use super::judge::model::Intervention;
-use super::known_faults;
 use super::runner::Simulation;
 use super::violation::Violation;
 use crate::api::{CANARY_SUBSET, Kind, Object, Progress, RETRIES, STABLE_SUBSET, Write};
@@ -60,9 +59,6 @@ fn inject_fault(sim: &mut Simulation, faults: &[(FaultKind, u8)]) -> Option<Faul
             break kind;
         }
     };
-    if known_faults::would_show(sim, kind) {
-        return None;
-    }
     let (was_releasing, version) = (sim.judge.is_releasing(), sim.cluster.version());
     match kind {
         FaultKind::Approve => sim.approve(),
@@ -215,6 +211,11 @@ fn random_app(seed: u64) -> App {
     }
     if random.u8(..5) == 0 {
         app = app.with_second_rollout();
+    }
+    app.lateness = if random.bool() { MOST_LATENESS } else { random.i64(0..MOST_LATENESS) };
+    app.is_measured = random.bool();
+    if app.kind == Kind::Deployment && random.u8(..4) == 0 {
+        app.workload["spec"]["revisionHistoryLimit"] = 0.into();
     }
     app
 }

@@ -7,7 +7,7 @@ use super::chaos::play;
 use super::fault::FAULTS;
 use super::runner::{Decide, Simulation};
 use super::violation::Rule;
-use crate::api::{Kind, Object, Progress, StepState, Write, keys, replicas, revision};
+use crate::api::{DRAIN_TIMEOUT, Kind, Object, Progress, StepState, Write, keys, replicas, revision};
 use crate::controller::decision::Decision;
 use crate::controller::reconcile::decide;
 use crate::controller::workload::hold;
@@ -19,7 +19,7 @@ fn web(percents: &[u32]) -> App {
 
 /// The rules that a controller breaks in random releases of an application, seed after seed.
 fn broken_rules(controller: Decide, app: App) -> impl Iterator<Item = Rule> {
-    (0..100).filter_map(move |seed| {
+    (0..400).filter_map(move |seed| {
         let mut sim = Simulation::new(app.clone(), seed);
         sim.controller = controller;
         Some(play(&mut sim, &FAULTS).err()?.rule)
@@ -62,6 +62,17 @@ fn removing_the_canarys_pods_before_its_traffic_is_caught() {
         early.unwrap_or(decision)
     }
     assert!(is_caught(swapped, Rule::BlackHole));
+}
+
+#[test]
+fn trusting_a_short_timer_with_late_proxies_is_caught() {
+    fn impatient(snapshot: &Snapshot, now: Timestamp) -> Decision {
+        let mut params = snapshot.rollout.traffic_routing().unwrap().additional_params.clone();
+        params.insert(DRAIN_TIMEOUT.into(), "5s".into());
+        decide(&Snapshot { rollout: snapshot.rollout.clone().with_params(&params), ..snapshot.clone() }, now)
+    }
+    assert_eq!(first_broken_rule(impatient, &[25], Simulation::roll_back), Some(Rule::BlackHole));
+    assert_eq!(first_broken_rule(decide, &[25], Simulation::roll_back), None);
 }
 
 #[test]

@@ -180,7 +180,6 @@ impl Simulation {
         let kind = own.kind().unwrap();
         self.note(format!("reset {kind} {}, annotations kept: {keep_annotations}", own.name()));
         self.excuse();
-        self.resets += 1;
         if self.stored(&own).is_none() {
             self.intervene(Intervention::Other, Write::Create(own.clone()));
         }
@@ -240,7 +239,6 @@ impl Simulation {
             return self.intervene(Intervention::DisableOrDelete, Write::Delete(object));
         }
         self.excuse();
-        self.resets += u32::from(kind != self.app.kind);
         let intervention = if kind == Kind::VirtualService { Intervention::ResetRoutes } else { Intervention::Other };
         self.intervene(intervention, Write::Delete(object));
     }
@@ -265,6 +263,6 @@ impl Simulation {
         self.stale = None;
         self.judge.disturb();
         self.judge.record(Intervention::Other, &self.cluster, &self.app);
-        self.cluster.set_time(self.cluster.now() + SignedDuration::from_secs(30));
+        self.set_time(self.cluster.now() + SignedDuration::from_secs(30));
     }
 }

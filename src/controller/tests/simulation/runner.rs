@@ -12,8 +12,8 @@ use serde_json::Value;
 use super::app::{self, App, NAME, NAMESPACE, SECOND};
 use super::judge::{Judge, Writer};
 use super::violation::{Rule, Violation};
-use crate::analysis::{Grade, Verdict};
-use crate::api::{Kind, Object, Phase, Status, Write, is_held};
+use crate::analysis::{Activity, Grade, Verdict};
+use crate::api::{Kind, Object, Phase, Sides, Status, Write, is_held};
 use crate::controller::decision::{Decision, RolloutEvent};
 use crate::controller::reconcile::decide;
 use crate::controller::workload::mutate;
@@ -58,8 +58,6 @@ pub(super) struct Simulation {
     /// What measuring says of the canary.
     pub(super) grade: Option<Grade>,
     pub(super) writes: u32,
-    /// How often someone has reset or deleted the Service or an Istio object.
-    pub(super) resets: u32,
     /// All that has happened, for the message of a test that fails.
     pub(super) log: String,
 }
@@ -82,7 +80,6 @@ impl Simulation {
             events: Vec::new(),
             grade: None,
             writes: 0,
-            resets: 0,
         };
         sim.wait(100);
         sim
@@ -126,7 +123,10 @@ impl Simulation {
         let (now, was_stale) = (self.cluster.now(), self.stale.is_some());
         let verdict = self.grade.map(|grade| Verdict { grade, reason: format!("{now} counted") });
         let decision = match self.stale.take().or_else(|| self.snapshot()) {
-            Some(snapshot) => (self.controller)(&Snapshot { verdict, ..snapshot }, now),
+            Some(snapshot) => {
+                let activity = self.activity(&snapshot);
+                (self.controller)(&Snapshot { verdict, activity, ..snapshot }, now)
+            }
             None => Decision::Wait(None),
         };
         match decision {
@@ -135,6 +135,14 @@ impl Simulation {
             Decision::Wait(delay) => self.asleep = Some(Sleep::new(&self.cluster, delay)),
         }
         Ok(true)
+    }
+
+    /// As in the runtime, measuring begins once the status says that a side is draining.
+    fn activity(&self, snapshot: &Snapshot) -> Sides<Activity> {
+        if snapshot.rollout.status.rollscope.as_ref().is_none_or(|ours| ours.draining.is_none()) {
+            return Sides::from_fn(|_| Activity::Measuring);
+        }
+        if self.app.is_measured { self.judge.proxy.activity(&self.cluster, snapshot) } else { Sides::default() }
     }
 
     /// One move of the controller for the second Rollout, whose writes land at once.
@@ -187,10 +195,17 @@ impl Simulation {
     /// Moves the clock to the next alarm. False if it came to `end` first.
     pub(super) fn advance(&mut self, end: Timestamp) -> Result<bool, Violation> {
         let controller_alarms = [self.asleep, self.second_asleep].into_iter().filter_map(|sleep| sleep?.alarm);
-        let next = controller_alarms.chain(self.cluster.next_timer()).min().filter(|at| *at <= end);
+        let alarms = controller_alarms.chain(self.cluster.next_timer()).chain(self.judge.proxy.next_push);
+        let next = alarms.min().filter(|at| *at <= end);
         self.judge.note_rest(&self.cluster, &self.app, next.unwrap_or(end))?;
-        self.cluster.set_time(next.unwrap_or(end));
+        self.set_time(next.unwrap_or(end));
         Ok(next.is_some())
+    }
+
+    pub(super) fn set_time(&mut self, time: Timestamp) {
+        self.judge.proxy.send_requests(&self.cluster, time);
+        self.cluster.set_time(time);
+        self.judge.proxy.follow(&self.cluster, self.app.lateness);
     }
 
     /// Runs until `done` holds, and says whether it came to that in time.

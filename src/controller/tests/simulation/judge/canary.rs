@@ -44,6 +44,8 @@ pub(super) struct CanaryModel {
     pub(super) peak: Portion,
     /// The workload was scaled at this step, and even a paused or cut release follows that.
     pub(super) is_rescaled: bool,
+    /// A StatefulSet was scaled to zero. It comes back with new pods only, and those have to serve.
+    pub(super) has_every_pod: bool,
 }
 
 impl CanaryModel {
@@ -57,6 +59,7 @@ impl CanaryModel {
             allowed: Portion::default(),
             peak: Portion::default(),
             is_rescaled: false,
+            has_every_pod: false,
         }
     }
 

@@ -57,6 +57,7 @@ pub(super) struct Facts {
     /// The image of the workload's template. None while the workload is gone.
     pub(super) template: Option<String>,
     pub(super) replicas: u32,
+    pub(super) is_stateful_set: bool,
     pub(super) is_held: bool,
     /// By image.
     pub(super) revisions: BTreeMap<String, RevisionFacts>,
@@ -100,6 +101,7 @@ impl Facts {
             steps: rollout_spec["strategy"]["canary"]["steps"].items().to_vec(),
             template: workload.map(|workload| app::image(workload).to_owned()),
             replicas: workload.map_or(0, replicas),
+            is_stateful_set: app.kind == Kind::StatefulSet,
             is_held: workload.is_some_and(is_held),
             revisions: revisions(cluster),
             selected_image: selector(cluster, NAME, "base").remove(VERSION_LABEL),

@@ -26,8 +26,8 @@ use self::capacity::UsualLoads;
 use self::facts::{Facts, Portion};
 use self::model::{Intervention, ReleaseModel};
 use super::app::{App, GRACE, NAMESPACE};
+use super::proxy::{self, Proxy};
 use super::violation::{Rule, Violation};
-use crate::api::{Kind, Object};
 use crate::sim::SimCluster;
 
 /// Repairing the routes takes two writes, a grace period apart.
@@ -54,7 +54,11 @@ pub(super) struct Judge {
     /// Something was done in the middle of a move, so the next may start from any state until the controller rests.
     is_interrupted: bool,
     /// The rules that some proxy may still follow, each with the time when it was replaced.
-    routes: VecDeque<(Value, Option<Timestamp>)>,
+    routes: VecDeque<(Vec<Value>, Option<Timestamp>)>,
+    /// One that is later than those.
+    pub(super) proxy: Proxy,
+    /// Its routes are from before someone else did harm, or from then.
+    is_proxy_excused: bool,
     routes_checked_at: u64,
     was_losing: bool,
 }
@@ -75,10 +79,6 @@ impl Judge {
         self.model.is_releasing()
     }
 
-    pub(super) fn has_cut(&self) -> bool {
-        self.model.canaries.values().any(|canary| canary.cut != CutState::NotBinding)
-    }
-
     /// Call it just before the write that makes the intervention, and [`Judge::observe`] just after.
     pub(super) fn record(&mut self, intervention: Intervention, cluster: &SimCluster, app: &App) {
         self.observe(cluster, app);
@@ -94,6 +94,10 @@ impl Judge {
     pub(super) fn observe(&mut self, cluster: &SimCluster, app: &App) {
         let facts = self.facts.updated(cluster, app);
         self.before = std::mem::replace(&mut self.facts, facts);
+        if self.facts.version != self.before.version {
+            self.proxy.follow(cluster, app.lateness);
+        }
+        self.is_proxy_excused = self.is_excused || (self.is_proxy_excused && self.proxy.next_push.is_some());
         let (facts, was_releasing) = (&self.facts, self.model.is_releasing());
         self.model.observe(&self.before, facts);
         if !was_releasing {
@@ -165,8 +169,8 @@ impl Judge {
 
         let mut allowed = Portion::default();
         if let Some(canary) = self.model.canaries.get(image) {
-            allowed = if self.model.is_leaving { Portion::ALL } else { canary.allowed };
-            let kept = if canary.is_rescaled { allowed } else { canary.peak };
+            allowed = if self.model.is_leaving || canary.has_every_pod { Portion::ALL } else { canary.allowed };
+            let kept = if canary.is_rescaled || canary.has_every_pod { allowed } else { canary.peak };
             let cut = Portion { pods: kept.pods, ..Portion::default() };
             if canary.cut == CutState::InEffect && (has_more_pods(cut) || has_more_traffic(cut)) {
                 return broken(Rule::CutIgnored, cut);
@@ -199,11 +203,10 @@ impl Judge {
         Ok(())
     }
 
-    /// Also by the routes of the last grace period, which some proxy may still have.
+    /// By the stored routes, those of the last grace period, and those that the late proxy has.
     fn check_no_black_hole(&mut self, cluster: &SimCluster) -> Result<(), Violation> {
         let now = cluster.now();
-        let rules = cluster.list(Kind::VirtualService, None).flat_map(|routes| routes["spec"]["http"].items());
-        let rules: Value = rules.cloned().collect();
+        let rules = proxy::stored_rules(cluster);
         if self.routes.back().is_none_or(|(last, _)| *last != rules) {
             if let Some((_, replaced)) = self.routes.back_mut() {
                 *replaced = Some(now);
@@ -211,7 +214,8 @@ impl Judge {
             self.routes.push_back((rules, None));
         }
         self.routes.retain(|(_, replaced)| replaced.is_none_or(|at| now.duration_since(at).as_secs() < GRACE));
-        let mut rules = self.routes.iter().flat_map(|(rules, _)| rules.items());
+        let late = if self.is_proxy_excused { &[] } else { &self.proxy.rules[..] };
+        let mut rules = self.routes.iter().flat_map(|(rules, _)| rules).chain(late);
         let losing = rules.find(|rule| cluster.rule_shares(NAMESPACE, rule).lost > 0.0);
         let was_losing = std::mem::replace(&mut self.was_losing, losing.is_some());
         // Without a release, the workload's own controller replaces pods as the user's strategy allows.

@@ -136,10 +136,13 @@ impl ReleaseModel {
         }
         self.follow_stable(facts);
         let stable_can_serve = self.stable_can_serve(facts);
+        let stable_runs = self.stable.iter().any(|image| facts.of(image).ready > 0);
         let is_paused = self.pause != PauseState::Running;
         let is_pause_in_effect = self.is_paused();
         for (image, canary) in &mut self.canaries {
             canary.observe(facts, facts.of(image), is_paused);
+            canary.has_every_pod =
+                facts.is_stateful_set && (facts.replicas == 0 || canary.has_every_pod && !stable_runs);
             if canary.cut == CutState::InEffect {
                 continue;
             }

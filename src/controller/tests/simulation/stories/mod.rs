@@ -1,16 +1,18 @@
 //! Particular releases, and what must be seen in each.
 
 mod analysis;
+mod late_proxies;
 mod routes;
 mod steering;
 mod steps;
+mod survival;
 
 use serde_json::{Value, json};
 
-use super::app::{App, CRASHING, NAME, NAMESPACE, percent_steps};
+use super::app::{App, CRASHING, GRACE, MOST_LATENESS, NAME, NAMESPACE, percent_steps};
 use super::runner::Simulation;
 use crate::analysis::Grade;
-use crate::api::{CANARY_SUBSET, Kind, Object, Phase, Progress, RETRIES, STABLE_SUBSET, keys};
+use crate::api::{CANARY_SUBSET, DRAIN_TIMEOUT, Kind, Object, Phase, Progress, RETRIES, STABLE_SUBSET, keys};
 use crate::sim::MeshRequest;
 
 fn web() -> App {

@@ -8,6 +8,8 @@ fn either_subset_is_renamed_in_mid_release() {
     sim.set_param(CANARY_SUBSET, "gray");
     sim.set_param(STABLE_SUBSET, "blue");
     sim.wait(20);
+    assert_eq!(sim.subsets(), ["base", "blue", "canary", "gray"]);
+    sim.wait(10);
     assert_eq!(sim.subsets(), ["base", "blue", "gray"]);
     sim.expect("v2", 2, 20);
     sim.set_param(CANARY_SUBSET, "base");

@@ -1,4 +1,4 @@
-//! Measures the releases whose verdict the controller acts on, and wakes it when a grade changes.
+//! Measures the releases that wait for a side to drain, and those whose verdict the controller acts on.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::watches::WatchedRollout;
 use crate::analysis::{Traffic, Verdict, VerdictScope};
-use crate::api::TrafficRouting;
+use crate::api::{Sides, TrafficRouting};
 use crate::controller::reconcile::is_analysed;
 use crate::release::Snapshot;
 use crate::telemetry::{MetricsConfig, TrafficFeed};
@@ -25,15 +25,15 @@ const ABANDONED_AFTER: Duration = Duration::from_mins(1);
 /// How long the counters must stand still to be "no traffic".
 const WINDOW: Duration = Duration::from_mins(1);
 
-pub(super) struct VerdictFeeds {
+pub(super) struct Measurements {
     pub(super) client: Client,
     pub(super) metrics: MetricsConfig,
     pub(super) wake: UnboundedSender<ObjectRef<WatchedRollout>>,
-    pub(super) feeds: Mutex<HashMap<ObjectRef<WatchedRollout>, VerdictFeed>>,
+    pub(super) feeds: Mutex<HashMap<ObjectRef<WatchedRollout>, Measurement>>,
 }
 
 /// It is replaced when `scope` or `routing` changes, so that the controller never acts on a verdict from before.
-pub(super) struct VerdictFeed {
+pub(super) struct Measurement {
     scope: Option<VerdictScope>,
     /// Its `additionalParams` hold the analysis limits.
     routing: Option<TrafficRouting>,
@@ -42,17 +42,22 @@ pub(super) struct VerdictFeed {
     last_used: Instant,
 }
 
-impl VerdictFeeds {
-    /// Starts, updates or stops measuring, as the snapshot calls for, and gives the verdict on it. Never waits.
-    pub(crate) fn verdict(&self, rollout: &WatchedRollout, snapshot: &Snapshot) -> Option<Verdict> {
+impl Measurements {
+    /// Starts, updates or stops measuring, as the snapshot calls for, and puts the figures into it. Never waits.
+    pub(crate) fn add_to(&self, rollout: &WatchedRollout, snapshot: &mut Snapshot) {
         let key = ObjectRef::from_obj(rollout);
         let mut feeds = self.feeds();
         let running = feeds.remove(&key);
-        if !is_analysed(snapshot) {
-            return None;
+        let draining = snapshot.rollout.status.rollscope.as_ref().and_then(|ours| ours.draining);
+        if !is_analysed(snapshot) && draining.is_none_or(|draining| draining.timed_out) {
+            // No pod may go for want of readings before measuring has been tried.
+            (snapshot.verdict, snapshot.activity) = (None, Traffic::default().activity);
+            return;
         }
         if feeds.len() >= MAX_RELEASES {
-            return Some(Verdict::no_data(format!("{MAX_RELEASES} other releases are being measured")));
+            let verdict = Verdict::no_data(format!("{MAX_RELEASES} other releases are being measured"));
+            (snapshot.verdict, snapshot.activity) = (Some(verdict), Sides::default());
+            return;
         }
         let (scope, routing) = (VerdictScope::of(&snapshot.rollout), snapshot.rollout.traffic_routing());
         let mut feed = match running {
@@ -61,12 +66,12 @@ impl VerdictFeeds {
         };
         feed.traffic.follow(snapshot);
         feed.last_used = Instant::now();
-        let verdict = feed.latest.borrow().verdict_at(Timestamp::now());
+        let (now, traffic) = (Timestamp::now(), feed.latest.borrow().clone());
+        (snapshot.verdict, snapshot.activity) = (traffic.verdict_at(now), traffic.activity_at(now));
         feeds.insert(key, feed);
-        verdict
     }
 
-    fn start(&self, key: ObjectRef<WatchedRollout>, snapshot: &Snapshot) -> VerdictFeed {
+    fn start(&self, key: ObjectRef<WatchedRollout>, snapshot: &Snapshot) -> Measurement {
         let (sender, latest) = watch::channel(Traffic::default());
         let wake = self.wake.clone();
         let publish = move |traffic: Traffic| {
@@ -77,7 +82,7 @@ impl VerdictFeeds {
                 let _ = wake.unbounded_send(key.clone());
             }
         };
-        VerdictFeed {
+        Measurement {
             scope: VerdictScope::of(&snapshot.rollout),
             routing: snapshot.rollout.traffic_routing().cloned(),
             traffic: TrafficFeed::start(self.client.clone(), self.metrics.clone(), snapshot, WINDOW, publish),
@@ -94,7 +99,7 @@ impl VerdictFeeds {
         }
     }
 
-    fn feeds(&self) -> MutexGuard<'_, HashMap<ObjectRef<WatchedRollout>, VerdictFeed>> {
+    fn feeds(&self) -> MutexGuard<'_, HashMap<ObjectRef<WatchedRollout>, Measurement>> {
         self.feeds.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
