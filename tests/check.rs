@@ -8,13 +8,17 @@ use serde_json::{Value, json};
 
 const WEB: &str = include_str!("../examples/web.yaml");
 
-/// The exit code, and what was printed.
 fn check(manifests: &str, args: &[&str]) -> (Option<i32>, String) {
+    rollscope(&["check"], manifests, args)
+}
+
+/// The exit code, and what was printed.
+fn rollscope(subcommand: &[&str], manifests: &str, args: &[&str]) -> (Option<i32>, String) {
     let mut input = tempfile::tempfile().unwrap();
     input.write_all(manifests.as_bytes()).unwrap();
     input.rewind().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_rollscope"));
-    let output = command.args(["check", "-f", "-"]).args(args).stdin(input).output().unwrap();
+    let output = command.args(subcommand).args(["-f", "-"]).args(args).stdin(input).output().unwrap();
     (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
@@ -75,4 +79,24 @@ fn input_past_a_limit_is_refused_with_its_name_the_cause_and_a_remedy() {
         let (code, text) = check(input, args);
         assert!(code == Some(1) && text.contains(words), "{text}");
     }
+}
+
+#[test]
+fn plan_refuses_what_would_stop_the_release_and_shows_what_it_adds() {
+    let plan = |manifests: &str| rollscope(&["plan", "--step", "2"], manifests, &[]);
+    let for_cart = "---
+apiVersion: networking.istio.io/v1
+kind: DestinationRule
+metadata: {name: for-cart}
+spec: {host: web, workloadSelector: {matchLabels: {app: cart}}, trafficPolicy: {tls: {mode: SIMPLE}}}
+";
+    let manifests = format!("{WEB}{for_cart}");
+    let (code, text) = plan(&manifests);
+    assert!(code == Some(1) && text.contains("would not start. DestinationRule for-cart: callers with"), "{text}");
+
+    let (code, text) =
+        plan(&manifests.replace("disableGenerateCanaryService: true", "disableGenerateCanaryService: false"));
+    let copy =
+        "DestinationRule for-cart-rollscope-canary\n+ host: web-canary\n+ trafficPolicy:\n+   tls:\n+     mode: SIMPLE";
+    assert!(code == Some(0) && text.contains(copy), "{text}");
 }

@@ -18,8 +18,11 @@ use crate::api::{
     ControllerKind, IntOrPercent, Kind, Object, Rollout, Step, SubmittedRollout, ValidationContext, keys, validate,
     workload,
 };
+use crate::findings::gate;
 use crate::release::{PodCounts, too_few_pods};
-use crate::routing::{DiffLineKind, ObjectChange, Revisions, RouteTarget, Split, diff, preview, virtual_service};
+use crate::routing::{
+    DiffLineKind, ObjectChange, Revisions, RouteTarget, Split, canary_rules, diff, preview, virtual_service,
+};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -68,6 +71,7 @@ pub(super) fn run(global: &Global, args: &PlanArgs) -> Result<ExitCode> {
     }
     let known = objects.iter().rev().filter(|object| object.kind() == Some(Kind::VirtualService));
     let known = known.unique_by(|object| (object.namespace(), object.name())).collect_vec();
+    let stopped_by = rollout.frozen_spec().is_none().then(|| gate::in_files(&objects, &rollout)).flatten();
     let objects = by_name(&objects, &target.namespace);
     let workload = sized_workload(&rollout, &objects);
     if let Some(problem) = workload.and_then(|workload| too_few_pods::at_step(&rollout, workload, index as usize)) {
@@ -77,7 +81,16 @@ pub(super) fn run(global: &Global, args: &PlanArgs) -> Result<ExitCode> {
     let virtual_services = named(&rollout, &objects, Kind::VirtualService)?;
     let destination_rules = named(&rollout, &objects, Kind::DestinationRule)?;
     let revisions = Revisions { stable: &args.stable_hash, canary: &args.canary_hash };
+    let service = objects.get(&(Kind::Service, target.service.as_str())).copied();
+    let target = target.with_extra_subsets(&virtual_services, &destination_rules, service);
     let mut changes = preview::step(&virtual_services, &destination_rules, &known, &target, &split, revisions)?;
+    if let Some(problem) = stopped_by {
+        bail!("the release would not start. {problem}");
+    }
+    let all_rules = objects.values().copied().filter(|object| object.kind() == Some(Kind::DestinationRule));
+    let generated = canary_rules::wanted(all_rules, &virtual_services, &target).into_iter();
+    let written_first = destination_rules.len();
+    changes.splice(written_first..written_first, generated.map(|after| ObjectChange { before: Value::Null, after }));
     for object in changes.iter_mut().flat_map(|change| [&mut change.before, &mut change.after]) {
         if unplaced.contains(&(object.kind(), object.name().to_owned())) {
             object.unset(&["metadata", "namespace"]);

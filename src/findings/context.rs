@@ -25,7 +25,10 @@ pub(crate) struct CheckContext<'a> {
 impl<'a> CheckContext<'a> {
     pub(super) fn new(snapshot: &'a Snapshot, files: Option<&'a OmittedRulesByObject<'a>>) -> CheckContext<'a> {
         let rollout = &snapshot.rollout;
-        let target = Routes::of(rollout).target(&snapshot.virtual_services).ok();
+        let mut target = Routes::of(rollout).target(&snapshot.virtual_services).ok();
+        if !rollout.controller().kruise_writes_routes() {
+            target = target.map(|target| snapshot.with_extra_subsets(target));
+        }
         let (mut own_rules, mut other_rules) = (Vec::new(), Vec::new());
         if let Some(target) = &target {
             let rules = |object| LocatedRule::all(object, target, omitted_from(files, object));

@@ -1,7 +1,11 @@
 //! The findings that keep the controller from making a release's first edit.
 
+use serde_json::Value;
+
 use super::checks;
 use super::context::CheckContext;
+use super::files::Files;
+use crate::api::{ControllerKind, Meta, Object, Rollout};
 use crate::problem::{Problem, ProblemId};
 use crate::release::Snapshot;
 
@@ -16,7 +20,7 @@ const STOPS_RELEASE: &[ProblemId] = &[
 ];
 
 /// The first of these findings that stops a release.
-pub(crate) fn first_stopping(findings: Vec<Problem>) -> Option<Problem> {
+pub(super) fn first_stopping(findings: Vec<Problem>) -> Option<Problem> {
     findings.into_iter().find(|finding| STOPS_RELEASE.contains(&finding.id))
 }
 
@@ -25,4 +29,12 @@ pub(crate) fn check(snapshot: &Snapshot) -> Result<(), Problem> {
     let context = CheckContext::new(snapshot, None);
     // A later step that cannot be written would leave the release stuck halfway.
     first_stopping(checks::run(&context)).or_else(|| checks::unwritable_match_step(&context)).map_or(Ok(()), Err)
+}
+
+/// What would stop a release of one of the Rollouts among these manifests.
+pub(crate) fn in_files(manifests: &[Value], rollout: &Rollout) -> Option<Problem> {
+    let Meta { namespace, name, .. } = &rollout.metadata;
+    let files = Files::new(manifests.to_vec(), namespace);
+    let stored = files.rollouts().find(|stored| stored.namespace() == namespace && stored.name() == name)?;
+    first_stopping(files.check(stored, ControllerKind::Rollscope).findings)
 }

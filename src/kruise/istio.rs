@@ -171,7 +171,6 @@ fn match_entry(wanted: &Match) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::params::Retries;
 
     fn write(vs: &Value, split: &Split) -> Result<Value, Problem> {
         let (namespace, service, names, home) =
@@ -183,7 +182,7 @@ mod tests {
             subsets: false,
             original_names: home,
             names,
-            retries: Retries::Keep,
+            ..RouteTarget::default()
         };
         virtual_service(vs, &target, split)
     }

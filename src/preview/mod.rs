@@ -56,7 +56,7 @@ pub(crate) fn after(snapshot: &Snapshot, transition: Transition) -> Result<Snaps
             Some(step) if counts.canary > 0 && !rollout.is_cut() => Split::of_step(step, counts.stable, counts.canary),
             _ => Split::Weight(0),
         };
-        route(&mut after, &target, &split, revisions)?;
+        route(&mut after, &snapshot.with_extra_subsets(target), &split, revisions)?;
     }
     Ok(after)
 }

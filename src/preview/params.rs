@@ -41,15 +41,9 @@ pub(crate) fn of_params(snapshot: &Snapshot, view: &ReleaseView, params: &Labels
         canary: view.canary.as_ref().and_then(|canary| canary.revision.as_deref()).unwrap_or(Revisions::UNKNOWN.canary),
     };
     let write = |rollout: &Rollout| {
-        preview::step(
-            &routes,
-            &rules,
-            &snapshot.known_virtual_services(),
-            &RouteTarget::of(rollout)?,
-            &split,
-            revisions,
-        )
-        .and_then(preview::fitting)
+        let target = RouteTarget::of(rollout)?.with_extra_subsets(&routes, &rules, snapshot.service.as_ref());
+        let known = snapshot.known_virtual_services();
+        preview::step(&routes, &rules, &known, &target, &split, revisions).and_then(preview::fitting)
     };
 
     let edited = rollout.clone().with_params(params);

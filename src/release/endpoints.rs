@@ -69,6 +69,12 @@ impl<'a> Endpoints<'a> {
     }
 }
 
+impl Snapshot {
+    pub(crate) fn with_extra_subsets(&self, target: RouteTarget) -> RouteTarget {
+        target.with_extra_subsets(&self.virtual_services, &self.destination_rules, self.service.as_ref())
+    }
+}
+
 /// Whether a host, written in `object`, is the release's Service.
 pub(crate) fn is_service(object: &Value, host: &str, target: &RouteTarget) -> bool {
     let namespace = if object.namespace().is_empty() { &target.namespace } else { object.namespace() };

@@ -76,6 +76,7 @@ impl Routes {
             istio::name_stable_subset(&mut target, virtual_services);
         } else if let Some(written) = virtual_services.iter().find_map(virtual_service::written) {
             target.names = written.names;
+            target.extra_subsets = written.extra_subsets;
         }
         Ok(target)
     }

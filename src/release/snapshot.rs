@@ -34,7 +34,7 @@ pub(crate) struct Snapshot {
     pub(crate) ingress_routes: Vec<Value>,
     /// The stock controller's plan for the pods. It exists only during a release.
     pub(crate) batch_release: Option<Value>,
-    /// Objects that the Rollout does not name, but that bear on it; `None` if not read. The controller never reads them.
+    /// Objects that the Rollout does not name, but that bear on it; `None` if not read.
     pub(crate) neighbours: Option<Vec<Arc<Value>>>,
     /// Kinds that could not be read, and why. Their objects are unknown, not absent. The controller never sees any.
     pub(crate) unread: BTreeMap<Kind, String>,

@@ -58,7 +58,11 @@ pub(crate) fn lines(changes: &[ObjectChange]) -> Vec<DiffLine> {
             continue;
         }
         lines.push(line(DiffLineKind::Object, &format!("{} {}", after["kind"].text(), after.name())));
-        lines.extend(between(&before["spec"], &after["spec"]));
+        if before.is_null() {
+            lines.extend(yaml(&after["spec"]).lines().map(|text| line(DiffLineKind::Added, text)));
+        } else {
+            lines.extend(between(&before["spec"], &after["spec"]));
+        }
     }
     lines
 }

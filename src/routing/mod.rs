@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `target` | Whose traffic is moved and how a step divides it; why that cannot be done |
 //! | `virtual_service`, `subsets`, `service` | Edit and restore a VirtualService, a DestinationRule and a Service |
+//! | `extra_subsets`, `canary_rules` | Which other subsets are split too; the DestinationRules of a generated Service |
 //! | `record` | Keeps the record of those edits |
 //! | `replaced_splits` | Keeps the splits that a proxy may still follow |
 //! | `weights`, `retries`, `string_match` | The parts of one rule |
@@ -15,10 +16,12 @@
 //! | `read`, `describe`, `unreachable_rules`, `excerpt` | Read a VirtualService, whoever wrote it |
 //! | `preview`, `diff` | Show what a step would change |
 
+pub(crate) mod canary_rules;
 pub(crate) mod delegate;
 pub(crate) mod describe;
 pub(crate) mod diff;
 mod excerpt;
+mod extra_subsets;
 pub(crate) mod gateway_merge;
 pub(crate) mod gateways;
 mod match_conditions;
@@ -49,5 +52,5 @@ pub(crate) use self::service::EXPORT_TO;
 pub(crate) use self::step_headers::modify_headers;
 pub(crate) use self::string_match::StringMatch;
 pub(crate) use self::subsets::ManagedSubset;
-pub(crate) use self::target::{Revisions, RouteTarget, Split, SubsetNames, service_named, unroutable};
+pub(crate) use self::target::{Revisions, RouteTarget, Split, SubsetNames, service_named, side_name, unroutable};
 pub(crate) use self::virtual_service::{Drift, PROTOCOLS, WrittenRoutes};

@@ -35,7 +35,12 @@ pub(crate) fn step(
     let mut changes: Vec<_> =
         destination_rules.iter().map(|dr| ObjectChange { before: dr.clone(), after: dr.clone() }).collect();
     if target.subsets {
-        let managed = Side::BOTH.map(|side| ManagedSubset::new(&target.names[side], side, Some(revisions[side])));
+        let mut managed = Vec::new();
+        for side in Side::BOTH {
+            managed.extend(
+                target.subsets_of(side).iter().map(|name| ManagedSubset::new(name, side, Some(revisions[side]))),
+            );
+        }
         for index in subsets::holders(destination_rules, target)? {
             changes[index].after = subsets::write(&destination_rules[index], target, &managed, None)?;
         }

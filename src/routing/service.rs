@@ -40,7 +40,7 @@ const COPIED_METADATA: [(&str, &str); 3] = [
 ];
 
 /// Gives `to` those of [`COPIED_METADATA`] that `from` has, and no others.
-pub(super) fn copy_metadata(from: &Value, to: &mut Value) {
+pub(crate) fn copy_metadata(from: &Value, to: &mut Value) {
     for (field, prefix) in COPIED_METADATA {
         let present = from["metadata"][field].fields().chain(to["metadata"][field].fields());
         let keys: Vec<_> = present.map(|(key, _)| key.clone()).filter(|key| key.starts_with(prefix)).collect();

@@ -33,6 +33,9 @@ struct SubsetRecord {
     #[serde(rename = "listed")]
     had_list: bool,
     subsets: Vec<SubsetEdit>,
+    /// Which of them are extra subsets. One stays managed for a while after the routes have left it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    extra: BTreeSet<String>,
 }
 
 impl SubsetRecord {
@@ -116,11 +119,6 @@ pub(crate) fn holders(rules: &[Value], target: &RouteTarget) -> Result<Vec<usize
     })
 }
 
-/// The main one of the [`holders`].
-pub(crate) fn pick(rules: &[Value], target: &RouteTarget) -> Result<usize, Problem> {
-    Ok(holders(rules, target)?[0])
-}
-
 /// The user's DestinationRule with exactly these subsets managed.
 ///
 /// With `promoted`, the user's subsets that name the stable revision get the canary's for good.
@@ -143,7 +141,10 @@ pub(crate) fn write(
         return Ok(dr);
     }
     let had_list = dr["spec"]["subsets"].is_array();
-    let mut record = SubsetRecord { label: target.label.into(), had_list, subsets: Vec::new() };
+    let mut extra: BTreeSet<_> = target.extra_subsets.union(&previous.extra).cloned().collect();
+    extra.retain(|name| managed.iter().any(|subset| subset.name == *name));
+    let target = &RouteTarget { extra_subsets: extra.clone(), ..target.clone() };
+    let mut record = SubsetRecord { label: target.label.into(), had_list, subsets: Vec::new(), extra };
     let mut subsets = dr["spec"]["subsets"].items().to_vec();
     for wanted in managed {
         let ManagedSubset { name, side, .. } = wanted;
@@ -155,6 +156,8 @@ pub(crate) fn write(
             true
         } else if let Some(original_side) = target.original_names.side(name) {
             original_side != *side
+        } else if target.extra_subset(name).is_some() {
+            target.names.side(name).is_some()
         } else {
             // A subset of ours that the user has edited outlasts the restoring above, and is still the release's.
             find(&dr, name).is_some() && !previous.edit_of(name).is_some_and(is_for_this_side)
@@ -179,7 +182,10 @@ fn write_subset(
     target: &RouteTarget,
 ) -> SubsetEdit {
     let ManagedSubset { name, side, revision } = managed;
-    let original = |side| find(users_rule, target.original_names[side].as_str()).unwrap_or(&Value::Null);
+    let original = |side| match target.extra_subset(name) {
+        Some((extra, _)) => find(users_rule, extra).unwrap_or(&Value::Null),
+        None => find(users_rule, &target.original_names[side]).unwrap_or(&Value::Null),
+    };
     let existing = subsets.iter().position(|subset| subset["name"] == **name);
     let subset = match existing {
         Some(index) => &mut subsets[index],

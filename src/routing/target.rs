@@ -1,5 +1,7 @@
 //! Whose traffic a release moves, how a step divides it, and why that may be impossible.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -32,6 +34,9 @@ pub(crate) struct RouteTarget {
     /// The names that the release began with, which the user's own routes go by.
     #[serde(rename = "home")]
     pub(crate) original_names: SubsetNames,
+    /// The user's other subsets of the same pods. Each is a stable side too, with `<name>-canary` as its canary.
+    #[serde(rename = "extra", default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) extra_subsets: BTreeSet<String>,
     pub(crate) retries: Retries,
 }
 
@@ -68,6 +73,7 @@ impl RouteTarget {
             subsets: rollout.uses_subsets(),
             original_names: names.clone(),
             names,
+            extra_subsets: BTreeSet::new(),
             retries: Retries::Keep,
         })
     }
@@ -103,8 +109,7 @@ impl RouteTarget {
     /// The host of the Service (`Stable`) or the generated one (`Canary`), as short or as full as `like`.
     pub(crate) fn host_of(&self, service: Side, like: &str) -> String {
         let domain = like.find('.').map_or("", |dot| &like[dot..]);
-        let suffix = if service == Side::Canary { CANARY_SUFFIX } else { "" };
-        format!("{}{suffix}{domain}", self.service)
+        side_name(&self.service, service) + domain
     }
 
     /// The side that an entry of a rule's `route` stands for, if it is the release's.
@@ -114,15 +119,37 @@ impl RouteTarget {
         if service == Side::Canary || subset.is_empty() {
             return Some(service);
         }
-        let side = self.names.side(subset).or(self.original_names.side(subset))?;
+        let extra = self.extra_subset(subset).map(|(_, side)| side);
+        let side = self.names.side(subset).or(self.original_names.side(subset)).or(extra)?;
         Some(if self.subsets { side } else { service })
+    }
+
+    /// The one of `extra_subsets` that a subset is a side of, and which side.
+    pub(crate) fn extra_subset(&self, subset: &str) -> Option<(&str, Side)> {
+        if let Some(name) = self.extra_subsets.get(subset) {
+            return Some((name, Side::Stable));
+        }
+        Some((self.extra_subsets.get(subset.strip_suffix(CANARY_SUFFIX)?)?, Side::Canary))
+    }
+
+    /// The subset that stands for a side in one of the release's entries.
+    pub(super) fn subset_for(&self, side: Side, entry: &Value) -> String {
+        match self.extra_subset(subset_of(entry)) {
+            Some((name, _)) => side_name(name, side),
+            None => self.names[side].clone(),
+        }
+    }
+
+    /// Every subset that a side needs.
+    pub(crate) fn subsets_of(&self, side: Side) -> Vec<String> {
+        subsets_of(side, &self.names, &self.extra_subsets)
     }
 
     /// One of the release's entries, with a side as its destination.
     pub(super) fn pointed_at(&self, side: Side, entry: &Value) -> Value {
         let mut pointed = entry.clone();
         if self.subsets {
-            set_subset(&mut pointed, self.names[side].as_str());
+            set_subset(&mut pointed, &self.subset_for(side, entry));
             return pointed;
         }
         pointed.set(&["destination", "host"], self.host_of(side, host_of(entry)));
@@ -131,6 +158,15 @@ impl RouteTarget {
         }
         pointed
     }
+}
+
+/// The name of a side of the Service, or of an extra subset.
+pub(crate) fn side_name(stable: &str, side: Side) -> String {
+    if side == Side::Canary { format!("{stable}{CANARY_SUFFIX}") } else { stable.to_owned() }
+}
+
+pub(super) fn subsets_of(side: Side, names: &SubsetNames, extra: &BTreeSet<String>) -> Vec<String> {
+    [names[side].clone()].into_iter().chain(extra.iter().map(|name| side_name(name, side))).collect()
 }
 
 /// The namespace and name of the Service that a host stands for, in an object of `namespace`.

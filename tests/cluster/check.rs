@@ -1,9 +1,10 @@
 //! `check` on a cluster.
 
+use portable_pty::CommandBuilder;
 use serde_json::{Value, json};
 
 use crate::app::{App, Mode, Style, for_each};
-use crate::harness::{Cluster, example, items, text};
+use crate::harness::{Cluster, Session, eventually, example, items, text};
 
 #[test]
 #[ignore = "needs a control plane"]
@@ -59,4 +60,51 @@ fn a_step_at_which_the_controller_sticks_is_foreseen_with_the_same_remedy() {
         });
         assert_eq!(remedy_of("stuck-step"), foreseen);
     });
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn a_gateway_in_another_namespace_is_reported_to_those_who_may_read_it() {
+    let (namespace, edge) = (Cluster::shared().namespace(), Cluster::shared().namespace());
+    drop(namespace.deploy(&example()));
+    let open = |context: &str| {
+        let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_rollscope"));
+        command.env_clear();
+        command.env("KUBECONFIG", namespace.cluster.kubeconfig());
+        command.args(["-n", &namespace.name, "--context", context, "web"]);
+        Session::of(command)
+    };
+    let mut console = open("admin");
+    console.sees("Findings").types("4").sees("no-sidecar");
+    let rules = json!([{"route": [{"destination": {"host": format!("web.{}.svc.cluster.local", namespace.name)}}]}]);
+    edge.create(&json!({
+        "apiVersion": "networking.istio.io/v1beta1", "kind": "VirtualService", "metadata": {"name": "front"},
+        "spec": {"hosts": ["shop.example"], "gateways": ["public"], "http": rules},
+    }));
+    console.sees("bypassed-split");
+    for args in [&["check"][..], &["check", "web"], &["get", "web"]] {
+        let printed = namespace.rollscope(args).stdout;
+        assert!(printed.contains("bypassed-split") && printed.contains(&edge.name), "{printed}");
+    }
+    edge.request("DELETE", "VirtualService", "front", &json!({})).unwrap();
+    console.until("the finding to go", |screen| !screen.contents().contains("bypassed-split"));
+
+    let resources = "rollouts,virtualservices,destinationrules,services,deployments,replicasets,pods,events";
+    for line in [
+        format!("create role look --verb=get,list,watch --resource={resources}"),
+        "create rolebinding look --role=look --user=viewer".to_owned(),
+    ] {
+        namespace
+            .cluster
+            .kubectl(&["-n", &namespace.name].into_iter().chain(line.split(' ')).collect::<Vec<_>>(), "")
+            .ok();
+    }
+    let expected = namespace.rollscope(&["check"]).ok();
+    eventually("the same report from one namespace", || {
+        let outcome = namespace.rollscope(&["check", "--context", "viewer"]);
+        if outcome.stdout == expected && outcome.stderr.is_empty() { Ok(()) } else { Err(outcome) }
+    });
+    let mut console = open("viewer");
+    console.sees("Findings").types("4").sees("no-sidecar").sees("live");
+    assert!(!console.screen().contents().contains("cluster scope"), "{}", console.screen().contents());
 }

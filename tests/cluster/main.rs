@@ -23,6 +23,7 @@ mod runtime;
 mod scripts;
 mod sidecars;
 mod steering;
+mod subsets;
 mod trace;
 mod upgrade;
 mod versions;

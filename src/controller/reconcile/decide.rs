@@ -14,6 +14,7 @@ use crate::api::{FrozenSpec, Object, Phase, Progress, TERMINATING, Write, is_hel
 use crate::controller::decision::{Clock, Decision, PlannedWrite, RolloutEvent};
 use crate::controller::router::{CutChange, RoutingObjects, cut, read, virtual_services};
 use crate::controller::workload::{self, TemplateMatch, Workload, hold};
+use crate::findings::gate;
 use crate::problem::Problem;
 use crate::release::Snapshot;
 use crate::routing::Split;
@@ -171,6 +172,7 @@ fn read_routing<'a>(
     let routing = read::routing_objects(snapshot, clock, status.revisions())?;
     if let Some(objects) = &routing {
         virtual_services::check_all(objects, &Split::Weight(0))?;
+        gate::check(snapshot)?;
     }
     Ok(routing)
 }

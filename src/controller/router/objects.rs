@@ -1,14 +1,16 @@
-//! What the router works on: a release's VirtualServices, DestinationRule and Services, and the state of its pods.
+//! What the router works on: a release's VirtualServices, DestinationRules and Services, and the state of its pods.
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::api::{Draining, Object, Side, Sides, Write, keys, managed_fields};
+use crate::api::{Draining, Kind, Object, Side, Sides, Write, keys, managed_fields};
 use crate::controller::decision::{Clock, PlannedWrite, RolloutEvent};
 use crate::controller::planner::SidePods;
 use crate::problem::Problem;
 use crate::release::{LateRoutes, ProxyWaits, Snapshot};
-use crate::routing::{Drift, ManagedSubset, Revisions, RouteTarget, Split, WrittenRoutes, service, subsets};
+use crate::routing::{
+    Drift, ManagedSubset, Revisions, RouteTarget, Split, WrittenRoutes, canary_rules, service, subsets,
+};
 
 pub(crate) struct RoutingObjects<'a> {
     pub(super) snapshot: &'a Snapshot,
@@ -17,8 +19,8 @@ pub(crate) struct RoutingObjects<'a> {
     pub(super) revisions: Sides<String>,
     pub(super) target: RouteTarget,
     pub(super) service: &'a Value,
-    /// The one that has the release's subsets. `None` when the sides are two Services.
-    pub(super) destination_rule: Option<&'a Value>,
+    /// Those that have the release's subsets, the main one first. There are none when the sides are two Services.
+    pub(super) destination_rules: Vec<&'a Value>,
     pub(super) virtual_services: Vec<ManagedVirtualService<'a>>,
     pub(super) late_routes: LateRoutes,
     /// A VirtualService that the Rollout names does not exist.
@@ -52,6 +54,16 @@ pub(super) fn is_generated(snapshot: &Snapshot, object: &Value) -> bool {
         || object.is_owned_by(snapshot.stored.uid())
 }
 
+/// The DestinationRules that this release made for its generated Service.
+pub(super) fn generated_rules(snapshot: &Snapshot) -> impl Iterator<Item = &Value> {
+    snapshot.neighbours_of_kind(Kind::DestinationRule).filter(|rule| {
+        rule.namespace() == snapshot.rollout.metadata.namespace
+            && canary_rules::is_generated(rule)
+            && is_generated(snapshot, rule)
+            && !rule.is_deleting()
+    })
+}
+
 impl RoutingObjects<'_> {
     /// A VirtualService in which our edits are not in effect.
     pub(super) fn unrouted(&self) -> Option<&Value> {
@@ -69,32 +81,38 @@ impl RoutingObjects<'_> {
     }
 
     /// The subset names under which the routes send requests to a side.
-    pub(super) fn names_in_use(&self, side: Side) -> impl Iterator<Item = &str> {
+    pub(super) fn names_in_use(&self, side: Side) -> impl Iterator<Item = String> {
         self.written_routes()
             .filter(move |written| side == Side::Stable || written.split != Split::Weight(0))
-            .map(move |written| written.names[side].as_str())
+            .flat_map(move |written| written.subsets_of(side))
     }
 
-    /// The object that pins stable to its revision: the DestinationRule, or else the Service.
+    /// What pins stable to its revision: the Service, or the DestinationRule that has the fewest of our subsets.
     pub(super) fn selector_object(&self) -> &Value {
-        self.destination_rule.unwrap_or(self.service)
+        self.destination_rules.iter().min_by_key(|rule| subsets::written(rule).len()).unwrap_or(&self.service)
     }
 
     pub(super) fn revisions(&self) -> Revisions<'_> {
         Sides::from_fn(|side| self.revisions[side].as_str())
     }
 
+    /// Those that every caller has.
     pub(super) fn managed_subsets(&self) -> Vec<ManagedSubset> {
-        self.destination_rule.map(subsets::written).unwrap_or_default()
+        let mut each = self.destination_rules.iter().map(|rule| subsets::written(rule));
+        let mut in_all = each.next().unwrap_or_default();
+        for written in each {
+            in_all.retain(|subset| written.contains(subset));
+        }
+        in_all
     }
 
     pub(super) fn canary_service(&self) -> Option<&Value> {
-        if self.destination_rule.is_some() { None } else { self.snapshot.canary_service.as_ref() }
+        if self.target.subsets { None } else { self.snapshot.canary_service.as_ref() }
     }
 
     /// Whether routes may send a side's requests to this subset name.
     pub(super) fn defines(&self, name: &str, side: Side) -> bool {
-        if self.destination_rule.is_none() {
+        if !self.target.subsets {
             return side == Side::Stable || self.canary_service().is_some();
         }
         self.managed_subsets().iter().any(|subset| subset.name == name && subset.side == side)
@@ -107,12 +125,12 @@ impl RoutingObjects<'_> {
     /// Whether the stable side's destination selects stable pods only.
     pub(super) fn is_pinned(&self) -> bool {
         let stable = Some(&self.revisions.stable);
-        if self.destination_rule.is_none() {
+        if !self.target.subsets {
             return service::pinned(self.service).as_ref() == stable;
         }
         let mut pinned = self.managed_subsets();
         pinned.retain(|subset| subset.revision.as_ref() == stable);
-        let is_pinned = |name: &str| pinned.iter().any(|subset| subset.name == name);
+        let is_pinned = |name: String| pinned.iter().any(|subset| subset.name == name);
         !pinned.is_empty() && self.names_in_use(Side::Stable).all(is_pinned)
     }
 
@@ -129,7 +147,9 @@ impl RoutingObjects<'_> {
     }
 
     pub(super) fn selectors_settled(&self) -> bool {
-        self.are_older_than([self.selector_object()].into_iter().chain(self.canary_service()), self.waits().grace)
+        let services = [self.service].into_iter().filter(|_| !self.target.subsets).chain(self.canary_service());
+        let rules = self.destination_rules.iter().copied().chain(generated_rules(self.snapshot));
+        self.are_older_than(services.chain(rules), self.waits().grace)
     }
 
     /// Whether this long has passed since our last write to any of them.

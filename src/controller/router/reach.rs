@@ -35,10 +35,10 @@ impl PodSelector {
 /// What a pod needs, besides its revision label, for a side's requests to reach it.
 pub(crate) fn pod_selectors(objects: &RoutingObjects, side: Side) -> Vec<PodSelector> {
     let mut service = PodSelector::of_service(objects);
-    match (side, objects.destination_rule) {
+    match (side, objects.destination_rules.first()) {
         (Side::Stable, Some(rule)) => {
             let name = &objects.target.original_names.stable;
-            let mut labels = subsets::labels(std::slice::from_ref(rule), &objects.target, name).unwrap_or_default();
+            let mut labels = subsets::labels(std::slice::from_ref(*rule), &objects.target, name).unwrap_or_default();
             labels.remove(objects.target.label);
             vec![service, PodSelector::of_subset(&format!("{name} of DestinationRule {}", rule.name()), labels)]
         }
@@ -103,7 +103,7 @@ pub(crate) fn check_restored(objects: &RoutingObjects, pods: &[&Pod], side: Side
         let mut selectors = vec![PodSelector::of_service(objects)];
         // Other subsets are not the release's, and one that no named DestinationRule defines cannot be judged.
         if let Some(name) = subset
-            && target.original_names.side(&name).is_some()
+            && (target.original_names.side(&name).is_some() || target.extra_subsets.contains(&name))
             && let Some(labels) = subsets::labels(&rules, target, &name)
         {
             selectors.push(PodSelector::of_subset(&name, labels));
@@ -124,7 +124,7 @@ pub(super) fn loses_requests(objects: &RoutingObjects) -> bool {
     destinations.any(|(host, subset)| {
         let service = if host == target.service { Side::Stable } else { Side::Canary };
         // With two Services the Rollout need name no DestinationRule, so subsets cannot be judged.
-        let subset = if objects.destination_rule.is_some() { subset.as_deref() } else { None };
+        let subset = if target.subsets { subset.as_deref() } else { None };
         !matches!(endpoints.ready_pods(service, subset), Ok(_) | Err(NoEndpoints::NoSelector))
     })
 }

@@ -27,14 +27,17 @@ pub(crate) fn routing_objects<'a>(
     let Some(service) = &snapshot.service else {
         return Err(does_not_exist(snapshot, Kind::Service, &routing.service, "trafficRoutings.service"));
     };
-    let mut destination_rule = None;
+    let target = snapshot.with_extra_subsets(target);
+    let mut destination_rules = Vec::new();
     if target.subsets {
-        if let Some(problem) = missing_reference(snapshot, Kind::DestinationRule, &snapshot.destination_rules) {
+        let named = &snapshot.destination_rules;
+        if let Some(problem) = missing_reference(snapshot, Kind::DestinationRule, named) {
             return Err(problem);
         }
-        destination_rule = snapshot.destination_rules.get(subsets::pick(&snapshot.destination_rules, &target)?);
+        destination_rules.extend(subsets::holders(named, &target)?.into_iter().map(|index| &named[index]));
     }
-    for object in snapshot.virtual_services.iter().chain([destination_rule.unwrap_or(service)]) {
+    let pinned_service = (!target.subsets).then_some(service);
+    for object in snapshot.virtual_services.iter().chain(destination_rules.iter().copied()).chain(pinned_service) {
         if let Some(other) = other_editor(snapshot, object) {
             let cause = format!("it is in use by the release of Rollout {other}");
             return Err(Problem::new(ProblemId::StuckStep, object, cause, "wait for that release to end"));
@@ -51,7 +54,7 @@ pub(crate) fn routing_objects<'a>(
         revisions,
         target,
         service,
-        destination_rule,
+        destination_rules,
         virtual_services,
         late_routes: LateRoutes::of(snapshot, clock.now),
         missing: missing_reference(snapshot, Kind::VirtualService, &snapshot.virtual_services),

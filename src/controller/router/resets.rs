@@ -66,7 +66,7 @@ fn undone_object<'a>(objects: &'a RoutingObjects, input: &RouterInput, routes: &
     if let Some(unrouted) = objects.unrouted() {
         return Some(unrouted);
     }
-    let lost_canary = objects.names_in_use(Side::Canary).any(|name| !objects.defines(name, Side::Canary));
+    let lost_canary = objects.names_in_use(Side::Canary).any(|name| !objects.defines(&name, Side::Canary));
     let lost_pin = routes.reach(Side::Stable) && input.pods.stable.ready > 0 && !objects.is_pinned();
     (lost_canary || lost_pin).then(|| objects.selector_object())
 }

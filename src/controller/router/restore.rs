@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::objects::{is_generated, other_editor};
+use super::objects::{generated_rules, is_generated, other_editor};
 use super::selectors::{self, WantedSelectors};
 use super::{reach, read};
 use crate::api::{FinalisingStep, Object, Side, Sides, Write, keys, managed_fields};
@@ -112,7 +112,7 @@ fn subsets_and_services(snapshot: &Snapshot) -> Option<Write> {
     if let Some(write) = first_restored(snapshot, snapshot.service.as_slice(), service::restore) {
         return Some(write);
     }
-    generated_service(snapshot).cloned().map(Write::Delete)
+    generated_service(snapshot).or_else(|| generated_rules(snapshot).next()).cloned().map(Write::Delete)
 }
 
 /// The write for the first of `objects` that `restore` changes. Another Rollout's edits are left alone.

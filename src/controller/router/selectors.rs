@@ -3,10 +3,10 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::objects::{RoutingObjects, is_generated};
-use crate::api::{Object, SUBSET_KEYS, Side, Write, bad_param};
+use super::objects::{RoutingObjects, generated_rules, is_generated};
+use crate::api::{Object, SUBSET_KEYS, Side, Write, bad_param, with_field};
 use crate::problem::{Problem, ProblemId};
-use crate::routing::{ManagedSubset, SubsetNames, service, subsets};
+use crate::routing::{ManagedSubset, SubsetNames, canary_rules, service, subsets};
 
 #[derive(Clone, Copy)]
 pub(super) struct WantedSelectors {
@@ -20,7 +20,7 @@ pub(super) struct WantedSelectors {
 
 /// The next write that makes the selectors as wanted.
 pub(super) fn next_write(objects: &RoutingObjects, mut wanted: WantedSelectors) -> Result<Option<Write>, Problem> {
-    let canary_revision = &objects.revisions.canary;
+    let (canary_revision, has_canary_step) = (&objects.revisions.canary, wanted.define_canary);
     let canary_has_pods = objects.snapshot.pods_of(canary_revision).any(|pod| pod.is_ready());
     let is_routed = objects.unrouted().is_none();
     // The user's own routes may give weight to a subset of the canary's name, until ours replace them.
@@ -31,33 +31,69 @@ pub(super) fn next_write(objects: &RoutingObjects, mut wanted: WantedSelectors) 
         !canary_revision.is_empty() && (canary_is_in_use || (wanted.define_canary && may_add_canary));
     // A proxy may still follow routes that name a subset or Service which today's routes do not.
     let keep_unused = !is_routed || !objects.routes_are_older_than(objects.waits().removal);
-    match objects.destination_rule {
-        Some(rule) => write_subsets(objects, rule, wanted, keep_unused),
-        None => write_services(objects, wanted, keep_unused),
+    if objects.target.subsets {
+        return write_subsets(objects, wanted, keep_unused);
     }
+    // The policies come before the Service. A rollback does not wait for them.
+    if has_canary_step
+        && wanted.define_canary
+        && let Some(write) = write_canary_rules(objects)?
+    {
+        return Ok(Some(write));
+    }
+    write_services(objects, wanted, keep_unused)
 }
 
 fn write_subsets(
     objects: &RoutingObjects,
-    rule: &Value,
     wanted: WantedSelectors,
     keep_unused: bool,
 ) -> Result<Option<Write>, Problem> {
-    let existing = objects.managed_subsets();
+    let existing = objects.destination_rules.iter().flat_map(|rule| subsets::written(rule)).collect_vec();
     let mut managed = Vec::new();
     for side in Side::BOTH {
-        let mut names: Vec<&str> = objects.names_in_use(side).collect();
+        let mut names = objects.names_in_use(side).collect_vec();
         if keep_unused {
-            names.extend(existing.iter().filter(|subset| subset.side == side).map(|subset| subset.name.as_str()));
+            names.extend(existing.iter().filter(|subset| subset.side == side).map(|subset| subset.name.clone()));
         }
         if side == Side::Stable || wanted.define_canary {
-            names.push(objects.target.names[side].as_str());
+            names.extend(objects.target.subsets_of(side));
         }
         let revision = (side == Side::Canary || wanted.pin_stable).then(|| objects.revisions()[side]);
-        managed.extend(names.into_iter().sorted().dedup().map(|name| ManagedSubset::new(name, side, revision)));
+        managed.extend(names.iter().sorted().dedup().map(|name| ManagedSubset::new(name, side, revision)));
     }
+    let mut target = objects.target.clone();
+    target.extra_subsets.extend(objects.written_routes().flat_map(|written| written.extra_subsets.clone()));
     let promotion = wanted.promote.then(|| objects.revisions());
-    Ok(objects.replace_if_changed(rule, subsets::write(rule, &objects.target, &managed, promotion)?))
+    for rule in &objects.destination_rules {
+        if let Some(write) = objects.replace_if_changed(rule, subsets::write(rule, &target, &managed, promotion)?) {
+            return Ok(Some(write));
+        }
+    }
+    Ok(None)
+}
+
+/// Keeps a copy of each of the Service's DestinationRules for the generated Service.
+fn write_canary_rules(objects: &RoutingObjects) -> Result<Option<Write>, Problem> {
+    let RoutingObjects { snapshot, target, .. } = objects;
+    let copies = canary_rules::wanted(snapshot.all_destination_rules(), &snapshot.virtual_services, target);
+    for copy in &copies {
+        let is_named_so = |rule: &&Value| rule.namespace() == target.namespace && rule.name() == copy.name();
+        let Some(stored) = snapshot.all_destination_rules().find(is_named_so) else {
+            return Ok(Some(Write::Create(objects.stamp(copy.clone()))));
+        };
+        if !is_generated(snapshot, stored) {
+            let cause = "the policy of the canary's Service needs this name, but this one is not the Rollout's";
+            return Err(Problem::new(ProblemId::Unroutable, stored, cause, "delete it, or rename it"));
+        }
+        let mut updated = with_field(stored, &["spec"], copy["spec"].clone());
+        service::copy_metadata(copy, &mut updated);
+        if let Some(write) = objects.replace_if_changed(stored, updated) {
+            return Ok(Some(write));
+        }
+    }
+    let outdated = generated_rules(snapshot).find(|rule| copies.iter().all(|copy| copy.name() != rule.name()));
+    Ok(outdated.cloned().map(Write::Delete))
 }
 
 fn write_services(
@@ -85,6 +121,7 @@ fn write_services(
         return Err(Problem::new(ProblemId::Unroutable, stored, cause, remedy));
     }
     let mut updated = stored.clone();
+    service::copy_metadata(service, &mut updated);
     // With the Rollout as its owner, a foreground deletion would take it away while it has weight.
     updated.unset(&["metadata", "ownerReferences"]);
     for field in ["selector", "ports"] {
@@ -95,7 +132,9 @@ fn write_services(
 
 /// Whether the subsets can take the names in the parameters, while the routes have the names `in_use`.
 pub(super) fn check_rename(objects: &RoutingObjects, in_use: &SubsetNames) -> Result<(), Problem> {
-    let Some(rule) = objects.destination_rule else { return Ok(()) };
+    if !objects.target.subsets {
+        return Ok(());
+    }
     let (target, existing) = (&objects.target, objects.managed_subsets());
     let mut renamed = Vec::new();
     for side in Side::BOTH {
@@ -115,7 +154,9 @@ pub(super) fn check_rename(objects: &RoutingObjects, in_use: &SubsetNames) -> Re
         renamed.push(ManagedSubset::new(name, side, Some(&objects.revisions[side])));
     }
     if target.names != *in_use {
-        subsets::write(rule, target, &renamed, None)?;
+        for rule in &objects.destination_rules {
+            subsets::write(rule, target, &renamed, None)?;
+        }
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use super::objects::{ManagedVirtualService, RouterInput, RoutingObjects};
 use crate::api::{Side, Write};
 use crate::controller::planner::{CurrentRoutes, RouteChange};
 use crate::problem::Problem;
-use crate::routing::{ReplacedSplit, RouteTarget, Split, SplitKind, replaced_splits, virtual_service};
+use crate::routing::{ReplacedSplit, RouteTarget, Split, SplitKind, replaced_splits, side_name, virtual_service};
 
 /// The split that we last wrote. If every record of it is lost, the pods tell which side had the traffic.
 pub(crate) fn last_split(objects: &RoutingObjects, input: &RouterInput) -> Split {
@@ -92,7 +92,7 @@ pub(super) fn next_write(
     Ok(None)
 }
 
-/// Routes move to a renamed subset only once the proxies know it.
+/// Routes move to a renamed or an added subset only once the proxies know it.
 fn target_for(objects: &RoutingObjects, managed: &ManagedVirtualService) -> RouteTarget {
     let is_known = |side| objects.selectors_settled() && objects.defines(objects.target.names[side].as_str(), side);
     let mut target = objects.target.clone();
@@ -107,5 +107,12 @@ fn target_for(objects: &RoutingObjects, managed: &ManagedVirtualService) -> Rout
     {
         target.names.canary.clone_from(&written.names.canary);
     }
+    let is_routed = |name: &String| written.is_some_and(|written| written.extra_subsets.contains(name));
+    // An extra subset needs a canary side from the moment that the main one has it.
+    let has_sides = |name: &String| {
+        objects.defines(name, Side::Stable)
+            && (!objects.defines_canary() || objects.defines(&side_name(name, Side::Canary), Side::Canary))
+    };
+    target.extra_subsets.retain(|name| is_routed(name) || (objects.selectors_settled() && has_sides(name)));
     target
 }

@@ -94,7 +94,7 @@ fn hidden(target: &RouteTarget, main: &Value, callers: &Callers) -> Problem {
 /// Istio merges `other` with `holder`, which has the release's subsets.
 fn duplicate(target: &RouteTarget, holder: &Value, other: &Value) -> Option<Problem> {
     let mut names = other["spec"]["subsets"].items().iter().map(|subset| subset["name"].text());
-    let name = names.find(|name| target.names.side(name).is_some())?;
+    let name = names.find(|name| target.names.side(name).is_some() || target.extra_subset(name).is_some())?;
     let cause = format!("it defines subset {name}, as {} does in a release; Istio takes the older", holder.name());
     Some(Problem::new(ProblemId::DuplicateSubset, other, cause, format!("keep {name} in {} alone", holder.name())))
 }

@@ -43,7 +43,8 @@ fn taken_over(context: &CheckContext, target: &RouteTarget) -> Vec<Labels> {
     let routes = snapshot.virtual_services.iter().map(virtual_service::restore);
     let labels = |(_, subset): (String, Option<String>)| match subset {
         None => Some(Labels::new()),
-        Some(name) => subsets::labels(&rules, target, &name).filter(|_| target.original_names.side(&name).is_some()),
+        Some(name) if target.original_names.side(&name).is_none() && !target.extra_subsets.contains(&name) => None,
+        Some(name) => subsets::labels(&rules, target, &name),
     };
     routes.flat_map(|routes| read::destinations(&routes, target)).filter_map(labels).collect()
 }

@@ -50,7 +50,7 @@ pub(crate) fn unwritable_match_step(context: &CheckContext) -> Option<Problem> {
 /// What our controller would say on reaching a step.
 fn unwritable(context: &CheckContext, split: Split) -> Option<Problem> {
     let (objects, destination_rules) = (&context.snapshot.virtual_services, &context.snapshot.destination_rules);
-    let target = RouteTarget::of(context.rollout).ok()?;
+    let target = context.snapshot.with_extra_subsets(RouteTarget::of(context.rollout).ok()?);
     let has_all = context.has_all(Kind::VirtualService) && context.has_all(Kind::DestinationRule);
     let known = context.snapshot.known_virtual_services();
     let mut problem = if has_all {

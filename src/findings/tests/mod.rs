@@ -117,7 +117,8 @@ const OURS: &[(ProblemId, &[&str])] = &[
     (
         ProblemId::LeakingSubset,
         &[
-            "DestinationRule/spec/subsets = [{name: stable}, {name: all}]",
+            "Deployment/spec/template/metadata/labels/tier = front",
+            "DestinationRule/spec/subsets = [{name: stable, labels: {tier: front}}, {name: all}]",
             "RULE/route = [{destination: {host: web}, weight: 9}, {destination: {host: web, subset: all}, weight: 1}]",
         ],
     ),

@@ -1,6 +1,7 @@
 mod examples;
 mod match_steps;
 mod properties;
+mod subsets;
 
 use serde_json::{Value, json};
 
@@ -20,6 +21,7 @@ fn target() -> RouteTarget {
         subsets: true,
         names: names("base", "gray"),
         original_names: names("base", "gray"),
+        extra_subsets: Default::default(),
         retries: Retries::Keep,
     }
 }

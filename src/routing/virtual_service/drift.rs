@@ -1,5 +1,7 @@
 //! What we wrote into a VirtualService, and what others have done to it since.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::edit_record::{EditRecord, RuleEdit};
@@ -7,14 +9,22 @@ use super::route_edit::side_weights;
 use super::rules::PROTOCOLS;
 use crate::api::{Object, Retries, Side, Sides};
 use crate::routing::record::digest;
-use crate::routing::target::{RouteTarget, Split, SubsetNames, subset_of};
+use crate::routing::target::{RouteTarget, Split, SubsetNames, subset_of, subsets_of};
 
 /// What the record on a VirtualService says was written.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct WrittenRoutes {
     pub(crate) split: Split,
     pub(crate) names: SubsetNames,
+    pub(crate) extra_subsets: BTreeSet<String>,
     pub(crate) retries: Retries,
+}
+
+impl WrittenRoutes {
+    /// Every subset that stands for a side.
+    pub(crate) fn subsets_of(&self, side: Side) -> Vec<String> {
+        subsets_of(side, &self.names, &self.extra_subsets)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +40,8 @@ pub(crate) enum Drift {
 
 pub(crate) fn written(vs: &Value) -> Option<WrittenRoutes> {
     let record = EditRecord::load(vs)?;
-    Some(WrittenRoutes { split: record.split, names: record.target.names, retries: record.target.retries })
+    let RouteTarget { names, extra_subsets, retries, .. } = record.target;
+    Some(WrittenRoutes { split: record.split, names, extra_subsets, retries })
 }
 
 /// `None` also when there is no record.
@@ -74,7 +85,7 @@ fn is_intact(rule: &Value, edit: &RuleEdit, target: &RouteTarget, split: &Split)
     let route = rule["route"].items();
     let Sides { stable, canary } = side_weights(route, target);
     let has_our_subset =
-        |entry| target.side_of(entry).is_none_or(|side| subset_of(entry) == target.names[side].as_str());
+        |entry| target.side_of(entry).is_none_or(|side| subset_of(entry) == target.subset_for(side, entry));
     canary * 100 == (stable + canary) * u64::from(split.percent())
         && (!target.subsets || route.iter().all(has_our_subset))
         && edit.retries.as_ref().is_none_or(|[original, _]| rule["retries"] != *original)

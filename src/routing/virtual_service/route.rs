@@ -20,6 +20,7 @@ impl UserSides {
         let mut sides = UserSides { stable: false, canary: false };
         for entry in entries {
             match target.side_of(entry) {
+                _ if target.extra_subset(subset_of(entry)).is_some() => {}
                 Some(Side::Stable) => sides.stable |= !subset_of(entry).is_empty(),
                 Some(Side::Canary) => sides.canary = true,
                 None => {}
@@ -29,8 +30,10 @@ impl UserSides {
     }
 }
 
-fn same_port(a: &Value, b: &Value) -> bool {
-    a["destination"]["port"] == b["destination"]["port"]
+/// Whether two of the release's entries can be the two sides of one destination.
+fn are_sides_of_one(a: &Value, b: &Value, target: &RouteTarget) -> bool {
+    let extra = |entry| target.extra_subset(subset_of(entry)).map(|(name, _)| name);
+    a["destination"]["port"] == b["destination"]["port"] && extra(a) == extra(b)
 }
 
 fn indexes_of(side: Side, route: &[Value], target: &RouteTarget) -> Vec<usize> {
@@ -50,7 +53,7 @@ pub(super) fn divide(
     let mut displaced = Vec::new();
     for index in indexes_of(Side::Canary, route, target) {
         let entry = &route[index];
-        if let Some(&stable) = stable_indexes.iter().find(|stable| same_port(&route[**stable], entry)) {
+        if let Some(&stable) = stable_indexes.iter().find(|stable| are_sides_of_one(&route[**stable], entry, target)) {
             shares[stable] += shares[index];
             canary_templates[stable] = entry;
         } else if shares[index] > 0 || stable_indexes.is_empty() {
@@ -161,7 +164,7 @@ fn merge_into_stable(route: &mut Vec<Value>, canary: usize, target: &RouteTarget
     let after_then_before = (canary + 1..route.len()).chain((0..canary).rev());
     let candidates: Vec<usize> =
         after_then_before.filter(|index| target.side_of(&route[*index]) == Some(Side::Stable)).collect();
-    let with_same_port = candidates.iter().find(|index| same_port(&route[**index], &route[canary]));
+    let with_same_port = candidates.iter().find(|index| are_sides_of_one(&route[**index], &route[canary], target));
     let nearest = candidates.iter().min_by_key(|index| index.abs_diff(canary + 1));
     let Some(&stable) = with_same_port.or(nearest) else {
         route[canary] = target.pointed_at(Side::Stable, &route[canary]);

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::{ok, pod, reading, release, requests, time};
-use crate::analysis::{MetricsSource, NoData, Rates, Traffic, Unit};
+use crate::analysis::{Activity, MetricsSource, NoData, Rates, Traffic, Unit};
 use crate::api::Phase;
 use crate::release::Snapshot;
 use crate::telemetry::measured_release::{MAX_PODS, MeasuredRelease};
@@ -351,4 +351,18 @@ fn under_stock_kruise_the_counts_outlast_a_pause_and_new_limits_but_not_a_step()
     // The routes are the same, so the rates go on.
     assert_eq!(traffic.basis(), "sidecars, last 28s");
     assert_eq!(verdict_text(traffic), "inconclusive: 40 of the 500 canary requests needed");
+}
+
+#[test]
+fn a_side_is_still_only_once_every_one_of_its_pods_has_answered_with_the_same_count() {
+    let mut sidecars = FakeSidecars::new(release(["old-1", "new-1", "new-2"]));
+    assert_eq!(sidecars.round(even).activity.canary, Activity::Measuring);
+    assert_eq!(sidecars.round(even).activity.canary, Activity::Requests { per_second: 20.0 });
+
+    let stopped = |pod: &str, second| even(pod, if pod == "old-1" { second } else { 4 });
+    let still = Activity::Still { since: time(4), until: time(8), others_per_second: 10.0 };
+    assert_eq!(sidecars.rounds(2, stopped).activity.canary, still);
+
+    let one_silent = |pod: &str, second| if pod == "new-2" { SILENT.into() } else { stopped(pod, second) };
+    assert_eq!(sidecars.round(one_silent).activity.canary, Activity::Unmeasured);
 }
