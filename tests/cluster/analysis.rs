@@ -7,15 +7,13 @@ use serde_json::json;
 use tokio::runtime::Runtime;
 
 use crate::app::set_steps;
-use crate::harness::{Cluster, Namespace, Process, eventually, example, free_port, text};
+use crate::harness::{Cluster, Namespace, Process, eventually, example, free_port, is_in_a_network_namespace, text};
 use crate::prometheus::{exposition, start_mesh, start_prometheus};
-use crate::sidecars::{is_in_a_network_namespace, serve_sidecar, set_address};
+use crate::sidecars::{serve_sidecar, set_address};
 
 /// Starts the controller, and a release whose timed first step is then held for want of data.
 fn release_unmeasured(cluster: &Cluster, namespace: &Namespace, source: &str, on_failure: &str) -> Process {
-    let url = format!("--webhook-url=https://127.0.0.1:{}", free_port());
-    let controller = cluster.spawn(cluster.controller_command(&cluster.kubeconfig()).args([&url, source]));
-    eventually("the controller to lead", || Some(controller.log()).filter(|log| log.contains("\"leading\"")).ok_or(()));
+    let controller = cluster.start_controller_with(&[source]);
     let mut manifests = example();
     set_steps(
         &mut manifests,

@@ -136,7 +136,7 @@ fn the_certificate_is_renewed_with_no_refusal_and_outlasts_a_second_install() {
         eventually(&format!("{count} trusted certificates"), || {
             touch(&namespace).unwrap();
             let counts = bundles(&cluster).map(|bundle| bundle.matches("BEGIN CERTIFICATE").count());
-            if counts == [count; 3] { Ok(()) } else { Err(counts) }
+            if counts == [count; 4] { Ok(()) } else { Err(counts) }
         });
     };
     let first = bundles(&cluster);

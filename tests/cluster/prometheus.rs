@@ -11,8 +11,10 @@ use tempfile::TempDir;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
-use crate::harness::{Cluster, Namespace, Process, eventually, free_port, image, name, program};
-use crate::sidecars::{hold_a_release, is_in_a_network_namespace};
+use crate::harness::{
+    Cluster, Namespace, Process, eventually, free_port, image, is_in_a_network_namespace, name, program,
+};
+use crate::sidecars::hold_a_release;
 
 /// What a pod's sidecar has counted. Each second a stable pod serves 100 requests, and a canary 200, a fifth of them
 /// gRPC failures under HTTP 200.
@@ -34,7 +36,7 @@ pub(crate) fn exposition(labels: &str, pod: &Value, began: Instant) -> String {
     text
 }
 
-fn serve(runtime: &Runtime, path: &str, handler: axum::routing::MethodRouter) -> SocketAddr {
+pub(crate) fn serve(runtime: &Runtime, path: &str, handler: axum::routing::MethodRouter) -> SocketAddr {
     let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
     let address = listener.local_addr().unwrap();
     runtime.spawn(axum::serve(listener, axum::Router::new().route(path, handler)).into_future());

@@ -7,16 +7,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
-use crate::harness::{Cluster, Namespace, Outcome, eventually, example, image, isolated, name};
-
-/// Runs the test again, [`isolated`], and fails where that cannot be done. False in the outer copy, once the inner has passed.
-pub(crate) fn is_in_a_network_namespace() -> bool {
-    let Some(mut command) = isolated() else { return true };
-    let test = std::thread::current().name().unwrap().to_owned();
-    let Outcome { stdout, stderr, .. } = Outcome::of(command.args(["--ignored", "--exact", &test]), "");
-    assert!(stdout.contains("ok. 1 passed"), "in a network namespace (needs unshare and ip):\n{stdout}\n{stderr}");
-    false
-}
+use crate::harness::{Cluster, Namespace, eventually, example, image, is_in_a_network_namespace, name};
 
 /// Three stable pods and a canary, which stay so: no pod counts as available within the hour.
 pub(crate) fn hold_a_release(namespace: &Namespace) {

@@ -38,7 +38,7 @@ pub(crate) struct Cluster {
     controller_port: u16,
     controller_kubeconfig: OnceLock<PathBuf>,
     _etcd: Process,
-    _kubelet: Task,
+    kubelet: Mutex<Option<Task>>,
     folder: TempDir,
     _undertaker: Undertaker,
 }
@@ -110,7 +110,7 @@ impl Cluster {
         ];
         let api = Api::connect(&folder.path().join("kubeconfig"));
         let cluster = Cluster {
-            _kubelet: Task::spawn(kubelet::run(api.clone())),
+            kubelet: Mutex::new(Some(Task::spawn(kubelet::run(api.clone())))),
             api,
             api_server: Mutex::new(None),
             api_server_flags,
@@ -126,6 +126,11 @@ impl Cluster {
         cluster.start_api_server();
         cluster.start_controller_manager();
         cluster
+    }
+
+    #[allow(dead_code, reason = "only `tests/envoy` has a kubelet of its own")]
+    pub(crate) fn stop_kubelet(&self) {
+        self.kubelet.lock().unwrap().take();
     }
 
     pub(crate) fn stop_controller_manager(&self) {
@@ -191,6 +196,14 @@ impl Cluster {
             let is_served = || registered.split('/').nth(2).is_some_and(|at| TcpStream::connect(at).is_ok());
             if log.contains("\"leading\"") || log.contains("standing by") && is_served() { Ok(()) } else { Err(log) }
         });
+        controller
+    }
+
+    /// Runs `rollscope controller` as the administrator, who may read any metrics, and waits until it leads.
+    pub(crate) fn start_controller_with(&self, flags: &[&str]) -> Process {
+        let url = format!("--webhook-url=https://127.0.0.1:{}", free_port());
+        let controller = self.spawn(self.controller_command(&self.kubeconfig()).arg(url).args(flags));
+        eventually("the controller to lead", || controller.log().find("\"leading\"").ok_or_else(|| controller.log()));
         controller
     }
 

@@ -70,7 +70,7 @@ async fn start(api: Api, pod: Value) {
 }
 
 /// The patch that makes a pod Ready, or crash-looping.
-pub(super) fn status(pod: &Value, ready: bool) -> Value {
+pub(crate) fn status(pod: &Value, ready: bool) -> Value {
     let now = Timestamp::now().strftime("%FT%TZ").to_string();
     let statuses = |containers: &Value, up: bool| -> Vec<Value> {
         let state = match up {

@@ -72,6 +72,12 @@ impl Namespace<'_> {
         self.cluster.rollscope(&[&["-n", &self.name], args].concat())
     }
 
+    /// Runs kubectl in this namespace, with objects on its standard input.
+    pub(crate) fn kubectl<'v>(&self, args: &[&str], objects: impl IntoIterator<Item = &'v Value>) -> Outcome {
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(objects)});
+        self.cluster.kubectl(&[&["-n", &self.name], args].concat(), &list.to_string())
+    }
+
     /// Waits until an object, or `null` for none, meets a condition.
     #[track_caller]
     pub(crate) fn wait(&self, kind: &str, name: &str, what: &str, holds: impl Fn(&Value) -> bool) -> Value {

@@ -132,6 +132,16 @@ pub(crate) fn isolated() -> Option<Command> {
     std::env::var_os(INSIDE).is_none().then_some(command)
 }
 
+/// Runs the test again, [`isolated`], and fails where that cannot be done. False in the outer copy, once the inner has passed.
+pub(crate) fn is_in_a_network_namespace() -> bool {
+    let Some(mut command) = isolated() else { return true };
+    let test = std::thread::current().name().unwrap().to_owned();
+    let Outcome { stdout, stderr, .. } = Outcome::of(command.args(["--ignored", "--nocapture", "--exact", &test]), "");
+    assert!(stdout.contains("ok. 1 passed"), "in a network namespace (needs unshare and ip):\n{stdout}\n{stderr}");
+    print!("{stdout}");
+    false
+}
+
 /// A loopback port that is free now and that no other test was given.
 pub(crate) fn free_port() -> u16 {
     static GIVEN: Mutex<Vec<u16>> = Mutex::new(Vec::new());

@@ -1,0 +1,97 @@
+//! With routes 5 to 10 seconds late and default settings, a promotion with a cut in it and a rollback lose no request.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::app::{App, Mode, Style};
+use crate::harness::Namespace;
+use crate::mesh::{self, Metrics, Reply, Routes, SetOnDrop, with_mesh};
+
+fn deploy<'a>(namespace: &'a Namespace<'a>, mode: Mode) -> App<'a> {
+    App::deploy_edited(namespace, (Style::Partition, mode), |manifests| {
+        let routing = &mut manifests.get_mut("Rollout").unwrap()["spec"]["strategy"]["canary"]["trafficRoutings"][0];
+        routing.as_object_mut().unwrap().remove("gracePeriodSeconds");
+        manifests.get_mut("Deployment").unwrap()["spec"]["template"]["spec"]["initContainers"] =
+            json!([{"name": "istio-proxy", "image": "proxy:1", "restartPolicy": "Always"}]);
+    })
+}
+
+fn release_twice(namespace: &Namespace, app: &App, replies: &Mutex<Vec<Reply>>) {
+    let reach_step_one = |image| {
+        namespace.set_image(image);
+        namespace.wait_for_step(1, "StepPaused");
+        // Longer than any route is late.
+        thread::sleep(Duration::from_secs(11));
+        mesh::reach(image, "/", &[]);
+    };
+    reach_step_one("web:2");
+    let printed = namespace.rollscope(&["cut", "web", "--yes"]).ok();
+    assert!(printed.ends_with("web: requests have left the canary pods\n"), "{printed}");
+    let before = replies.lock().unwrap().len();
+    thread::sleep(Duration::from_secs(11));
+    assert!(replies.lock().unwrap()[before..].iter().all(|reply| reply.body["image"] != "web:2"));
+    namespace.rollscope(&["uncut", "web", "--yes"]).ok();
+    namespace.wait_for_step(1, "StepPaused");
+    namespace.approve();
+    namespace.wait_for_step(2, "StepPaused");
+    namespace.approve();
+    namespace.rollscope(&["wait", "web", "--for", "done"]).ok();
+    app.expect_given_back("web:2");
+
+    reach_step_one("web:3");
+    namespace.rollscope(&["rollback", "web", "--yes"]).ok();
+    assert_eq!(namespace.rollscope(&["wait", "web", "--for", "done"]).code, Some(3));
+    thread::sleep(Duration::from_secs(11));
+}
+
+fn lose_no_request(mode: Mode, metrics: Metrics) {
+    with_mesh(Routes::Late, metrics, |namespace| {
+        let app = deploy(namespace, mode);
+        mesh::reach("web:1", "/", &[]);
+        thread::sleep(Duration::from_secs(11));
+        let (replies, is_over) = (Mutex::new(Vec::new()), AtomicBool::new(false));
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                while !is_over.load(Ordering::Relaxed) {
+                    let reply = mesh::get("/", &[]);
+                    replies.lock().unwrap().push(reply);
+                    thread::sleep(Duration::from_millis(10));
+                }
+            });
+            let _over = SetOnDrop(&is_over);
+            release_twice(namespace, &app, &replies);
+        });
+        let replies = replies.into_inner().unwrap();
+        let lost: Vec<_> = replies.iter().filter(|reply| reply.status != 200).collect();
+        println!("lost {} of {} requests", lost.len(), replies.len());
+        assert!(lost.is_empty() && replies.len() > 5000, "{:?}", &lost[..lost.len().min(10)]);
+    });
+}
+
+#[test]
+#[ignore = "needs a control plane, pilot-discovery and envoy"]
+fn subsets_with_a_controller_that_measures() {
+    lose_no_request(Mode::Subsets, Metrics::Sidecars);
+}
+
+#[test]
+#[ignore = "needs a control plane, pilot-discovery and envoy"]
+fn subsets_with_a_controller_that_cannot_measure() {
+    lose_no_request(Mode::Subsets, Metrics::Forbidden);
+}
+
+#[test]
+#[ignore = "needs a control plane, pilot-discovery and envoy"]
+fn two_services_with_a_controller_that_measures() {
+    lose_no_request(Mode::GeneratedService, Metrics::Sidecars);
+}
+
+#[test]
+#[ignore = "needs a control plane, pilot-discovery and envoy"]
+fn two_services_with_a_controller_that_cannot_measure() {
+    lose_no_request(Mode::GeneratedService, Metrics::Forbidden);
+}
