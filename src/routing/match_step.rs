@@ -9,11 +9,9 @@ use super::gateway_merge::{is_catch_all, leave_out_others};
 use super::match_conditions::{StepMatches, match_entries};
 use super::string_match::{PATH_HEADER, StringMatch};
 use super::target::RuleError;
+use super::virtual_service::COPY_SUFFIX;
 use super::{delegate, gateways, step_headers};
 use crate::api::{HeaderModifier, Match, Object, re2};
-
-/// The end of the name of every rule that a match step adds. It identifies them even when the record is lost.
-pub(super) const COPY_SUFFIX: &str = "rollscope-canary";
 
 /// A match step, for the rules of one VirtualService.
 pub(super) struct MatchStep<'a> {

@@ -16,5 +16,5 @@ mod rules;
 pub(crate) mod write;
 
 pub(crate) use self::drift::{Drift, WrittenRoutes, drift, written};
-pub(crate) use self::rules::{PROTOCOLS, all_rules, hosts_of, is_copy, is_released};
+pub(crate) use self::rules::{COPY_SUFFIX, PROTOCOLS, all_rules, hosts_of, is_copy, is_released};
 pub(crate) use self::write::{HOSTS_LISTED, draft, fits, no_destination, restore, too_many_rules, write};

@@ -178,8 +178,13 @@ fn merge_into_stable(route: &mut Vec<Value>, canary: usize, target: &RouteTarget
 /// Points each stable entry back at what the user had there. `kept` are their entries, as far as those are known.
 fn restore_destinations(route: &mut [Value], kept: &[&RouteEntry], target: &RouteTarget, user_sides: UserSides) {
     let usual_subset = if user_sides.stable { target.original_names.stable.as_str() } else { "" };
-    let mut originals = kept.iter().filter(|entry| entry.side.is_some());
-    for entry in route.iter_mut().filter(|entry| target.side_of(entry) == Some(Side::Stable)) {
+    // An entry for an extra subset keeps its name throughout.
+    let is_extra = |subset: &str| target.extra_subset(subset).is_some();
+    let mut originals = kept.iter().filter(|entry| entry.side.is_some() && !is_extra(&entry.subset));
+    for entry in route {
+        if target.side_of(entry) != Some(Side::Stable) || is_extra(subset_of(entry)) {
+            continue;
+        }
         let original = originals.next();
         if !target.subsets {
             if original.is_some_and(|original| original.is_canary()) {

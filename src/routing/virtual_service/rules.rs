@@ -4,10 +4,11 @@ use serde_json::Value;
 
 use crate::api::Object;
 use crate::problem::Field;
-use crate::routing::match_step::COPY_SUFFIX;
 use crate::routing::target::RouteTarget;
 
 pub(crate) const PROTOCOLS: [&str; 3] = ["http", "tcp", "tls"];
+/// The end of the name of every rule that a match step adds. It identifies them even when the record is lost.
+pub(crate) const COPY_SUFFIX: &str = "rollscope-canary";
 
 /// Whether a match step added the rule, going by its name.
 pub(crate) fn is_copy(rule: &Value) -> bool {
