@@ -9,7 +9,10 @@ use crate::routing::{ReplacedSplit, SplitKind, replaced_splits};
 use crate::text;
 
 /// Where counters cannot tell, a removal waits this many grace periods.
-const GRACE_PERIODS: i64 = 10;
+const REMOVAL_GRACE_PERIODS: i64 = 10;
+/// Envoy fails requests for a moment if one push brings both a subset and a route to it. istiod gathers changes for up
+/// to ten seconds, which this many default grace periods outlast.
+const NEW_SUBSET_GRACE_PERIODS: i64 = 4;
 /// Silence is proof once this many requests should have come. Chance alone explains that once in 22,000 times.
 const EXPECTED_REQUESTS: f64 = 10.0;
 
@@ -18,6 +21,8 @@ const EXPECTED_REQUESTS: f64 = 10.0;
 pub(crate) struct ProxyWaits {
     /// For a change to reach the proxies before the next one builds on it.
     pub(crate) grace: i64,
+    /// For a new subset to be pushed before the routes that move to it.
+    pub(crate) new_subset: i64,
     /// For the slowest proxy to stop using something that is to be removed.
     pub(crate) removal: i64,
     /// For the counters to stand still.
@@ -28,7 +33,13 @@ impl ProxyWaits {
     pub(crate) fn of(rollout: &Rollout) -> ProxyWaits {
         let grace = rollout.traffic_routing().map_or(0, |routing| routing.grace_seconds());
         let drain_timeout = i64::try_from(rollout.params().drain_timeout.as_secs()).unwrap_or(i64::MAX).max(grace);
-        ProxyWaits { grace, removal: grace.saturating_mul(GRACE_PERIODS).min(drain_timeout), drain_timeout }
+        let periods = |count: i64| grace.saturating_mul(count).min(drain_timeout);
+        ProxyWaits {
+            grace,
+            new_subset: periods(NEW_SUBSET_GRACE_PERIODS),
+            removal: periods(REMOVAL_GRACE_PERIODS),
+            drain_timeout,
+        }
     }
 }
 
@@ -146,7 +157,7 @@ mod tests {
     /// The splits were replaced at second 100.
     fn late(splits: &[SplitKind]) -> LateRoutes {
         let splits = splits.iter().map(|&split| ReplacedSplit { split, at: at(100) }).collect();
-        LateRoutes { waits: ProxyWaits { grace: 3, removal: 30, drain_timeout: 120 }, splits }
+        LateRoutes { waits: ProxyWaits { grace: 3, new_subset: 12, removal: 30, drain_timeout: 120 }, splits }
     }
 
     #[test]

@@ -19,8 +19,9 @@ fn release_unmeasured(cluster: &Cluster, namespace: &Namespace, source: &str, on
         &mut manifests,
         json!([{"replicas": 1, "traffic": "20%", "pause": {"duration": 1}}, {"replicas": "100%"}]),
     );
+    // The stand-in sidecars go on counting whatever the routes say, so only the timeout ends a drain.
     manifests.get_mut("Rollout").unwrap()["spec"]["strategy"]["canary"]["trafficRoutings"][0]["additionalParams"] =
-        json!({"analysis.onFailure": on_failure});
+        json!({"analysis.onFailure": on_failure, "istio.drainTimeout": "5s"});
     manifests.get_mut("Deployment").unwrap()["spec"]["template"]["spec"]["initContainers"] =
         json!([{"name": "istio-proxy", "image": "proxy:1", "restartPolicy": "Always"}]);
     drop(namespace.deploy(&manifests));

@@ -63,7 +63,7 @@ fn a_stateful_set_that_comes_back_from_zero_has_pods_behind_its_routes() {
             });
         });
         // Kubernetes may have only new pods to give, and those then take more than the step allows.
-        app.judge.look_away(|| {});
+        app.judge.trust("web:2");
         app.roll_back();
     });
 }

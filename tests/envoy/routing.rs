@@ -62,16 +62,19 @@ fn a_match_step_in_a_delegate_keeps_the_parents_headers_and_its_case() {
             manifests.get_mut("VirtualService").unwrap()["spec"].as_object_mut().unwrap().remove("hosts");
             let step = json!({
                 "replicas": 1,
-                "matches": [{"path": {"type": "RegularExpression", "value": "/API/[0-9]+"}}],
+                "matches": [{
+                    "path": {"type": "RegularExpression", "value": "/API/[0-9]+"},
+                    "headers": [{"name": "x-tester", "value": "yes"}],
+                }],
                 "requestHeaderModifier": {"set": [{"name": "x-lane", "value": "canary"}]},
             });
             set_steps(manifests, json!([step, {"replicas": "100%"}]));
         });
         start_release(namespace);
-        let headers = mesh::reach("web:2", "/API/7", &["x-user-id: 1"])["headers"].take();
+        let headers = mesh::reach("web:2", "/API/7", &["x-tester: yes", "x-user-id: 1"])["headers"].take();
         assert_eq!([&headers["x-tenant"], &headers["x-lane"]], ["shop", "canary"]);
         assert_eq!(headers["x-user-id"], Value::Null);
-        assert_eq!(mesh::get("/API/other", &[]).body["image"], "web:1");
+        assert_eq!(mesh::get("/API/other", &["x-tester: yes"]).body["image"], "web:1");
     });
 }
 

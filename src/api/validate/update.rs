@@ -8,7 +8,7 @@ use crate::api::object::{Labels, Object};
 use crate::api::params::{Params, SUBSET_KEYS, bad_param};
 use crate::api::rollout::{Rollout, TrafficRouting};
 use crate::api::side::Side;
-use crate::api::status::Phase;
+use crate::api::status::{Phase, Progress};
 use crate::problem::{Field, Problem, ProblemId};
 
 /// Whether a change touches only metadata, `paused` or `disabled`. An operator must always be able to stop a release.
@@ -40,7 +40,10 @@ pub(super) fn check(
     if old.spec.workload_ref != new.spec.workload_ref {
         refuse(submitted.workload_field().to_owned(), "it");
     }
-    if routings_without_params(old) != routings_without_params(new) {
+    // A release that has stopped before its first edit may need another reference to go on.
+    let has_yet_to_route = old.status.progress() == Some(Progress::Initializing)
+        && old.status.rollscope.as_ref().is_some_and(|ours| ours.began.is_none());
+    if !has_yet_to_route && routings_without_params(old) != routings_without_params(new) {
         refuse(submitted.strategy_field("trafficRoutings"), "what is not in additionalParams");
     }
     if old.uses_extra_workload() != new.uses_extra_workload() {
@@ -49,7 +52,7 @@ pub(super) fn check(
     if old.steps().len() != new.steps().len() {
         refuse(submitted.strategy_field("steps"), "the number of steps");
     }
-    if old.uses_subsets() != new.uses_subsets() {
+    if !has_yet_to_route && old.uses_subsets() != new.uses_subsets() {
         let field = Field::Path(submitted.strategy_field("disableGenerateCanaryService"));
         let (cause, remedy) = ("the release under way keeps the old value", "the next release takes the new one");
         validation.warnings.push(Problem::new(ProblemId::InvalidRollout, new.object_name(), cause, remedy).at(field));

@@ -31,13 +31,17 @@ pub(crate) fn routes(
     let needs_any_pod = input.is_stable_lost && !input.is_cut && !input.is_starting;
     let pin_stable =
         !stable_is_leaving && !needs_any_pod && (objects.is_pinned() || stable_may_take_traffic(objects, input));
-    let wanted = WantedSelectors { pin_stable, define_canary: desired.pods.canary > 0, promote: false };
+    let define_canary = desired.pods.canary > 0 || !input.is_rolling_back;
+    let wanted = WantedSelectors { pin_stable, define_canary, promote: false };
     if let Some(write) = selectors::next_write(objects, wanted)? {
         return Ok(RouteUpkeep::Write(write.into()));
     }
 
     if let Some(unrouted) = objects.unrouted() {
-        let split = if routes.selectors_settled { first_split(objects, input, desired) } else { None };
+        // A repair cannot wait for the push of a new stable subset, since the canary gets requests meanwhile.
+        let has_new_subset = input.is_starting && !objects.user_defines(&objects.target.names.stable);
+        let is_settled = routes.selectors_settled && (!has_new_subset || objects.subsets_were_pushed());
+        let split = if is_settled { first_split(objects, input, desired) } else { None };
         let write = virtual_services::next_write(objects, |now| if now.is_none() { split.clone() } else { None })?;
         let Some(write) = write else { return Ok(RouteUpkeep::Waiting) };
         let is_repair = resets.is_some_and(|resets| resets.pending);

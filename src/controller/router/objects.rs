@@ -122,6 +122,12 @@ impl RoutingObjects<'_> {
         self.defines(&self.target.names.canary, Side::Canary)
     }
 
+    /// Whether a subset of this name is there without our edits.
+    pub(super) fn user_defines(&self, name: &str) -> bool {
+        let defines = |rule: &&Value| subsets::labels(&[subsets::restore(rule, &[])], &self.target, name).is_some();
+        self.target.subsets && self.destination_rules.iter().all(defines)
+    }
+
     /// Whether the stable side's destination selects stable pods only.
     pub(super) fn is_pinned(&self) -> bool {
         let stable = Some(&self.revisions.stable);
@@ -150,6 +156,11 @@ impl RoutingObjects<'_> {
         let services = [self.service].into_iter().filter(|_| !self.target.subsets).chain(self.canary_service());
         let rules = self.destination_rules.iter().copied().chain(generated_rules(self.snapshot));
         self.are_older_than(services.chain(rules), self.waits().grace)
+    }
+
+    /// Whether routes that are written now reach the proxies in a later push than our subsets did.
+    pub(super) fn subsets_were_pushed(&self) -> bool {
+        self.are_older_than(self.destination_rules.iter().copied(), self.waits().new_subset)
     }
 
     /// Whether this long has passed since our last write to any of them.

@@ -20,28 +20,39 @@ pub(super) struct WantedSelectors {
 
 /// The next write that makes the selectors as wanted.
 pub(super) fn next_write(objects: &RoutingObjects, mut wanted: WantedSelectors) -> Result<Option<Write>, Problem> {
-    let (canary_revision, has_canary_step) = (&objects.revisions.canary, wanted.define_canary);
-    let canary_has_pods = objects.snapshot.pods_of(canary_revision).any(|pod| pod.is_ready());
+    let is_canary_asked_for = wanted.define_canary;
+    wanted.define_canary = should_define_canary(objects, is_canary_asked_for);
     let is_routed = objects.unrouted().is_none();
-    // The user's own routes may give weight to a subset of the canary's name, until ours replace them.
-    let may_add_canary = (is_routed && objects.routes_settled()) || objects.defines_canary() || canary_has_pods;
-    let canary_is_in_use =
-        objects.names_in_use(Side::Canary).next().is_some() || (objects.defines_canary() && canary_has_pods);
-    wanted.define_canary =
-        !canary_revision.is_empty() && (canary_is_in_use || (wanted.define_canary && may_add_canary));
     // A proxy may still follow routes that name a subset or Service which today's routes do not.
     let keep_unused = !is_routed || !objects.routes_are_older_than(objects.waits().removal);
     if objects.target.subsets {
         return write_subsets(objects, wanted, keep_unused);
     }
     // The policies come before the Service. A rollback does not wait for them.
-    if has_canary_step
+    if is_canary_asked_for
         && wanted.define_canary
         && let Some(write) = write_canary_rules(objects)?
     {
         return Ok(Some(write));
     }
     write_services(objects, wanted, keep_unused)
+}
+
+/// The canary's destination comes with a release's first edit, so that the proxies have it long before its first
+/// request. Until its revision is known it selects an empty label, which no pod has.
+fn should_define_canary(objects: &RoutingObjects, is_asked_for: bool) -> bool {
+    let is_in_routes = objects.names_in_use(Side::Canary).next().is_some();
+    let is_ours_to_write = objects.defines_canary() || !objects.user_defines(&objects.target.names.canary);
+    if objects.revisions.canary.is_empty() {
+        return is_asked_for && is_ours_to_write && !is_in_routes;
+    }
+    let has_pods = objects.snapshot.pods_of(&objects.revisions.canary).any(|pod| pod.is_ready());
+    if is_in_routes || (objects.defines_canary() && has_pods) {
+        return true;
+    }
+    // The user's own routes may give weight to their subset of that name, until ours replace them.
+    let has_our_routes = objects.unrouted().is_none() && objects.routes_settled();
+    is_asked_for && (is_ours_to_write || has_our_routes || has_pods)
 }
 
 fn write_subsets(

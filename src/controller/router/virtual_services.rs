@@ -94,9 +94,10 @@ pub(super) fn next_write(
 
 /// Routes move to a renamed or an added subset only once the proxies know it.
 fn target_for(objects: &RoutingObjects, managed: &ManagedVirtualService) -> RouteTarget {
-    let is_known = |side| objects.selectors_settled() && objects.defines(objects.target.names[side].as_str(), side);
-    let mut target = objects.target.clone();
     let written = managed.in_effect();
+    let is_settled = || if written.is_some() { objects.subsets_were_pushed() } else { objects.selectors_settled() };
+    let is_known = |side: Side| objects.defines(&objects.target.names[side], side) && is_settled();
+    let mut target = objects.target.clone();
     if !is_known(Side::Stable) {
         let names = written.map_or(&objects.target.original_names, |written| &written.names);
         target.names.stable.clone_from(&names.stable);
@@ -113,6 +114,6 @@ fn target_for(objects: &RoutingObjects, managed: &ManagedVirtualService) -> Rout
         objects.defines(name, Side::Stable)
             && (!objects.defines_canary() || objects.defines(&side_name(name, Side::Canary), Side::Canary))
     };
-    target.extra_subsets.retain(|name| is_routed(name) || (objects.selectors_settled() && has_sides(name)));
+    target.extra_subsets.retain(|name| is_routed(name) || (has_sides(name) && is_settled()));
     target
 }

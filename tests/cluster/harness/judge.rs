@@ -66,6 +66,11 @@ impl<'a> Judge<'a> {
         judge
     }
 
+    /// From now on the pods of this image may take any share.
+    pub(crate) fn trust(&mut self, image: &str) {
+        self.trusted.insert(image.to_owned());
+    }
+
     /// Judges what came before and what comes after, for a time with no watches or no pods.
     pub(crate) fn look_away(&mut self, meanwhile: impl FnOnce()) {
         self.pass_judgement();

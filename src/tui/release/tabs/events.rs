@@ -51,8 +51,7 @@ impl TextTab for EventsTab {
         let filter = EventFilter::of(snapshot);
         if self.filter.as_ref() != Some(&filter) {
             self.filter = Some(filter.clone());
-            *feed =
-                TabFeed::new(watch_events(&cluster, &snapshot.rollout.metadata.namespace, filter), FeedData::Events);
+            *feed = TabFeed::new(watch_events(cluster, &snapshot.rollout.metadata.namespace, filter), FeedData::Events);
         }
     }
 }

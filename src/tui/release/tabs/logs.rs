@@ -78,7 +78,7 @@ impl TextTab for LogsTab {
         }
         let (sender, sources) = watch::channel(wanted);
         self.followed = Some((side, sender));
-        *feed = TabFeed::new(follow_logs(&cluster, &snapshot.rollout.metadata.namespace, sources), FeedData::Logs);
+        *feed = TabFeed::new(follow_logs(cluster, &snapshot.rollout.metadata.namespace, sources), FeedData::Logs);
     }
 }
 

@@ -85,3 +85,36 @@ fn stable_keeps_the_pods_that_a_late_proxy_needs_between_steps() {
     assert!(!sim.run_until(100, is_overloaded).unwrap(), "{}", sim.log);
     sim.expect("v1", 1, 10);
 }
+
+#[test]
+fn the_canarys_destination_is_there_from_the_first_edit() {
+    for app in every_kind() {
+        let mut sim = Simulation::new(app, 1);
+        sim.release("v2");
+        time_until(&mut sim, |sim| {
+            let rule = sim.get(Kind::DestinationRule);
+            rule.is_some_and(|rule| rule["spec"]["subsets"][1]["name"] == "canary")
+                || sim.cluster.get(Kind::Service, NAMESPACE, "web-canary").is_some()
+        });
+        assert!(time_until(&mut sim, |sim| sim.share("v2").1 > 0) > 3 * GRACE, "{}", sim.log);
+    }
+}
+
+#[test]
+fn routes_move_to_a_subset_that_is_new_four_grace_periods_after_it_is_made() {
+    let mut sim = Simulation::new(web().with_routes_to_all_pods(), 1);
+    let mut rule = sim.get(Kind::DestinationRule).unwrap().clone();
+    rule.unset(&["spec", "subsets"]);
+    sim.intervene(Intervention::Other, Write::Replace(rule));
+    let has = |kind: Kind, name: &'static str| {
+        move |sim: &Simulation| sim.get(kind).unwrap()["spec"].to_string().contains(name)
+    };
+    sim.release("v2");
+    time_until(&mut sim, has(Kind::DestinationRule, "base"));
+    assert_eq!(time_until(&mut sim, has(Kind::VirtualService, "base")), 4 * GRACE);
+
+    sim.wait(120);
+    sim.set_param(STABLE_SUBSET, "renamed");
+    time_until(&mut sim, has(Kind::DestinationRule, "renamed"));
+    assert_eq!(time_until(&mut sim, has(Kind::VirtualService, "renamed")), 4 * GRACE);
+}
