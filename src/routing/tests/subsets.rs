@@ -57,9 +57,11 @@ fn a_subset_of_the_same_pods_is_split_with_its_own_policy_and_restored() {
 #[test]
 fn a_rule_that_the_user_turns_from_an_extra_subset_to_stable_stays_so() {
     let rule = yaml("{host: web, subsets: [{name: base}, {name: admin}]}");
-    let mut routes = step(&routes_to(&["admin", "base"]), &[rule], &Split::Weight(0)).remove(1);
+    let mut routes = routes_to(&["admin", "base"]);
+    routes["spec"]["http"][1]["route"][0]["destination"].unset(&["subset"]);
+    let mut routes = step(&routes, &[rule], &Split::Weight(0)).remove(1);
     routes["spec"]["http"][0]["route"][0]["destination"]["subset"] = json!("base");
-    assert_eq!(destinations(&virtual_service::restore(&routes)), ["base null", "base null"]);
+    assert_eq!(destinations(&virtual_service::restore(&routes)), ["base null", " null"]);
 }
 
 #[test]

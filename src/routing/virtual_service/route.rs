@@ -177,9 +177,10 @@ fn merge_into_stable(route: &mut Vec<Value>, canary: usize, target: &RouteTarget
 
 /// Points each stable entry back at what the user had there. `kept` are their entries, as far as those are known.
 fn restore_destinations(route: &mut [Value], kept: &[&RouteEntry], target: &RouteTarget, user_sides: UserSides) {
-    let usual_subset = if user_sides.stable { target.original_names.stable.as_str() } else { "" };
     // An entry for an extra subset keeps its name throughout.
     let is_extra = |subset: &str| target.extra_subset(subset).is_some();
+    let names_subsets = user_sides.stable || kept.iter().any(|entry| is_extra(&entry.subset));
+    let usual_subset = if names_subsets { target.original_names.stable.as_str() } else { "" };
     let mut originals = kept.iter().filter(|entry| entry.side.is_some() && !is_extra(&entry.subset));
     for entry in route {
         if target.side_of(entry) != Some(Side::Stable) || is_extra(subset_of(entry)) {
