@@ -9,15 +9,9 @@ use crate::api::{ControllerKind, Meta, Object, Rollout};
 use crate::problem::{Problem, ProblemId};
 use crate::release::Snapshot;
 
-/// Each foresees requests that the release's own edits would lose or misroute.
-const STOPS_RELEASE: &[ProblemId] = &[
-    ProblemId::DuplicateSubset,
-    ProblemId::HiddenSubsets,
-    ProblemId::SharedService,
-    ProblemId::CanaryLacksTls,
-    ProblemId::HeadlessService,
-    ProblemId::UnroutedPort,
-];
+/// Each foresees requests that the release's own edits would lose.
+const STOPS_RELEASE: &[ProblemId] =
+    &[ProblemId::DuplicateSubset, ProblemId::HiddenSubsets, ProblemId::SharedService, ProblemId::CanaryLacksTls];
 
 /// The first of these findings that stops a release.
 pub(super) fn first_stopping(findings: Vec<Problem>) -> Option<Problem> {

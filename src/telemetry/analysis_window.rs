@@ -100,7 +100,8 @@ fn why_no_verdict(traffic: &Traffic, release: &MeasuredRelease) -> Option<String
         return Some("the canary's traffic is cut".into());
     }
     if release.counts_from.is_none() {
-        return Some("the step is not routed yet".into());
+        let reason = if release.is_rolling_back { "the release is rolling back" } else { "the step is not routed yet" };
+        return Some(reason.into());
     }
     if let Some(no_data) = &traffic.no_data {
         return Some(no_data.to_string());

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::analysis::{NoData, VerdictScope};
-use crate::api::{Analysis, ControllerKind, Object, Pod};
+use crate::api::{Analysis, ControllerKind, Object, Pod, Progress};
 use crate::release::Snapshot;
 
 /// The time allowed for a change of routes to reach the callers' proxies.
@@ -29,6 +29,7 @@ pub(super) struct MeasuredRelease {
     /// Since when requests follow the present routes, if we saw those change. Rates start afresh then.
     pub(super) routes_changed_at: Option<Timestamp>,
     pub(super) is_cut: bool,
+    pub(super) is_rolling_back: bool,
     pub(super) analysis: Analysis,
     controller: ControllerKind,
     share_inputs: ShareInputs,
@@ -84,6 +85,7 @@ impl MeasuredRelease {
             counts_from,
             routes_changed_at: None,
             is_cut: rollout.is_cut(),
+            is_rolling_back: rollout.status.progress() == Some(Progress::Cancelling),
             analysis: rollout.params().analysis,
             controller,
         }

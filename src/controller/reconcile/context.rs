@@ -91,9 +91,9 @@ impl<'a> ReconcileContext<'a> {
         virtual_services::current(self.routing.as_ref()?, &self.router_input(), desired)
     }
 
-    /// What a pod of each side carries now.
+    /// What a pod of each side carries, once those that are starting have joined it.
     pub(super) fn pod_loads(&self) -> Sides<u32> {
         let routes = self.current_routes(&Split::Weight(0)).unwrap_or_default();
-        Sides::from_fn(|side| load(routes.weight(side), self.pods[side].ready))
+        Sides::from_fn(|side| load(routes.weight(side), self.pods[side].ready.max(self.pods[side].wanted)))
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::context::ReconcileContext;
 use super::status::StatusBuilder;
-use crate::api::{Kind, Pod, Side};
+use crate::api::{Kind, Pod, Side, Write};
 use crate::controller::decision::PlannedWrite;
 use crate::controller::planner::{DesiredState, ObservedState, PlannedMove, pods, weights};
 use crate::controller::router::{RouteUpkeep, drain, maintain, reach, virtual_services};
@@ -81,11 +81,12 @@ fn next(
         }
         match maintain::routes(objects, &input, desired, &mut status.rollscope.resets)? {
             RouteUpkeep::Write(write) => return Ok(Convergence::Write(write)),
-            RouteUpkeep::Waiting if needs_first_stable_pod(context, desired) => {
-                let write = context.workload.repair().map_or_else(|| context.workload.scale(Side::Stable, 1), Ok)?;
-                return Ok(Convergence::Write(write.into()));
+            RouteUpkeep::Waiting => {
+                return Ok(match make_first_stable_pod(context, desired)? {
+                    Some(write) => Convergence::Write(write.into()),
+                    None => explain_wait(context, desired, None),
+                });
             }
-            RouteUpkeep::Waiting => return Ok(explain_wait(context, desired, None)),
             RouteUpkeep::Reset(problem, event) => {
                 status.event = event;
                 return Ok(Convergence::Stuck(problem));
@@ -121,8 +122,28 @@ fn next(
 }
 
 /// Routes that were reset cannot be pinned to stable again until it has a pod.
-fn needs_first_stable_pod(context: &ReconcileContext, desired: &DesiredState) -> bool {
-    context.pods.stable.wanted == 0 && desired.pods.stable > 0 && context.workload.budget().grows_first
+fn make_first_stable_pod(context: &ReconcileContext, desired: &DesiredState) -> Result<Option<Write>, Problem> {
+    let (workload, canary) = (context.workload, context.pods.canary);
+    if context.pods.stable.wanted > 0 || desired.pods.stable == 0 {
+        return Ok(None);
+    }
+    if let Some(write) = workload.repair() {
+        return Ok(Some(write));
+    }
+    if workload.budget().grows_first {
+        return workload.scale(Side::Stable, 1).map(Some);
+    }
+    // A StatefulSet has to give up another pod for it.
+    if context.replicas < 2 || context.lost_stable().is_some() {
+        return Ok(None);
+    }
+    if let Some(write) = workload.remove_other_revisions() {
+        return Ok(Some(write));
+    }
+    if canary.ready < 2 && canary.spare == 0 {
+        return Ok(None);
+    }
+    workload.scale(Side::Canary, canary.wanted - 1).map(Some)
 }
 
 /// What the release is waiting for: which label, which pod, which object.

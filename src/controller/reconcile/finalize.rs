@@ -47,6 +47,10 @@ pub(super) fn promote(context: &ReconcileContext, status: &mut StatusBuilder) ->
         }
         return None;
     }
+    // An extra Deployment goes at the end, so the pods that replace it must have had their time to start.
+    if context.workload.extra_replicas() > 0 && !context.pods.canary.unhealthy {
+        desired.tolerance = 0;
+    }
     // The next revision may be the fix for pods that will never turn Ready.
     let has_next_revision = context.workload.template_match() == TemplateMatch::Neither;
     if has_next_revision {
@@ -124,9 +128,10 @@ pub(super) fn restore(
     match restore::next(snapshot, clock, input) {
         RestoreProgress::Write(write) => return Some(write),
         RestoreProgress::Waiting => {}
-        RestoreProgress::WaitingToRemove(seconds) => status.set_awaiting_proxies(format!(
-            "your routes are back; what the release routed to stays for {seconds}s, for proxies that are late"
-        )),
+        RestoreProgress::WaitingToRemove(seconds) => {
+            let what = if snapshot.rollout.uses_subsets() { "subsets stay" } else { "canary's Service stays" };
+            status.set_awaiting_proxies(format!("your routes are back; the {what} for {seconds}s, for late proxies"));
+        }
         RestoreProgress::Enter(stage) => status.set_finalising_step(stage),
     }
     None

@@ -170,9 +170,13 @@ pub(super) fn initialize(context: &ReconcileContext, status: &mut StatusBuilder)
         status.rollscope.began = None;
         return restore::at_once(snapshot).map(PlannedWrite::from);
     }
-    match reconcile_to(context, &desired_state::all_stable(context), status) {
-        Convergence::Reached => {}
-        other => return transitions::continue_or_abandon(&snapshot.rollout, other, status),
+    // A StatefulSet that has been at zero replicas may have only new pods. Step 1 routes to those, and says so.
+    let has_nothing_to_pin = context.lost_stable().is_some() && context.pods.canary.wanted == 0;
+    if !has_nothing_to_pin {
+        match reconcile_to(context, &desired_state::all_stable(context), status) {
+            Convergence::Reached => {}
+            other => return transitions::continue_or_abandon(&snapshot.rollout, other, status),
+        }
     }
     let revision = context.workload.template_revision();
     if revision != status.sub.canary_revision && snapshot.rollout.is_cut() {

@@ -218,6 +218,7 @@ impl Workload for Deployment<'_> {
         match side {
             Side::Stable => self.scale_own(side, count),
             Side::Canary if in_extra && !has_own && !self.promoting => Ok(self.scale_extra(count)),
+            Side::Canary if !has_own && count < self.extra_replicas() => Ok(self.scale_extra(count)),
             Side::Canary => self.scale_own(side, count.saturating_sub(self.extra_replicas())),
         }
     }

@@ -70,7 +70,10 @@ fn hidden(target: &RouteTarget, main: &Value, callers: &Callers) -> Problem {
             problem(rule, &cause, "add it to customNetworkRefs, and it gets the subsets too")
         }
         (_, Some(rule)) if namespace != target.namespace => {
-            let cause = format!("callers in namespace {namespace} find it there and miss the subsets in {name}");
+            let cause = format!(
+                "callers in namespace {namespace} use this rule of their own in place of {}/{name}, which has the subsets",
+                target.namespace
+            );
             let remedy = format!(
                 "narrow or remove it, leave {namespace} out of the VirtualService's exportTo, or remove \
                  disableGenerateCanaryService"

@@ -179,7 +179,7 @@ fn merge_into_stable(route: &mut Vec<Value>, canary: usize, target: &RouteTarget
 fn restore_destinations(route: &mut [Value], kept: &[&RouteEntry], target: &RouteTarget, user_sides: UserSides) {
     // An entry for an extra subset keeps its name throughout.
     let is_extra = |subset: &str| target.extra_subset(subset).is_some();
-    let names_subsets = user_sides.stable || kept.iter().any(|entry| is_extra(&entry.subset));
+    let names_subsets = user_sides.stable || !target.extra_subsets.is_empty();
     let usual_subset = if names_subsets { target.original_names.stable.as_str() } else { "" };
     let mut originals = kept.iter().filter(|entry| entry.side.is_some() && !is_extra(&entry.subset));
     for entry in route {

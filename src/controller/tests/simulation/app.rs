@@ -57,6 +57,12 @@ pub(super) fn image(workload: &Value) -> &str {
     workload["spec"]["template"]["spec"]["containers"][0]["image"].text()
 }
 
+/// The image of a StatefulSet's `currentRevision`.
+pub(super) fn current_image<'a>(cluster: &'a SimCluster, set: &Value) -> Option<&'a str> {
+    let current = cluster.get(Kind::ControllerRevision, set.namespace(), set["status"]["currentRevision"].text())?;
+    Some(image(&current["data"]))
+}
+
 pub(super) fn set_image(workload: &mut Value, image: &str) {
     let template = &mut workload["spec"]["template"];
     template["spec"]["containers"][0]["image"] = image.into();

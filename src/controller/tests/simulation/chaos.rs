@@ -197,8 +197,7 @@ fn heal(sim: &mut Simulation) -> Result<(), Violation> {
 /// A StatefulSet makes old pods only from its `currentRevision`, which moves on once every pod is new.
 fn needs_pods_it_cannot_make(sim: &Simulation) -> bool {
     let Some(set) = sim.get(Kind::StatefulSet) else { return false };
-    let current = sim.cluster.get(Kind::ControllerRevision, set.namespace(), set["status"]["currentRevision"].text());
-    let current_image = current.map(|revision| app::image(&revision["data"]));
+    let current_image = app::current_image(&sim.cluster, set);
     let is_promoting = sim.status().progress() == Some(Progress::Finalising);
     !is_promoting && current_image != sim.stable_image().as_deref()
 }
@@ -250,6 +249,17 @@ fn the_invariants_hold_on_even_seeds() {
 #[test]
 fn the_invariants_hold_on_odd_seeds() {
     run_seeds(1);
+}
+
+/// Each of these once found a fault, most of them around a workload that comes back from zero.
+#[test]
+fn the_invariants_hold_on_seeds_that_found_faults() {
+    for seed in [354, 541, 2770, 2973, 3508, 4049, 5244, 6640, 6803] {
+        let mut sim = Simulation::new(random_app(seed), seed);
+        if let Err(violation) = play(&mut sim, &FAULTS) {
+            panic!("{}\nseed {seed}: {violation}", sim.log);
+        }
+    }
 }
 
 /// Rare orders of events: a rollback that ends as its last pod stops, and objects deleted during an ending.

@@ -58,6 +58,8 @@ pub(super) struct Facts {
     pub(super) template: Option<String>,
     pub(super) replicas: u32,
     pub(super) is_stateful_set: bool,
+    /// The image of a StatefulSet's `currentRevision`, which every pod below the partition is made from.
+    pub(super) current_image: Option<String>,
     pub(super) is_held: bool,
     /// By image.
     pub(super) revisions: BTreeMap<String, RevisionFacts>,
@@ -73,7 +75,11 @@ impl Facts {
     /// The facts as they are now. Most writes are to a status and change none, and reading them is slow.
     pub(super) fn updated(&self, cluster: &SimCluster, app: &App) -> Facts {
         let is_to_status = |change: &StoredChange| match (&change.old, &change.new) {
-            (Some(old), Some(new)) => change.kind != Kind::Pod && old["status"] != new["status"],
+            (Some(old), Some(new)) => {
+                change.kind != Kind::Pod
+                    && old["status"] != new["status"]
+                    && old["status"]["currentRevision"] == new["status"]["currentRevision"]
+            }
             _ => false,
         };
         if cluster.changes_since(self.holds_until).is_some_and(|mut changes| changes.all(is_to_status)) {
@@ -102,6 +108,7 @@ impl Facts {
             template: workload.map(|workload| app::image(workload).to_owned()),
             replicas: workload.map_or(0, replicas),
             is_stateful_set: app.kind == Kind::StatefulSet,
+            current_image: workload.and_then(|set| app::current_image(cluster, set)).map(str::to_owned),
             is_held: workload.is_some_and(is_held),
             revisions: revisions(cluster),
             selected_image: selector(cluster, NAME, "base").remove(VERSION_LABEL),

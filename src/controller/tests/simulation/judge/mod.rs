@@ -194,7 +194,8 @@ impl Judge {
         if is_repairing || self.facts.cannot_route || !self.model.stable_can_serve(&self.facts) {
             return Ok(());
         }
-        for (image, canary) in &self.model.canaries {
+        // One that was promoted just before the next template came may be the stable revision by now.
+        for (image, canary) in self.model.canaries.iter().filter(|(image, _)| !self.model.stable.contains(*image)) {
             let has = self.facts.of(image).portion;
             if canary.cut == CutState::InEffect && has.has_more_traffic_than(Portion::default()) {
                 return Rule::CutIgnored.broken(format!("{image} still has {has:?}"));

@@ -141,8 +141,9 @@ impl ReleaseModel {
         let is_pause_in_effect = self.is_paused();
         for (image, canary) in &mut self.canaries {
             canary.observe(facts, facts.of(image), is_paused);
+            let has_no_rival = !stable_runs || facts.current_image.as_ref() == Some(image);
             canary.has_every_pod =
-                facts.is_stateful_set && (facts.replicas == 0 || canary.has_every_pod && !stable_runs);
+                facts.is_stateful_set && (facts.replicas == 0 || canary.has_every_pod && has_no_rival);
             if canary.cut == CutState::InEffect {
                 continue;
             }

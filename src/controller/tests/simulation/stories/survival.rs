@@ -48,6 +48,20 @@ fn a_stateful_set_that_comes_back_from_zero_with_only_new_pods_routes_to_them_an
 }
 
 #[test]
+fn a_stateful_set_that_goes_to_zero_while_its_release_starts_comes_back_with_its_routes_on_pods() {
+    let mut sim = Simulation::new(four_pods(Kind::StatefulSet), 1);
+    sim.release("v2");
+    sim.wait(1);
+    sim.scale(0);
+    sim.wait(60);
+    sim.scale(4);
+    sim.wait(300);
+    sim.expect("v2", 4, 100);
+    sim.roll_back();
+    sim.end();
+}
+
+#[test]
 fn a_deployment_with_no_history_comes_back_from_zero_with_its_stable_pods() {
     let mut app = four_pods(Kind::Deployment);
     app.workload["spec"]["revisionHistoryLimit"] = json!(0);
