@@ -79,7 +79,8 @@ fn first_split(objects: &RoutingObjects, input: &RouterInput, desired: &DesiredS
     let last_weight = virtual_services::last_split(objects, input).percent();
     let canary_serves = input.pods.canary.ready > 0 && objects.defines_canary();
     if input.pods.stable.ready == 0 {
-        if canary_serves && (last_weight == 100 || (input.is_stable_lost && !input.is_cut)) {
+        let is_all_due = desired.weight(Side::Stable) == 0 || (input.is_stable_lost && !input.is_cut);
+        if canary_serves && (last_weight == 100 || is_all_due) {
             return Some(Split::Weight(100));
         }
         return stable_may_take_traffic(objects, input).then_some(Split::Weight(0));

@@ -254,7 +254,7 @@ fn the_invariants_hold_on_odd_seeds() {
 /// Each of these once found a fault, most of them around a workload that comes back from zero.
 #[test]
 fn the_invariants_hold_on_seeds_that_found_faults() {
-    for seed in [354, 541, 2770, 2973, 3508, 4049, 5244, 6640, 6803] {
+    for seed in [354, 541, 2770, 2973, 3357, 3508, 4049, 5244, 6640, 6803] {
         let mut sim = Simulation::new(random_app(seed), seed);
         if let Err(violation) = play(&mut sim, &FAULTS) {
             panic!("{}\nseed {seed}: {violation}", sim.log);
