@@ -122,10 +122,10 @@ impl RoutingObjects<'_> {
         self.defines(&self.target.names.canary, Side::Canary)
     }
 
-    /// Whether a subset of this name is there without our edits.
-    pub(super) fn user_defines(&self, name: &str) -> bool {
-        let defines = |rule: &&Value| subsets::labels(&[subsets::restore(rule, &[])], &self.target, name).is_some();
-        self.target.subsets && self.destination_rules.iter().all(defines)
+    /// For each of the DestinationRules, whether it has this subset without our edits.
+    pub(super) fn user_defines(&self, name: &str) -> impl Iterator<Item = bool> {
+        let users_rules = self.destination_rules.iter().map(|rule| subsets::restore(rule, &[]));
+        users_rules.map(move |rule| subsets::labels(&[rule], &self.target, name).is_some())
     }
 
     /// Whether the stable side's destination selects stable pods only.
