@@ -204,3 +204,21 @@ fn an_image_that_is_applied_with_its_rollout_goes_through_the_steps_or_is_report
         assert!(!is_rollout_first || !has_event(namespace, "HeldLate"), "the webhook must hold it");
     });
 }
+
+#[test]
+#[ignore = "needs a control plane"]
+fn an_image_that_reached_every_pod_with_no_release_is_reported_and_fails_the_pipeline() {
+    let cluster = Cluster::private();
+    let namespace = cluster.namespace();
+    let mut own = manifests((Style::Partition, Mode::Subsets));
+    let rollout = own.remove("Rollout").unwrap();
+    namespace.kubectl(&APPLY, own.values()).ok();
+    namespace.wait_for_pods(&[("web:1", 4)]);
+    namespace.kubectl(&APPLY, [&rollout, &with_image(own, "web:2")["Deployment"]]).ok();
+    namespace.wait_for_pods(&[("web:2", 4)]);
+
+    let _controller = cluster.start_controller();
+    eventually("the Event", || has_event(&namespace, "ReleaseSkipped").then_some(()).ok_or(()));
+    assert!(namespace.rollscope(&["wait", "web", "--for", "done"]).refused().contains("with no steps"));
+    assert!(namespace.rollscope(&["check", "web"]).stdout.contains("warning skipped-release"));
+}
