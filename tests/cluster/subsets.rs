@@ -10,7 +10,8 @@ fn rule(name: &str, spec: Value) -> Value {
 }
 
 fn for_cart() -> Value {
-    rule("for-cart", json!({"host": "web", "workloadSelector": {"matchLabels": {"app": "cart"}}}))
+    let subsets = json!([{"name": "stable", "labels": {"app": "web"}}]);
+    rule("for-cart", json!({"host": "web", "workloadSelector": {"matchLabels": {"app": "cart"}}, "subsets": subsets}))
 }
 
 fn subset_names(rule: &Value) -> Vec<&str> {
