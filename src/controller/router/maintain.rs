@@ -1,7 +1,5 @@
 //! All that comes before a move of pods or weights: a cut, repairs, selectors, renames and the user's new rules.
 
-use itertools::Itertools;
-
 use super::objects::{RouteUpkeep, RouterInput, RoutingObjects};
 use super::selectors::{self, WantedSelectors};
 use super::{cut, resets, virtual_services};
@@ -41,7 +39,9 @@ pub(crate) fn routes(
 
     if let Some(unrouted) = objects.unrouted() {
         // A repair cannot wait for the push of a new stable subset, since the canary gets requests meanwhile.
-        let has_new_subset = input.is_starting && objects.user_defines(&objects.target.names.stable).contains(&false);
+        let stable = &objects.target.names.stable;
+        let has_new_subset =
+            input.is_starting && objects.destination_rules.iter().any(|rule| !objects.user_defines(rule, stable));
         let is_settled = routes.selectors_settled && (!has_new_subset || objects.subsets_were_pushed());
         let split = if is_settled { first_split(objects, input, desired) } else { None };
         let write = virtual_services::next_write(objects, |now| if now.is_none() { split.clone() } else { None })?;

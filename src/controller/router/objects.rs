@@ -122,10 +122,9 @@ impl RoutingObjects<'_> {
         self.defines(&self.target.names.canary, Side::Canary)
     }
 
-    /// For each of the DestinationRules, whether it has this subset without our edits.
-    pub(super) fn user_defines(&self, name: &str) -> impl Iterator<Item = bool> {
-        let users_rules = self.destination_rules.iter().map(|rule| subsets::restore(rule, &[]));
-        users_rules.map(move |rule| subsets::labels(&[rule], &self.target, name).is_some())
+    /// Whether one of the DestinationRules has this subset without our edits.
+    pub(super) fn user_defines(&self, rule: &Value, name: &str) -> bool {
+        subsets::labels(&[subsets::restore(rule, &[])], &self.target, name).is_some()
     }
 
     /// Whether the stable side's destination selects stable pods only.

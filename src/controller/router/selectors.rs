@@ -42,8 +42,9 @@ pub(super) fn next_write(objects: &RoutingObjects, mut wanted: WantedSelectors) 
 /// request. Until its revision is known it selects an empty label, which no pod has.
 fn should_define_canary(objects: &RoutingObjects, is_asked_for: bool) -> bool {
     let is_in_routes = objects.names_in_use(Side::Canary).next().is_some();
+    let canary = &objects.target.names.canary;
     let is_ours_to_write =
-        objects.defines_canary() || !objects.user_defines(&objects.target.names.canary).contains(&true);
+        objects.defines_canary() || !objects.destination_rules.iter().any(|rule| objects.user_defines(rule, canary));
     if objects.revisions.canary.is_empty() {
         return is_asked_for && is_ours_to_write && !is_in_routes;
     }
