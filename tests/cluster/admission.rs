@@ -130,10 +130,7 @@ fn a_release_runs_from_v1alpha1_and_is_guarded_on_the_way() {
     let rename = json!({"istio.destinationRule.canarySubsetName": "gray"});
     set(&namespace, ALPHA, "trafficRoutings/0/additionalParams", rename).ok();
     // A step does not wait for a rename, and can be the quicker of the two.
-    eventually("routes to the new name", || {
-        let weights = namespace.weights();
-        if weights == json!({"stable": 75, "gray": 25}) { Ok(()) } else { Err(weights) }
-    });
+    namespace.wait_for_weights(&json!({"stable": 75, "gray": 25}));
 
     let approval = json!({"status": {"canaryStatus": {"currentStepState": "StepReady"}}}).to_string();
     let approve = ["patch", ALPHA, "web", "--subresource=status", "--type=merge", "-p", &approval];

@@ -211,9 +211,7 @@ fn the_commands_drive_a_release_to_its_end() {
     assert!(namespace.rollscope(&["approve", "web", "--yes"]).refused().contains("resume it first"));
     run(&["resume", "web"]);
     run(&["set-param", "web", &format!("{CANARY_SUBSET}=gray")]);
-    eventually("the rename", || {
-        Some(namespace.weights()).filter(|w| *w == json!({"stable": 80, "gray": 20})).ok_or(())
-    });
+    namespace.wait_for_weights(&json!({"stable": 80, "gray": 20}));
     assert_eq!(get(&namespace, &["web"])["canaryPercent"]["routed"], 20);
     for step in 1..=2 {
         namespace.wait_for_step(step, "StepPaused");
@@ -222,11 +220,6 @@ fn the_commands_drive_a_release_to_its_end() {
     namespace.wait_for_end(true);
     run(&["set-param", "web", &format!("{CANARY_SUBSET}-")]);
     assert_eq!(params(&namespace), Value::Null);
-}
-
-#[track_caller]
-fn wait_for_weights(namespace: &Namespace, weights: &Value) {
-    eventually("the weights", || Some(namespace.weights()).filter(|now| now == weights).ok_or(weights));
 }
 
 #[test]
@@ -266,7 +259,7 @@ fn cut_uncut_and_a_rollback_while_paused_and_cut() {
     assert_eq!(namespace.weights(), json!({"stable": 100}));
     namespace.wait_for_pods(&[("web:1", 3), ("web:2", 1)]);
     run("uncut").ok();
-    wait_for_weights(&namespace, &json!({"stable": 80, "canary": 20}));
+    namespace.wait_for_weights(&json!({"stable": 80, "canary": 20}));
 
     run("cut").ok();
     run("pause").ok();

@@ -109,7 +109,7 @@ fn traffic_waits_for_slow_pods_and_leaves_a_canary_that_dies() {
     assert_eq!(namespace.weights(), json!({"stable": 80, "canary": 20}));
 
     namespace.set_ready("web:2-slow", false);
-    namespace.wait("VirtualService", "web", "traffic to leave", |_| namespace.weights() == json!({"stable": 100}));
+    namespace.wait_for_weights(&json!({"stable": 100}));
     namespace.set_ready("web:2-slow", true);
     wait_for_routes(&namespace, &json!({"stable": 80, "canary": 20}));
 }

@@ -185,6 +185,14 @@ impl Namespace<'_> {
         routes.iter().map(entry).filter(|(_, weight)| *weight > 0).collect()
     }
 
+    #[track_caller]
+    pub(crate) fn wait_for_weights(&self, wanted: &Value) {
+        eventually(&format!("the weights {wanted}"), || {
+            let weights = self.weights();
+            if weights == *wanted { Ok(()) } else { Err(weights) }
+        });
+    }
+
     /// The Events of Rollouts, as `Type Reason: message`.
     pub(crate) fn events(&self) -> Vec<String> {
         let line = |e: &Value| format!("{} {}: {}", text(&e["type"]), text(&e["reason"]), text(&e["message"]));

@@ -23,8 +23,7 @@ pub(crate) fn finish(namespace: &Namespace, fixture: &Fixture, mut judge: Judge)
             approve_weighted_step(namespace);
         }
         Stage::Renaming => {
-            let is_renamed = |_: &Value| namespace.weights() == json!({"current": 60, "next": 40});
-            namespace.wait("VirtualService", "web", "the routes to take the new names", is_renamed);
+            namespace.wait_for_weights(&json!({"current": 60, "next": 40}));
             approve_weighted_step(namespace);
         }
         Stage::RollingBack | Stage::Promoting => {}
