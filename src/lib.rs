@@ -13,9 +13,11 @@
 //! | `routing` | Istio's objects as JSON: read shares, write a step, restore |
 //! | `analysis` | Measured traffic and the verdict, as data |
 //! | `release`, `findings`, `kruise` | A Rollout with its objects; the checks on it; what stock Kruise does differently |
+//! | `history` | Past releases, and who did what in each |
 //! | `view` | A release as the console and `get` show it |
 //! | `preview` | A release as an action would leave it |
 //! | `actions` | What an operator can ask for, and when |
+//! | `init` | The manifests that `rollscope init` prints |
 //! | `trace` | Where one request goes |
 //! | `sim` | A simulated cluster |
 //! | `cluster` | Talking to the API server: connecting, reading, watching, writing |
@@ -36,6 +38,8 @@ mod config;
 mod controller;
 mod demo;
 mod findings;
+mod history;
+mod init;
 mod install;
 mod kruise;
 mod preview;

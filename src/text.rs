@@ -34,6 +34,19 @@ pub(crate) fn lines(text: &str) -> Cow<'_, str> {
     escape(text, |c| c != '\n' && is_hidden(c))
 }
 
+/// JSON may hold characters that a terminal acts on. Escaped in JSON's own way, they read back the same.
+pub(crate) fn escape_in_json(line: &str) -> String {
+    let mut escaped = String::with_capacity(line.len());
+    for c in line.chars() {
+        if is_hidden(c) {
+            escaped += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}
+
 /// The start of what a server said, which may be a whole page.
 pub(crate) fn clipped(said: impl Display) -> String {
     said.to_string().chars().take(200).collect()

@@ -1,5 +1,7 @@
 //! What an operator can ask for.
 
+use serde_json::Value;
+
 use crate::api::Labels;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +24,23 @@ pub(crate) enum Action {
         from: Labels,
         to: Labels,
     },
+    /// Likewise, the steps as they are stored.
+    SetSteps {
+        from: Vec<Value>,
+        to: Vec<Value>,
+    },
+    /// Starts a release with these images, by the name of their container.
+    SetImages(Labels),
+    /// Starts a release of an earlier template. `to` is a release's number, a revision label or an image.
+    Undo {
+        to: Option<String>,
+    },
+}
+
+impl Action {
+    pub(crate) fn starts_release(&self) -> bool {
+        matches!(self, Action::SetImages(_) | Action::Undo { .. })
+    }
 }
 
 /// Why an action is not possible, and what to do instead. It is only ever shown.

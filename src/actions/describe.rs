@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::action::{Action, Refusal, refuse};
-use super::preconditions;
+use super::description::Description;
+use super::{new_release, preconditions, steps};
 use crate::api::{Labels, OnFailure, Params, Rollout, keys, params, validate, workload};
 use crate::preview::{self, ParamsPreview, PreviewError, Transition, of_params};
 use crate::problem::Problem;
@@ -13,21 +14,6 @@ use crate::{kruise, text};
 
 const LAST_APPROVAL: &str = "This is the last approval: the release then runs to its end.";
 const PROMOTION: &str = "The promotion goes on: every pod gets the new revision, and all the traffic.";
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Description {
-    /// `Approve step 2 of 4`.
-    pub(crate) title: String,
-    /// What will change, a line each.
-    pub(crate) changes: Vec<String>,
-    /// What was measured for this question, and is no cause for a warning.
-    pub(crate) notes: Vec<String>,
-    pub(crate) warnings: Vec<String>,
-    /// The change to the Istio objects as lines of a diff: of YAML for parameters, and otherwise rule by rule.
-    pub(crate) diff: Vec<String>,
-    /// What `diff` compares: `now, at step 2`, or `at step 1 of the next release`.
-    pub(crate) diff_basis: String,
-}
 
 pub(super) fn describe(action: &Action, snapshot: &Snapshot) -> Result<Description, Refusal> {
     let view = ReleaseView::of(snapshot);
@@ -46,6 +32,9 @@ pub(super) fn describe(action: &Action, snapshot: &Snapshot) -> Result<Descripti
         Action::Uncut => uncut(&view, snapshot.rollout.spec.strategy.paused),
         Action::Jump(step) => jump(snapshot, &view, *step),
         Action::SetParams { from, to } => set_params(snapshot, &view, from, to)?,
+        Action::SetSteps { from, to } => steps::describe(snapshot, from, to)?,
+        Action::SetImages(images) => new_release::describe_images(snapshot, images)?,
+        Action::Undo { to } => new_release::describe_undo(snapshot, to.as_deref())?,
     })
 }
 
@@ -229,7 +218,10 @@ fn rollback(snapshot: &Snapshot, view: &ReleaseView) -> Result<Description, Refu
         description.changes.push(format!("Also put back: {}{more}", named.join(", ")));
     }
     let then = if view.controller().kruise_moves_pods() {
-        rollback_by_kruise(snapshot, &fields, &mut description);
+        description
+            .warnings
+            .extend(kruise::rollback::lost_sidecar(&workload::template(object), &stable).map(str::to_owned));
+        rollback_by_kruise(snapshot, &mut description);
         if view.controller().kruise_writes_routes() { "starts again" } else { "waits for approval" }
     } else {
         description.changes.push("Traffic returns to stable as its pods can take it.".into());
@@ -241,8 +233,7 @@ fn rollback(snapshot: &Snapshot, view: &ReleaseView) -> Result<Description, Refu
     Ok(description)
 }
 
-fn rollback_by_kruise(snapshot: &Snapshot, fields: &[String], description: &mut Description) {
-    description.warnings.extend(kruise::rollback::lost_sidecar_warning(fields).map(str::to_owned));
+fn rollback_by_kruise(snapshot: &Snapshot, description: &mut Description) {
     if let Some(id) = kruise::rollback::new_rollout_id(snapshot) {
         description.changes.push(format!("Its rollout-id becomes {id}, so that stock Kruise notices."));
     }

@@ -20,6 +20,8 @@ pub(crate) struct PendingWrite {
     /// The `resourceVersion` after the write, of the IstioRouting if that was written, and otherwise of the Rollout.
     pub(crate) version: String,
     pub(crate) wrote_routing: bool,
+    /// The operator gave a reason, and the Rollout could not be annotated with it.
+    pub(crate) is_reason_lost: bool,
 }
 
 impl PendingWrite {
@@ -37,7 +39,12 @@ impl PendingWrite {
             return Some(Ok("the stable template is back, and stock Kruise is releasing it from step 1".into()));
         }
         if self.is_observed(rollout) {
-            return Some(Ok(self.done()));
+            let lost = if self.is_reason_lost {
+                "; your reason is not in the history, which needs patch on rollouts"
+            } else {
+                ""
+            };
+            return Some(Ok(self.done() + lost));
         }
         if matches!(action, Action::Cut { .. }) && is_later && !rollout.is_cut() {
             return Some(Err(
@@ -101,6 +108,11 @@ impl PendingWrite {
             Action::SetParams { to, .. } => {
                 (is_current || rollout.has_params_in_annotation()) && rollout.additional_params() == *to
             }
+            Action::SetSteps { .. } => is_current,
+            // The canary that is superseded keeps its place in the status until its pods have gone.
+            Action::SetImages(_) | Action::Undo { .. } => {
+                rollout.is_releasing() && (now.revision != then.revision || progress == Some(Progress::Initializing))
+            }
         }
     }
 
@@ -126,6 +138,8 @@ impl PendingWrite {
             (Action::Pause { .. }, _) => "paused".into(),
             (Action::Resume, _) => "resumed".into(),
             (Action::SetParams { .. }, _) => "additionalParams saved".into(),
+            (Action::SetSteps { .. }, _) => "the steps are saved".into(),
+            (Action::SetImages(_) | Action::Undo { .. }, _) => "the release has started".into(),
         }
     }
 

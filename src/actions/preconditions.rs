@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::action::{Action, Refusal, refuse};
+use super::{new_release, steps};
 use crate::api::{FinalisingStep, Kind, Labels, Phase, Progress, Rollout, Side, StepState, workload};
 use crate::kruise;
 use crate::release::{ReleaseState, Routes, Snapshot, attribution, state};
@@ -12,7 +13,8 @@ pub(super) const ROUTINGS: &str = "/spec/strategy/canary/trafficRoutings";
 impl Action {
     /// Whether checking it takes the workload, the pods or the routes, and not the Rollout alone.
     pub(crate) fn needs_objects(&self) -> bool {
-        matches!(self, Action::Rollback | Action::Cut { .. } | Action::Jump(_))
+        matches!(self, Action::Rollback | Action::Cut { .. } | Action::Jump(_) | Action::SetSteps { .. })
+            || self.starts_release()
     }
 
     /// Whether the Rollout's state allows it. Cheap enough to decide on each frame whether to offer a key.
@@ -28,7 +30,20 @@ impl Action {
             Action::Pause { .. } => pause(rollout),
             Action::Resume => resume(rollout),
             Action::SetParams { from, .. } => set_params(snapshot, from),
+            Action::SetSteps { from, .. } => steps::check(snapshot, from),
+            Action::SetImages(images) => new_release::with_images(snapshot, images).map(drop),
+            Action::Undo { to } => new_release::undo_target(snapshot, to.as_deref()).map(drop),
         }
+    }
+
+    /// The pod template that it gives the workload, if it does.
+    pub(super) fn new_template(&self, snapshot: &Snapshot) -> Result<Option<Value>, Refusal> {
+        Ok(Some(match self {
+            Action::Rollback => rollback(snapshot)?.1,
+            Action::SetImages(images) => new_release::with_images(snapshot, images)?,
+            Action::Undo { to } => new_release::undo_target(snapshot, to.as_deref())?.template,
+            _ => return Ok(None),
+        }))
     }
 }
 

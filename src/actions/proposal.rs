@@ -1,16 +1,17 @@
-//! An action as the operator is shown it, whether it is still valid when they say yes, and its write.
+//! An action as the operator is shown it, and whether it is still valid when they say yes.
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::action::{Action, Refusal, refuse};
-use super::describe::{Description, describe};
-use super::preconditions::{self, ROUTINGS};
+use super::describe::describe;
+use super::description::Description;
+use super::steps;
 use crate::analysis::{Grade, checks};
-use crate::api::{CheckValue, Kind, Labels, Object, Rollout, Step, StepRequest, StepState, keys, params, workload};
-use crate::kruise;
-use crate::release::attribution::PausedBy;
+use crate::api::{CheckValue, Rollout, Step, params, workload};
+use crate::history::{EntryKind, OperatorAction, TimelineEntry, TimelinePosition};
 use crate::release::{Snapshot, state};
+use crate::{kruise, text};
 
 #[derive(Clone, Debug, PartialEq, derive_more::Deref, derive_more::DerefMut)]
 pub(crate) struct Proposal {
@@ -21,8 +22,12 @@ pub(crate) struct Proposal {
     #[deref_mut]
     pub(crate) description: Description,
     pub(super) position: ReleasePosition,
-    /// For a rollback, the workload's template that it replaces.
-    replaces: Option<Value>,
+    /// Why the operator does this; may be empty.
+    pub(crate) reason: String,
+    /// How the history is to tell of it.
+    recorded_as: (EntryKind, TimelinePosition),
+    /// For a change of the workload's template, the one that it replaces and the new one.
+    templates: Option<(Value, Value)>,
     /// A rollback that takes effect only with a resume after it.
     pub(crate) resumes: bool,
     /// When the step entered the state that the operator saw.
@@ -55,6 +60,9 @@ impl ReleasePosition {
         if now.revision.is_none() && self.revision.is_some() {
             return refuse("the release has ended meanwhile");
         }
+        if self.revision.is_none() && now.revision.is_some() {
+            return refuse("a release has started meanwhile");
+        }
         if now.revision != self.revision {
             return refuse("a new revision has arrived meanwhile");
         }
@@ -75,18 +83,40 @@ impl Action {
         self.check(snapshot)?;
 
         let rollout = &snapshot.rollout;
-        let is_rollback = self == Action::Rollback;
+        let (is_rollback, kind) = (self == Action::Rollback, self.entry_kind(rollout));
         Ok(Proposal {
             description: describe(&self, snapshot)?,
+            templates: self.templates(snapshot)?,
             action: self,
             namespace: rollout.metadata.namespace.clone(),
             name: rollout.metadata.name.clone(),
-
             position: ReleasePosition::of(rollout),
-            replaces: if is_rollback { snapshot.workload.as_ref().map(workload::template) } else { None },
+            reason: String::new(),
+            recorded_as: (kind, TimelinePosition::of(snapshot, kind)),
             resumes: is_rollback && kruise::rollback::needs_resume(snapshot),
             entered: state::current(rollout).and_then(|sub| sub.last_update_time),
         })
+    }
+
+    fn templates(&self, snapshot: &Snapshot) -> Result<Option<(Value, Value)>, Refusal> {
+        let new = self.new_template(snapshot)?;
+        Ok(new.and_then(|new| Some((workload::template(snapshot.workload.as_ref()?), new))))
+    }
+
+    fn entry_kind(&self, rollout: &Rollout) -> EntryKind {
+        match self {
+            Action::Approve => EntryKind::Approve,
+            Action::Jump(step) if state::is_next_step(rollout, *step) => EntryKind::Approve,
+            Action::Jump(_) => EntryKind::Jump,
+            Action::Pause { .. } => EntryKind::Pause,
+            Action::Resume => EntryKind::Resume,
+            Action::Rollback => EntryKind::Rollback,
+            Action::Cut { .. } => EntryKind::Cut,
+            Action::Uncut => EntryKind::Uncut,
+            Action::SetParams { .. } => EntryKind::SetParam,
+            Action::SetSteps { .. } => EntryKind::SetSteps,
+            Action::SetImages(_) | Action::Undo { .. } => EntryKind::Start,
+        }
     }
 }
 
@@ -131,9 +161,44 @@ impl Proposal {
             Action::Cut { .. } => ("OperatorCut", "cut the canary off".into()),
             Action::Uncut => ("OperatorUncut", "lifted the cut".into()),
             Action::Jump(step) => ("OperatorJumped", format!("asked for a jump to step {step}")),
-            Action::SetParams { .. } => ("OperatorSetParams", format!("set {}", self.changes.join(", "))),
+            Action::SetParams { .. } => ("OperatorSetParams", format!("set {}", self.detail())),
+            Action::SetSteps { .. } => ("OperatorSetSteps", "changed the steps".into()),
+            Action::SetImages(images) => {
+                let images: Vec<_> = images.iter().map(|(container, image)| format!("{container}={image}")).collect();
+                ("OperatorSetImage", format!("set the image {}", images.join(", ")))
+            }
+            Action::Undo { .. } => ("OperatorUndid", "released an earlier template again".into()),
         };
         (reason, format!("{operator} {did}{at}"))
+    }
+
+    fn detail(&self) -> String {
+        match &self.action {
+            Action::SetParams { .. } | Action::SetSteps { .. } => self.changes.join(", "),
+            Action::Undo { .. } => self.title.to_lowercase(),
+            _ => String::new(),
+        }
+    }
+
+    /// What the history is to know of the write.
+    pub(crate) fn operator_action(&self, operator: &str, now: Timestamp) -> OperatorAction {
+        let (kind, position) = self.recorded_as.clone();
+        let number = |step: usize| i64::try_from(step).ok();
+        let entry = TimelineEntry {
+            at: now,
+            action: kind,
+            step: self.position.step.and_then(number).filter(|_| kind != EntryKind::Start),
+            to_step: if let (Action::Jump(step), EntryKind::Jump) = (&self.action, kind) {
+                number(*step)
+            } else {
+                None
+            },
+            detail: text::clipped(self.detail()),
+            by: operator.to_owned(),
+            reason: self.reason.clone(),
+            requested_at: None,
+        };
+        OperatorAction { entry, position, template: String::new() }
     }
 
     /// Whether the release is still where the operator saw it. If not, the prompt is withdrawn.
@@ -151,143 +216,15 @@ impl Proposal {
         }
         self.position.check_unchanged(&now)?;
         self.action.check(snapshot)?;
-        if self.action != Action::Rollback {
-            return Ok(());
+        if let Action::SetSteps { to, .. } = &self.action {
+            steps::check_edit(snapshot, to)?;
         }
-        if snapshot.workload.as_ref().map(workload::template) != self.replaces {
+        if self.action.templates(snapshot)? != self.templates {
             return refuse("the workload's template was changed meanwhile");
         }
-        if kruise::rollback::needs_resume(snapshot) != self.resumes {
+        if self.action == Action::Rollback && kruise::rollback::needs_resume(snapshot) != self.resumes {
             return refuse("the release was paused or resumed meanwhile");
         }
         Ok(())
     }
-}
-
-/// A merge patch or, if `body` is a list, a JSON patch. Either is guarded by the object's `resourceVersion`.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Patch {
-    pub(crate) to: PatchTarget,
-    pub(crate) body: Value,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum PatchTarget {
-    Rollout,
-    Status,
-    IstioRouting,
-    Workload,
-}
-
-impl Proposal {
-    /// The write, made against the release as it is now.
-    pub(crate) fn patch(&self, snapshot: &Snapshot) -> Result<Patch, Refusal> {
-        self.still_holds(snapshot)?;
-        let rollout = &snapshot.rollout;
-        let to_rollout = |body| Patch { to: PatchTarget::Rollout, body };
-        let cut = |by: Option<&String>| {
-            let is_on_routing = snapshot.cut_object().kind() == Some(Kind::IstioRouting);
-            let to = if is_on_routing { PatchTarget::IstioRouting } else { PatchTarget::Rollout };
-            Patch { to, body: json!({"metadata": {"annotations": {keys::CUT: by}}}) }
-        };
-        let mut patch = match &self.action {
-            Action::Rollback => return rollback(snapshot),
-            Action::Approve => go_to_step(rollout, None),
-            Action::Jump(step) => go_to_step(rollout, i64::try_from(*step).ok()),
-            Action::Cut { by } => cut(Some(by)),
-            Action::Uncut => cut(None),
-            Action::Pause { by } => {
-                let record = PausedBy { by: by.clone(), generation: rollout.metadata.generation + 1 };
-                to_rollout(set_paused(true, json!(record).to_string().into()))
-            }
-            Action::Resume => to_rollout(set_paused(false, Value::Null)),
-            Action::SetParams { from, to } => set_params(snapshot, from, to),
-        };
-        let version = patch.to.object(snapshot)["metadata"]["resourceVersion"].clone();
-        patch.body.set(&["metadata", "resourceVersion"], version);
-        Ok(patch)
-    }
-}
-
-impl PatchTarget {
-    pub(crate) fn object(self, snapshot: &Snapshot) -> &Value {
-        match self {
-            PatchTarget::Rollout | PatchTarget::Status => &snapshot.stored,
-            PatchTarget::IstioRouting => snapshot.istio_routing.as_ref().unwrap_or(&Value::Null),
-            PatchTarget::Workload => snapshot.workload.as_ref().unwrap_or(&Value::Null),
-        }
-    }
-}
-
-/// A jump or, without a step, an approval.
-fn go_to_step(rollout: &Rollout, jump: Option<i64>) -> Patch {
-    let index = state::current(rollout).map_or(0, |sub| sub.current_step_index);
-    let step = jump.unwrap_or(if state::awaits_start(rollout) { index } else { index + 1 });
-    let (mut stored, mut stored_index) = (&rollout.status, index);
-    if let Some(companion) = &rollout.companion {
-        // Kruise is there already, so only the companion needs telling.
-        if let Some(step_began) = companion.status().and_then(|status| status.step_began)
-            && companion.kruise_step(rollout.steps().len()) == Some(step)
-        {
-            let request = json!(StepRequest { step_began, step }).to_string();
-            let body = json!({"metadata": {"annotations": {keys::STEP_REQUEST: request}}});
-            return Patch { to: PatchTarget::IstioRouting, body };
-        }
-        stored = &companion.kruise;
-        stored_index = stored.sub_status().map_or(index, |sub| sub.current_step_index);
-    }
-    let mut fields = json!({});
-    if jump.is_some() {
-        fields.set(&["nextStepIndex"], step);
-    }
-    // `nextStepIndex` rests at the next step, so only an approval can ask for that one.
-    if jump.is_none() || step == stored_index + 1 {
-        fields.set(&["currentStepState"], json!(StepState::StepReady));
-    }
-    let sub = if stored.blue_green_status.is_some() { "blueGreenStatus" } else { "canaryStatus" };
-    Patch { to: PatchTarget::Status, body: json!({"status": {sub: fields}}) }
-}
-
-fn set_paused(paused: bool, record: Value) -> Value {
-    json!({"metadata": {"annotations": {keys::PAUSED_BY: record}}, "spec": {"strategy": {"paused": paused}}})
-}
-
-fn set_params(snapshot: &Snapshot, from: &Labels, params: &Labels) -> Patch {
-    if snapshot.rollout.companion.is_some() {
-        let mut changes = json!(params);
-        for removed in from.keys().filter(|key| !params.contains_key(*key)) {
-            changes.set(&[removed], Value::Null);
-        }
-        let changes = if params.is_empty() { Value::Null } else { changes };
-        return Patch { to: PatchTarget::IstioRouting, body: json!({"spec": {"additionalParams": changes}}) };
-    }
-    if snapshot.rollout.has_params_in_annotation() {
-        let annotation = params::analysis_annotation(params);
-        return Patch {
-            to: PatchTarget::Rollout,
-            body: json!({"metadata": {"annotations": {keys::ANALYSIS: annotation}}}),
-        };
-    }
-    // A merge patch replaces a list whole, so the rest of the list is copied.
-    let mut routings = snapshot.stored.pointer(ROUTINGS).cloned().unwrap_or_default();
-    match routings.get_mut(0) {
-        Some(routing) if params.is_empty() => drop(routing.unset(&["additionalParams"])),
-        Some(routing) => routing.set(&["additionalParams"], json!(params)),
-        None => {}
-    }
-    Patch { to: PatchTarget::Rollout, body: json!({"spec": {"strategy": {"canary": {"trafficRoutings": routings}}}}) }
-}
-
-/// A merge patch would keep what only the new template has, such as an added label.
-fn rollback(snapshot: &Snapshot) -> Result<Patch, Refusal> {
-    let (workload, stable) = preconditions::rollback(snapshot)?;
-    let replace = |path: &str, value: Value| json!({"op": "replace", "path": path, "value": value});
-    let mut body = vec![
-        replace("/metadata/resourceVersion", workload["metadata"]["resourceVersion"].clone()),
-        replace("/spec/template", stable),
-    ];
-    if let Some(id) = kruise::rollback::new_rollout_id(snapshot) {
-        body.push(replace(&format!("/metadata/annotations/{}", keys::ROLLOUT_ID.replace('/', "~1")), id.into()));
-    }
-    Ok(Patch { to: PatchTarget::Workload, body: body.into() })
 }

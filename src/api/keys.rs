@@ -32,6 +32,8 @@ pub(crate) const ANALYSIS: &str = "rollscope.io/analysis";
 pub(crate) const CUT: &str = "rollscope.io/cut";
 /// Annotation on a Rollout: who paused it, and the generation that this made: `{"by": "...", "generation": 7}`.
 pub(crate) const PAUSED_BY: &str = "rollscope.io/paused-by";
+/// Annotation on a Rollout: who made the latest writes with rollscope, and why. It is a list of `OperatorAction`s.
+pub(crate) const ACTIONS: &str = "rollscope.io/actions";
 /// Annotation on a held workload: its own strategy, as JSON, to be put back at the end.
 pub(crate) const STRATEGY: &str = "rollscope.io/strategy";
 /// Annotation on a held Deployment: its own `revisionHistoryLimit`, if the hold has raised that.

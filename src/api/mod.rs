@@ -6,7 +6,9 @@ mod analysis_status;
 pub(crate) mod controller_kind;
 pub(crate) mod convert;
 pub(crate) mod crd;
+pub(crate) mod gitops;
 pub(crate) mod hash;
+mod image;
 mod istio_routing;
 pub(crate) mod keys;
 mod kind;
@@ -22,6 +24,7 @@ mod rollout;
 pub(crate) mod schema;
 mod side;
 pub(crate) mod status;
+pub(crate) mod steps_text;
 pub(crate) mod validate;
 pub(crate) mod workload;
 
@@ -29,6 +32,7 @@ pub(crate) use self::analysis_status::{AnalysisStatus, Baseline, CheckValue, Gra
 pub(crate) use self::controller_kind::ControllerKind;
 pub(crate) use self::convert::{V1ALPHA1, V1BETA1};
 pub(crate) use self::hash::{NAME_LETTERS, hash, short_name};
+pub(crate) use self::image::Image;
 pub(crate) use self::istio_routing::{IstioRouting, StepRequest};
 pub(crate) use self::keys::{CONTROLLER_REVISION_HASH, ORIGINAL_SPEC, POD_TEMPLATE_HASH, ROLLOUT_ID};
 pub(crate) use self::kind::Kind;

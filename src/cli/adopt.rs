@@ -6,16 +6,18 @@ use std::process::ExitCode;
 
 use color_eyre::Result;
 use color_eyre::eyre::{WrapErr, bail, ensure};
+use jiff::Timestamp;
 use serde_json::Value;
 
-use super::change::confirm;
+use super::change::{WriteFlags, confirm};
 use super::files;
 use super::global::Global;
 use super::output::{print, print_manifests, write_lines};
 use crate::analysis::Traffic;
 use crate::api::{Kind, Object, Write, is_held, keys, with_field};
-use crate::cluster::{self, Cluster, ClusterError, write};
+use crate::cluster::{self, Cluster, ClusterError, access, operator_record, write};
 use crate::findings::Findings;
+use crate::history::{EntryKind, OperatorAction, TimelineEntry, TimelinePosition};
 use crate::kruise::adoption::{self, Adoption};
 use crate::kruise::companion;
 use crate::problem::Problem;
@@ -36,9 +38,8 @@ pub(super) struct AdoptArgs {
     /// Print the manifests for these files, with no cluster; - is standard input
     #[arg(short, long = "filename", value_name = "FILE", num_args = 1..)]
     files: Vec<PathBuf>,
-    /// Do not ask for confirmation
-    #[arg(short, long)]
-    yes: bool,
+    #[command(flatten)]
+    flags: WriteFlags,
 }
 
 pub(super) async fn run(global: &Global, args: &AdoptArgs) -> Result<ExitCode> {
@@ -91,7 +92,9 @@ fn as_manifest(mut object: Value) -> Value {
     for field in ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "finalizers"] {
         object.unset(&["metadata", field]);
     }
-    for key in ["kubectl.kubernetes.io/last-applied-configuration", "rollouts.kruise.io/hash", keys::RETRIED_AT] {
+    for key in
+        ["kubectl.kubernetes.io/last-applied-configuration", "rollouts.kruise.io/hash", keys::RETRIED_AT, keys::ACTIONS]
+    {
         object.annotate(key, None);
     }
     object
@@ -127,14 +130,31 @@ async fn in_cluster(global: &Global, args: &AdoptArgs, name: &str) -> Result<()>
         adoption.warnings.extend(errors_after(&snapshot, &adoption.rollout, routing).iter().map(|it| format!("{it}.")));
     }
     write_lines(stderr().lock(), &describe(&cluster, &snapshot, &adoption))?;
-    if !args.yes {
+    if !args.flags.yes {
         confirm().await?;
     }
     let outcome = match &adoption.routing {
         Some(routing) => send_adoption(&cluster, &snapshot, &adoption.rollout, routing).await,
         None => send_undo(&cluster, &snapshot, &adoption.rollout).await,
     };
-    print(&[format!("{object}: {}", outcome.wrap_err(object.clone())?)])
+    let outcome = outcome.wrap_err(object.clone())?;
+    record(&cluster, &snapshot, args).await;
+    print(&[format!("{object}: {outcome}")])
+}
+
+/// The change has been made, so nothing that goes wrong here makes the command fail.
+async fn record(cluster: &Cluster, before: &Snapshot, args: &AdoptArgs) {
+    let Ok(after) = cluster::snapshot::for_user(cluster, before.stored.namespace(), before.stored.name()).await else {
+        return;
+    };
+    let (by, reason) = (access::operator(cluster).await, args.flags.reason.clone().unwrap_or_default());
+    let detail = if args.undo { "back to Kruise" } else { "to the companion" }.to_owned();
+    let event = ("OperatorAdopted", format!("{by} moved the routing {detail}"));
+    let entry =
+        TimelineEntry { at: Timestamp::now(), action: EntryKind::Adopt, detail, by, reason, ..Default::default() };
+    let action =
+        OperatorAction { entry, position: TimelinePosition::of(&after, EntryKind::Adopt), template: String::new() };
+    operator_record::record(cluster, &after.stored, event, &action).await;
 }
 
 async fn check_installed(cluster: &Cluster, namespace: &str) -> Result<()> {

@@ -13,17 +13,26 @@ use super::output::{print, write_lines};
 use crate::actions::{Action, Proposal};
 use crate::analysis::{Grade, Verdict};
 use crate::cluster::{self, Cluster, write};
+use crate::history::OperatorAction;
 use crate::release::{Responder, Snapshot, WaitCondition};
-use crate::telemetry;
 use crate::view::Reading;
 
 #[derive(clap::Args)]
 pub(super) struct ChangeArgs {
     /// The Rollout
     name: String,
+    #[command(flatten)]
+    flags: WriteFlags,
+}
+
+#[derive(clap::Args)]
+pub(super) struct WriteFlags {
     /// Do not ask for confirmation
     #[arg(short, long)]
     pub(super) yes: bool,
+    /// Why you do this. It goes into the history and the Event, and shows on colleagues' screens
+    #[arg(long, value_name = "TEXT", value_parser = OperatorAction::parse_reason)]
+    pub(super) reason: Option<String>,
 }
 
 /// For an action that can be named before the release is read.
@@ -35,7 +44,7 @@ pub(super) async fn run(global: &Global, args: &ChangeArgs, action: Action) -> R
     {
         add_verdict(&mut proposal, &verdict);
     }
-    confirm_and_send(&cluster, &snapshot, proposal, args.yes).await
+    confirm_and_send(&cluster, &snapshot, proposal, args).await
 }
 
 pub(super) async fn approve_if_healthy(global: &Global, args: &ChangeArgs) -> Result<ExitCode> {
@@ -53,7 +62,7 @@ pub(super) async fn approve_if_healthy(global: &Global, args: &ChangeArgs) -> Re
         bail!("{namespace}/{name}: nothing was sent: the controller has yet to see the latest change; try again");
     }
     add_verdict(&mut proposal, &verdict);
-    confirm_and_send(&cluster, &snapshot, proposal, args.yes).await
+    confirm_and_send(&cluster, &snapshot, proposal, args).await
 }
 
 fn add_verdict(proposal: &mut Proposal, verdict: &Verdict) {
@@ -67,12 +76,31 @@ pub(super) async fn read(global: &Global, args: &ChangeArgs) -> Result<(Cluster,
     Ok((cluster, snapshot))
 }
 
+/// With the other Istio objects, for a question that shows findings.
+pub(super) async fn read_with_neighbours(global: &Global, args: &ChangeArgs) -> Result<(Cluster, Snapshot)> {
+    let cluster = global.connect().await?;
+    let snapshot = cluster::snapshot::with_neighbours(&cluster, global.one_namespace(&cluster)?, &args.name).await?;
+    Ok((cluster, snapshot))
+}
+
+pub(super) async fn dry_run(cluster: &Cluster, proposal: &Proposal) -> Result<ExitCode> {
+    print(&describe(cluster, proposal))?;
+    if cluster.is_read_only() {
+        print(&["Dry run: nothing was saved. With --read-only, the API server was not asked."])?;
+    } else {
+        write::dry_run(cluster, proposal).await?;
+        print(&["Dry run: the API server would accept this. Nothing was saved."])?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
 pub(super) async fn confirm_and_send(
     cluster: &Cluster,
     snapshot: &Snapshot,
     mut proposal: Proposal,
-    yes: bool,
+    args: &ChangeArgs,
 ) -> Result<ExitCode> {
+    proposal.reason = args.flags.reason.clone().unwrap_or_default();
     let object = format!("{}/{}", proposal.namespace, proposal.name);
     cluster.check_writable()?;
     proposal.still_holds(snapshot).wrap_err(object.clone())?;
@@ -81,7 +109,7 @@ pub(super) async fn confirm_and_send(
     }
     // It goes where the question goes, so that redirecting the output cannot hide what is being asked.
     write_lines(stderr().lock(), &describe(cluster, &proposal))?;
-    if !yes {
+    if !args.flags.yes {
         confirm().await?;
     }
     let sent = write::send(cluster, proposal).await.wrap_err(object.clone())?;
@@ -98,7 +126,15 @@ pub(super) fn propose(action: Action, snapshot: &Snapshot) -> Result<Proposal> {
 fn describe(cluster: &Cluster, proposal: &Proposal) -> Vec<String> {
     let (title, Proposal { namespace, name, .. }) = (&proposal.title, proposal);
     let mut lines = vec![format!("{title}: Rollout {namespace}/{name}, context {}", cluster.context())];
-    lines.extend(proposal.changes.iter().chain(&proposal.notes).map(|change| format!("  {change}")));
+    let changes = proposal.changes.iter().chain(&proposal.next_stop).chain(&proposal.notes);
+    lines.extend(changes.map(|change| format!("  {change}")));
+    if !proposal.reason.is_empty() {
+        lines.push(format!("  Reason: {}", proposal.reason));
+    }
+    if !proposal.template_diff.is_empty() {
+        lines.extend([String::new(), "The pod template:".to_owned()]);
+        lines.extend(proposal.template_diff.iter().cloned());
+    }
     if !proposal.diff.is_empty() {
         lines.extend([String::new(), format!("The Istio objects {}:", proposal.diff_basis)]);
         lines.extend(proposal.diff.iter().map(ToString::to_string));
@@ -117,71 +153,4 @@ pub(super) async fn confirm() -> Result<()> {
         bail!("nothing was sent: the answer was {:?}, not yes", answer.trim());
     }
     Ok(())
-}
-
-#[derive(clap::Args)]
-pub(super) struct SetParamArgs {
-    #[command(flatten)]
-    change: ChangeArgs,
-    /// KEY=VALUE sets a parameter, and KEY- removes it
-    #[arg(required = true, value_name = "KEY=VALUE", value_parser = parse_edit)]
-    edits: Vec<(String, Option<String>)>,
-    /// Show the change and ask the API server whether it would accept it, but save nothing
-    #[arg(long)]
-    dry_run: bool,
-}
-
-fn parse_edit(text: &str) -> Result<(String, Option<String>), &'static str> {
-    match (text.split_once('='), text.strip_suffix('-')) {
-        (Some((key, value)), _) if !key.is_empty() => Ok((key.to_owned(), Some(value.to_owned()))),
-        (None, Some(key)) if !key.is_empty() => Ok((key.to_owned(), None)),
-        _ => Err("write KEY=VALUE to set a parameter, or KEY- to remove it"),
-    }
-}
-
-pub(super) async fn set_param(global: &Global, args: SetParamArgs) -> Result<ExitCode> {
-    let (cluster, snapshot) = read(global, &args.change).await?;
-    let from = snapshot.rollout.additional_params();
-    let mut to = from.clone();
-    for (key, value) in args.edits {
-        match value {
-            Some(value) => to.insert(key, value),
-            None => to.remove(&key),
-        };
-    }
-    let unchanged = from == to;
-    let action = Action::SetParams { from, to };
-    // A script that is run twice must not fail the second time.
-    if unchanged && action.check(&snapshot).is_ok() {
-        print(&["additionalParams are already as given; nothing to save"])?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    let mut proposal = propose(action, &snapshot)?;
-    if let Some(changed) = proposal.with_new_checks(&snapshot) {
-        let metrics = global.source.metrics(&cluster)?;
-        proposal.add_tried_checks(&telemetry::try_checks(cluster.client(), &metrics, &changed).await);
-    }
-    if !args.dry_run {
-        return confirm_and_send(&cluster, &snapshot, proposal, args.change.yes).await;
-    }
-    print(&describe(&cluster, &proposal))?;
-    if cluster.is_read_only() {
-        print(&["Dry run: nothing was saved. With --read-only, the API server was not asked."])?;
-    } else {
-        write::patch(&cluster, &proposal, true).await?;
-        print(&["Dry run: the API server would accept this. Nothing was saved."])?;
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_value_may_hold_an_equals_sign_or_end_in_a_hyphen() {
-        assert_eq!(parse_edit("a=b=c-"), Ok(("a".into(), Some("b=c-".into()))));
-        assert_eq!(parse_edit("a-"), Ok(("a".into(), None)));
-        assert!(["a", "=b", "-", ""].into_iter().all(|text| parse_edit(text).is_err()));
-    }
 }

@@ -11,23 +11,31 @@ use crate::cluster::{self, Cluster};
 use crate::controller::runtime;
 use crate::demo::Demo;
 use crate::telemetry::MetricsConfig;
-use crate::tui::{self, ConsoleOptions, ReleaseKey, TerminalCapabilities, Theme};
+use crate::tui::{self, Connection, Connections, ConsoleOptions, Namespaces, ReleaseKey, TerminalCapabilities, Theme};
 
 pub(super) async fn run(global: Global, name: Option<String>) -> Result<ExitCode> {
     let mut options = options(&global)?;
-    let cluster = global.connect().await?;
-    options.open = name.map(|name| ReleaseKey::new(global.namespace(&cluster), &name));
-    options.namespace = global.scope(&cluster).map(str::to_owned);
-    options.metrics = global.source.metrics(&cluster)?;
-    let first = cluster.context().to_owned();
+    let connections = match global.distinct_contexts().as_slice() {
+        several @ [_, _, ..] => {
+            options.filter = name.unwrap_or_default();
+            several.iter().map(|context| (context.clone(), None)).collect()
+        }
+        one => {
+            let cluster = global.connect_to(one.first().or(global.context.as_ref()).map(String::as_str)).await?;
+            options.open = name.map(|name| ReleaseKey::new(cluster.context(), global.namespace(&cluster), &name));
+            let metrics = global.source.metrics(&cluster)?;
+            vec![(cluster.context().to_owned(), Some(Connection { cluster, metrics }))]
+        }
+    };
+    let first: Vec<String> = connections.iter().map(|(context, _)| context.clone()).collect();
     options.contexts = cluster::contexts(global.kubeconfig.as_deref());
     if options.contexts.is_empty() {
-        options.contexts.push(first.clone());
+        options.contexts.clone_from(&first);
     }
     let global = Arc::new(global);
     let flags = global.clone();
-    options.connect = Some(Arc::new(move |context| switch(flags.clone(), context == first, context).boxed()));
-    open(&global, cluster, options).await
+    options.connect = Some(Arc::new(move |context| connect(flags.clone(), first.contains(&context), context).boxed()));
+    open(&global, connections, options).await
 }
 
 /// The demo runs the controller and the companion too.
@@ -41,10 +49,11 @@ pub(super) async fn run_demo(global: &Global, name: Option<String>) -> Result<Ex
     {
         tokio::spawn(runtime::run(mode, client, MetricsConfig::Sidecars, runtime::Exporter::default()));
     }
-    options.open = name.map(|name| ReleaseKey::new(cluster.namespace(), &name));
-    options.namespace = Some(cluster.namespace().to_owned());
-    options.start_release = Some(Arc::new(move |name| demo.release(name)));
-    open(global, cluster, options).await
+    options.open = name.map(|name| ReleaseKey::new(cluster.context(), cluster.namespace(), &name));
+    options.namespaces = Namespaces::OfContext;
+    options.demo_images = Some(demo.images());
+    let context = cluster.context().to_owned();
+    open(global, vec![(context, Some(Connection { cluster, metrics: MetricsConfig::Sidecars }))], options).await
 }
 
 /// What needs no cluster. It comes first, so that nobody logs in only to read that a theme is wrong.
@@ -53,28 +62,32 @@ fn options(global: &Global) -> Result<ConsoleOptions> {
     let config = global.config()?;
     Ok(ConsoleOptions {
         open: None,
-        namespace: None,
+        filter: String::new(),
+        namespaces: match global.namespace.clone().filter(|namespace| !namespace.is_empty()) {
+            _ if global.all_namespaces => Namespaces::All,
+            Some(namespace) => Namespaces::Named(namespace),
+            None => Namespaces::OfContext,
+        },
         theme: Theme::load(global.theme.as_deref().or(config.theme.as_deref()))?,
-        metrics: MetricsConfig::Sidecars,
         window: global.window,
         bell: global.bell || config.bell,
-        start_release: None,
+        demo_images: None,
         contexts: Vec::new(),
         connect: None,
     })
 }
 
-async fn open(global: &Global, cluster: Cluster, options: ConsoleOptions) -> Result<ExitCode> {
+async fn open(global: &Global, connections: Connections, options: ConsoleOptions) -> Result<ExitCode> {
     let config = global.config()?;
     let capabilities = TerminalCapabilities::of_terminal(global.ascii || config.ascii);
-    tui::run(cluster, options, capabilities, config.mouse.unwrap_or(true)).await?;
+    tui::run(connections, options, capabilities, config.mouse.unwrap_or(true)).await?;
     Ok(ExitCode::SUCCESS)
 }
 
-async fn switch(global: Arc<Global>, is_first: bool, context: String) -> Result<(Cluster, MetricsConfig)> {
+async fn connect(global: Arc<Global>, is_first: bool, context: String) -> Result<Connection> {
     let cluster = global.connect_to(Some(&context)).await?;
-    // `--prometheus` was given for the first cluster, and its figures must not pass for another's.
+    // `--prometheus` was given for the first contexts, and its figures must not pass for another's.
     let metrics =
         if is_first || global.source.sidecars { global.source.metrics(&cluster)? } else { MetricsConfig::Find };
-    Ok((cluster, metrics))
+    Ok(Connection { cluster, metrics })
 }

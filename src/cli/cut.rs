@@ -23,7 +23,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 pub(super) async fn run(global: &Global, args: &ChangeArgs) -> Result<ExitCode> {
     let (cluster, before) = change::read(global, args).await?;
     let proposal = change::propose(Action::Cut { by: local_username() }, &before)?;
-    change::confirm_and_send(&cluster, &before, proposal, args.yes).await?;
+    change::confirm_and_send(&cluster, &before, proposal, args).await?;
     let deadline = Instant::now() + LONGEST_WAIT;
     let (namespace, name) = (&before.rollout.metadata.namespace, &before.rollout.metadata.name);
     let say = |line: &str| print(&[format!("{namespace}/{name}: {line}")]);

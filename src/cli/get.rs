@@ -13,7 +13,7 @@ use crate::analysis::{Rates, checks};
 use crate::api::ControllerKind;
 use crate::cluster::{Cluster, list_feed, snapshot, write};
 use crate::release::{Share, Snapshot, percent_text};
-use crate::view::{ReleaseView, Row, SideView, StepProgress, json, with_readings};
+use crate::view::{ReleaseView, Row, SideView, StepProgress, history, json, with_readings};
 use crate::{telemetry, text};
 
 #[derive(clap::Args)]
@@ -41,7 +41,8 @@ async fn one_release(global: &Global, cluster: &Cluster, name: &str, output: Opt
         measured_view(global, cluster, &snapshot),
         write::is_controller_responding(cluster, &snapshot.rollout)
     );
-    let view = view?;
+    let mut view = view?;
+    view.context = cluster.context().into();
     if output.is_some() {
         let mut report = json::of_view(&view, Timestamp::now());
         report["controllerResponding"] = json!(is_responding);
@@ -67,40 +68,76 @@ pub(super) async fn measured_view(global: &Global, cluster: &Cluster, snapshot: 
 
 /// The list, with every release under way measured once.
 pub(super) async fn measured_rows(global: &Global, cluster: &Cluster) -> Result<Vec<Arc<Row>>> {
+    measure_rows(global, cluster, &list_feed::read_list(cluster, global.scope(cluster)).await?.rows).await
+}
+
+pub(super) async fn measure_rows(global: &Global, cluster: &Cluster, rows: &[Arc<Row>]) -> Result<Vec<Arc<Row>>> {
     let (namespace, metrics) = (global.scope(cluster), global.source.metrics(cluster)?);
-    let rows = list_feed::read_list(cluster, namespace).await?.rows;
-    let traffic = telemetry::measure_list(cluster, namespace, &metrics, &rows, global.measure_options()).await;
-    Ok(with_readings(&rows, &traffic, Timestamp::now()))
+    let traffic = telemetry::measure_list(cluster, namespace, &metrics, rows, global.measure_options()).await;
+    Ok(with_readings(rows, &traffic, Timestamp::now()))
 }
 
 async fn list(global: &Global, cluster: &Cluster, output: Option<Format>) -> Result<Vec<String>> {
     let (namespace, rows) = (global.scope(cluster), measured_rows(global, cluster).await?);
-    if output.is_some() {
-        return Ok(json_lines(&json!({"items": rows.iter().map(|row| json::of_row(row)).collect::<Vec<_>>()})));
-    }
-    if rows.is_empty() {
+    if rows.is_empty() && output.is_none() {
         match namespace {
             Some(namespace) => eprintln!("No Rollouts in namespace {}; -A looks in all.", text::line(namespace)),
             None => eprintln!("No Rollouts in any namespace."),
         }
-        return Ok(Vec::new());
+        eprintln!("`rollscope init deployment/NAME` prints the manifests for a first one.");
     }
-    let heading =
-        ["NAMESPACE", "NAME", "STATE", "STEP", "PLANNED", "ROUTED", "MEASURED", "ERRORS", "VERDICT", "MESSAGE"];
-    let mut cells = vec![heading.map(String::from)];
-    for row in &rows {
-        let Row { namespace, name, state, planned, routed, reading, .. } = &**row;
+    // As in kubectl, the namespace is shown only for a list of all namespaces.
+    Ok(list_lines(&rows, output, if namespace.is_some() { &["CONTEXT", "NAMESPACE"] } else { &["CONTEXT"] }))
+}
+
+/// `hidden` are the headings of the columns to leave out.
+pub(super) fn list_lines(rows: &[Arc<Row>], output: Option<Format>, hidden: &[&str]) -> Vec<String> {
+    const HEADINGS: [&str; 11] = [
+        "CONTEXT",
+        "NAMESPACE",
+        "NAME",
+        "STATE",
+        "STEP",
+        "PLANNED",
+        "ROUTED",
+        "MEASURED",
+        "ERRORS",
+        "VERDICT",
+        "MESSAGE",
+    ];
+    if output.is_some() {
+        return json_lines(&json!({"items": rows.iter().map(|row| json::of_row(row)).collect::<Vec<_>>()}));
+    }
+    if rows.is_empty() {
+        return Vec::new();
+    }
+    let mut cells = vec![HEADINGS.map(String::from)];
+    for row in rows {
+        let Row { context, namespace, name, state, planned, routed, reading, .. } = &**row;
         let step = format!("{}/{}", or_dash(row.step), row.steps);
         let measured = or_dash(reading.as_ref().and_then(|reading| reading.canary_percent).map(percent_text));
         let errors = error_cell(reading.as_ref().and_then(|reading| reading.error_percent));
-        let message = row.verdict_to_explain().map_or(&row.message, |verdict| &verdict.reason);
-        let shown: [&dyn ToString; 10] =
-            [namespace, name, state, &step, planned, routed, &measured, &errors, &or_dash(row.grade()), message];
+        let cause = row.cause.as_deref().map(history::with_reason).filter(|_| row.message.is_empty());
+        let message = cause.as_ref().unwrap_or(row.verdict_to_explain().map_or(&row.message, |it| &it.reason));
+        let shown: [&dyn ToString; 11] = [
+            context,
+            namespace,
+            name,
+            state,
+            &step,
+            planned,
+            routed,
+            &measured,
+            &errors,
+            &or_dash(row.grade()),
+            message,
+        ];
         cells.push(shown.map(ToString::to_string));
     }
-    // As in kubectl, the namespace is shown only for a list of all namespaces.
-    let first_column = if namespace.is_some() { 1 } else { 0 };
-    Ok(table(cells.iter().map(|row| row[first_column..].to_vec()).collect()))
+    let shown = |row: [String; 11]| {
+        row.into_iter().zip(HEADINGS).filter(|(_, heading)| !hidden.contains(heading)).map(|(cell, _)| cell).collect()
+    };
+    table(cells.into_iter().map(shown).collect())
 }
 
 fn or_dash(value: Option<impl ToString>) -> String {
@@ -118,10 +155,7 @@ fn facts_table(view: &ReleaseView, is_responding: bool) -> Vec<String> {
     ];
     let mut fact = |name: &str, value: String| facts.push(vec![name.to_owned(), value]);
     for image in &view.images {
-        match &image.from {
-            Some(from) => fact("image", format!("{from} -> {}", image.to)),
-            None => fact("image", image.to.clone()),
-        }
+        fact("image", image.to_string());
     }
     if view.blue_green {
         fact("strategy", "blue-green".into());
@@ -139,6 +173,9 @@ fn facts_table(view: &ReleaseView, is_responding: bool) -> Vec<String> {
     fact("state", view.state.to_string());
     if !view.message.is_empty() {
         fact("message", view.message.clone());
+    }
+    if let Some(entry) = &view.last_reason {
+        fact("reason", format!("{} UTC, {}", history::date_and_time(entry.at), history::with_reason(entry)));
     }
     let steps = view.steps.iter().map(|step| match step.stage {
         StepProgress::Current => format!("[{}: {}]", step.index, step.label),

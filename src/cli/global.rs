@@ -4,8 +4,10 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use clap::builder::NonEmptyStringValueParser;
 use color_eyre::Result;
 use color_eyre::eyre::eyre;
+use itertools::Itertools;
 
 use super::metrics;
 use crate::api::params;
@@ -21,10 +23,13 @@ pub(super) struct Global {
     pub(super) namespace: Option<String>,
     /// List Rollouts of every namespace
     #[arg(short = 'A', long, global = true)]
-    all_namespaces: bool,
+    pub(super) all_namespaces: bool,
     /// The kubeconfig context
     #[arg(long, global = true)]
     pub(super) context: Option<String>,
+    /// Several contexts, for one list across them in the console or in get
+    #[arg(long, global = true, value_name = "A,B,C", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
+    pub(super) contexts: Vec<String>,
     /// The kubeconfig file. By default, $KUBECONFIG or ~/.kube/config
     #[arg(long, global = true, value_name = "FILE")]
     pub(super) kubeconfig: Option<PathBuf>,
@@ -57,6 +62,11 @@ impl Global {
         }
         let config = Config::load()?;
         Ok(self.config.get_or_init(|| config))
+    }
+
+    /// Those of `--contexts`, each once.
+    pub(super) fn distinct_contexts(&self) -> Vec<String> {
+        self.contexts.iter().unique().cloned().collect()
     }
 
     pub(super) async fn connect(&self) -> Result<Cluster> {

@@ -41,10 +41,13 @@ impl Flags {
         let is_named = self.prometheus.is_some();
         ensure!(!(is_named && self.sidecars), "give --prometheus or --sidecars, not both");
         ensure!(is_named || self.prometheus_header.is_empty(), "--prometheus-header needs --prometheus");
-        let is_url = matches!(self.prometheus, Some(PrometheusAddress::Url(_)));
         let needs_url = self.prometheus_token_file.is_some() || self.prometheus_ca.is_some();
-        ensure!(is_url || !needs_url, "--prometheus-token-file and --prometheus-ca need a URL in --prometheus");
+        ensure!(self.is_url() || !needs_url, "--prometheus-token-file and --prometheus-ca need a URL in --prometheus");
         Ok(())
+    }
+
+    pub(super) fn is_url(&self) -> bool {
+        matches!(self.prometheus, Some(PrometheusAddress::Url(_)))
     }
 
     pub(super) fn metrics(&self, cluster: &Cluster) -> Result<MetricsConfig> {

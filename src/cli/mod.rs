@@ -1,6 +1,6 @@
 //! The command line.
 //!
-//! Each subcommand has a file, but those that write share `change`, and the demo is in `console`. `global` and
+//! Each subcommand has a file, but the simplest writes share `change`, and the demo is in `console`. `global` and
 //! `metrics` have the options of every command, `files` reads manifests, and `output` prints.
 
 mod adopt;
@@ -11,20 +11,28 @@ mod controller;
 mod cut;
 mod files;
 mod get;
+mod get_contexts;
 mod global;
+mod history;
+mod init;
 mod install;
 mod metrics;
 mod output;
 mod plan;
+mod set_image;
+mod set_param;
+mod set_steps;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod undo;
 mod wait;
 mod wait_ending;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use color_eyre::Result;
 
@@ -55,6 +63,12 @@ enum CliCommand {
     },
     /// Print what the console shows, once
     Get(get::GetArgs),
+    /// List a Rollout's past releases, with who did what in each
+    History(history::HistoryArgs),
+    /// Print the manifests that a workload lacks for a first canary. It applies nothing
+    Init(init::InitArgs),
+    /// Start a release, by giving containers new images
+    SetImage(set_image::SetImageArgs),
     /// Wait until a release pauses, ends or is healthy. Exits with 3 if it was rolled back, 4 on a timeout, and 5 if it fails
     Wait(wait::WaitArgs),
     /// Let a release go past the step that it waits at
@@ -71,6 +85,8 @@ enum CliCommand {
     Resume(ChangeArgs),
     /// Put the stable revision's pod template back, which ends the release
     Rollback(ChangeArgs),
+    /// Release again the template that was stable before the last promotion
+    Undo(undo::UndoArgs),
     /// Send all traffic to stable at once, and keep the canary pods and the current step
     Cut(ChangeArgs),
     /// Undo a cut, so that the canary gets its share of traffic again
@@ -83,7 +99,9 @@ enum CliCommand {
         step: usize,
     },
     /// Edit a Rollout's additionalParams
-    SetParam(change::SetParamArgs),
+    SetParam(set_param::SetParamArgs),
+    /// Replace a Rollout's steps
+    SetSteps(set_steps::SetStepsArgs),
     /// Find what would make a release go wrong, in a cluster or in files. Exits with 1 if it finds an error
     Check(check::CheckArgs),
     /// Show the Istio objects as a step would leave them. It needs no cluster
@@ -104,16 +122,16 @@ enum CliCommand {
 }
 
 async fn dispatch(Cli { name, global, command }: Cli) -> Result<ExitCode> {
-    let Some(command) = command else {
-        if io::stdout().is_terminal() {
-            return console::run(global, name).await;
-        }
-        return get::run(&global, get::GetArgs { name, output: None }).await;
+    let command = match command {
+        Some(command) => command,
+        None if io::stdout().is_terminal() => return console::run(global, name).await,
+        None => CliCommand::Get(get::GetArgs { name, output: None }),
     };
     match command {
         CliCommand::Demo { name } => console::run_demo(&global, name).await,
         CliCommand::Plan(args) => plan::run(&global, &args),
         CliCommand::Check(args) => check::run(&global, args).await,
+        CliCommand::Get(args) if !global.contexts.is_empty() => get_contexts::run(&global, &args).await,
         CliCommand::Get(args) => get::run(&global, args).await,
         CliCommand::Approve { args, if_healthy: true } => change::approve_if_healthy(&global, &args).await,
         CliCommand::Approve { args, .. } => change::run(&global, &args, Action::Approve).await,
@@ -123,7 +141,12 @@ async fn dispatch(Cli { name, global, command }: Cli) -> Result<ExitCode> {
         CliCommand::Cut(args) => cut::run(&global, &args).await,
         CliCommand::Uncut(args) => change::run(&global, &args, Action::Uncut).await,
         CliCommand::Jump { args, step } => change::run(&global, &args, Action::Jump(step)).await,
-        CliCommand::SetParam(args) => change::set_param(&global, args).await,
+        CliCommand::SetParam(args) => set_param::run(&global, args).await,
+        CliCommand::SetSteps(args) => set_steps::run(&global, args).await,
+        CliCommand::SetImage(args) => set_image::run(&global, args).await,
+        CliCommand::Undo(args) => undo::run(&global, args).await,
+        CliCommand::History(args) => history::run(&global, &args).await,
+        CliCommand::Init(args) => init::run(&global, &args).await,
         CliCommand::Trace(args) => trace::run(&global, args).await,
         CliCommand::Adopt(args) => adopt::run(&global, &args).await,
         CliCommand::Install(args) => install::run(&global, &args),
@@ -149,9 +172,25 @@ fn start(cli: Cli) -> Result<ExitCode> {
     outcome
 }
 
+/// clap does not relate global flags that stand on either side of a subcommand.
+fn check_contexts(cli: &Cli) -> Result<(), clap::Error> {
+    let why = match &cli.command {
+        _ if cli.global.contexts.is_empty() => return Ok(()),
+        _ if cli.global.context.is_some() => "give --context or --contexts, not both",
+        _ if cli.global.source.is_url() => {
+            "one Prometheus URL would pass for every context's; give it as NAMESPACE/SERVICE:PORT, or leave it out"
+        }
+        None | Some(CliCommand::Get(_)) => return Ok(()),
+        Some(_) => "only the console and get take --contexts; give this command one --context",
+    };
+    Err(Cli::command().error(ErrorKind::ArgumentConflict, why))
+}
+
 /// Runs `rollscope` with the arguments of this process.
 pub fn run() -> ExitCode {
-    start(Cli::parse()).unwrap_or_else(|error| {
+    let cli = Cli::parse();
+    check_contexts(&cli).unwrap_or_else(|error| error.exit());
+    start(cli).unwrap_or_else(|error| {
         eprintln!("rollscope: {}", text::lines(&format!("{error:#}")));
         ExitCode::FAILURE
     })

@@ -34,21 +34,8 @@ pub(super) fn print_manifests(objects: &[Value]) -> Result<()> {
     print(&documents.join("---\n").lines().collect::<Vec<_>>())
 }
 
-/// JSON may hold characters that a terminal acts on. Escaped in JSON's own way, they read back the same.
 pub(super) fn json_lines(value: &Value) -> Vec<String> {
-    format!("{value:#}").lines().map(escape_hidden).collect()
-}
-
-fn escape_hidden(line: &str) -> String {
-    let mut escaped = String::with_capacity(line.len());
-    for c in line.chars() {
-        if text::is_hidden(c) {
-            escaped += &format!("\\u{:04x}", u32::from(c));
-        } else {
-            escaped.push(c);
-        }
-    }
-    escaped
+    format!("{value:#}").lines().map(text::escape_in_json).collect()
 }
 
 pub(super) fn finding_lines(finding: &Problem) -> [String; 3] {

@@ -58,10 +58,10 @@ pub(crate) async fn namespaces(cluster: &Cluster) -> Result<Vec<String>, Cluster
 }
 
 /// The user's name as the API server knows it. Servers before 1.28 do not tell.
-pub(super) async fn username(cluster: &Cluster) -> Option<String> {
+pub(crate) async fn operator(cluster: &Cluster) -> String {
     let api = Api::all(cluster.client().clone());
     let review = within(USERNAME_TIMEOUT, api.create(&PostParams::default(), &SelfSubjectReview::default())).await;
-    review.ok()?.status?.user_info?.username
+    review.ok().and_then(|review| review.status?.user_info?.username).unwrap_or_else(local_username)
 }
 
 /// Who is at the keyboard, if the API server does not say. It is for colleagues to read, and proves nothing.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -12,6 +13,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::client::Cluster;
+use super::error::ClusterError;
 use super::feed::{Feed, WatchHealth};
 use super::watch::{Watch, WatchCache};
 use crate::api::Kind;
@@ -30,10 +32,24 @@ pub(crate) struct Timeline {
 
 /// The API selects Events by one object only, so the namespace's are watched and filtered.
 pub(crate) fn watch_events(cluster: &Cluster, namespace: &str, filter: EventFilter) -> Feed<Timeline> {
-    let watch = Watch::new(cluster, Kind::Event, namespace, &Query::All, |_, _, json| {
-        Arc::new(TimelineEvent::of(&serde_json::from_str(json).unwrap_or_default()))
-    });
+    let watch = all_events(cluster, namespace);
     Feed::spawn(|latest| run(WatchCache::start(watch), filter, latest))
+}
+
+fn all_events(cluster: &Cluster, namespace: &str) -> Watch<Arc<TimelineEvent>> {
+    Watch::new(cluster, Kind::Event, namespace, &Query::All, |_, _, json| {
+        Arc::new(TimelineEvent::of(&serde_json::from_str(json).unwrap_or_default()))
+    })
+}
+
+/// Those about the Rollout itself, the oldest first.
+pub(crate) async fn read_rollout_events(
+    cluster: &Cluster,
+    namespace: &str,
+    name: &str,
+) -> Result<Vec<Arc<TimelineEvent>>, ClusterError> {
+    let (filter, all) = (EventFilter::of_rollout(name), all_events(cluster, namespace).read_once(None).await?);
+    Ok(all.into_iter().map(|(_, event)| event).filter(|event| filter.holds(event)).sorted().collect())
 }
 
 async fn run(mut cache: WatchCache<Arc<TimelineEvent>>, filter: EventFilter, latest: watch::Sender<Timeline>) {

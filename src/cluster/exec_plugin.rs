@@ -12,10 +12,13 @@ use jiff::Timestamp;
 use kube::config::{AuthInfo, ExecConfig, ExecInteractiveMode};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc, oneshot};
 
 /// A process has one terminal, whichever context asks for it.
 static TERMINAL_REQUESTS: OnceLock<mpsc::UnboundedSender<TerminalRequest>> = OnceLock::new();
+
+/// Plugins of several contexts prompt in turn.
+static PROMPTING: Mutex<()> = Mutex::const_new(());
 
 /// A plugin's request for the terminal.
 pub(crate) struct TerminalRequest {
@@ -71,6 +74,7 @@ pub(super) async fn run(plugin: &ExecConfig, context: &str) -> Result<Credential
     let program = plugin.command.as_deref().ok_or("its credential plugin has no command")?;
     let interactive = plugin.interactive_mode != Some(ExecInteractiveMode::Never) && io::stdin().is_terminal();
     let mut command = command(program, plugin, interactive);
+    let _turn = if interactive { Some(PROMPTING.lock().await) } else { None };
     let _terminal = if interactive { request_terminal(format!("logging in to {context}")).await } else { None };
     let output = tokio::task::spawn_blocking(move || command.output()).await.unwrap_or_else(|error| Err(error.into()));
     let output = output.map_err(|error| {

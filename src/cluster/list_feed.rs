@@ -32,7 +32,7 @@ pub(crate) fn watch_list(cluster: &Cluster, namespace: Option<&str>) -> Feed<Rel
 async fn run(cluster: Cluster, namespace: String, latest: watch::Sender<ReleaseList>) {
     let start_watch = |kind| entries(&cluster, kind, &namespace).start().map(move |update| (kind, update));
     let mut batches = stream::select_all([start_watch(Kind::Rollout)]).ready_chunks(BACKLOG);
-    let mut index = ListIndex::default();
+    let mut index = ListIndex::new(cluster.context());
     // A failure here comes again in the watch, which reports it.
     let rollouts = entries(&cluster, Kind::Rollout, &namespace);
     if let Ok(Ok(first_page)) = timeout(FIRST_PAGE_TIMEOUT, rollouts.read_once(Some(FIRST_PAGE))).await {
@@ -63,7 +63,7 @@ pub(crate) async fn read_list(cluster: &Cluster, namespace: Option<&str>) -> Res
     let rollouts = entries(cluster, Kind::Rollout, namespace);
     let (rollouts, virtual_services) =
         join(rollouts.read_once(None), read_routes(cluster, Kind::VirtualService, namespace)).await;
-    let mut index = ListIndex::default();
+    let mut index = ListIndex::new(cluster.context());
     let mut list = ReleaseList::default();
     index.apply(Kind::VirtualService, virtual_services?, &mut list);
     index.apply(Kind::Rollout, WatchUpdate::Listed(rollouts?), &mut list);

@@ -73,6 +73,7 @@ type RouteKey = (Kind, NamespacedName);
 
 #[derive(Default)]
 pub(super) struct ListIndex {
+    context: Arc<str>,
     rollouts: HashMap<NamespacedName, Box<RolloutSummary>>,
     /// The Rollouts that an IstioRouting could route, as they are stored.
     joinable: HashMap<NamespacedName, Box<Rollout>>,
@@ -87,6 +88,10 @@ pub(super) struct ListIndex {
 }
 
 impl ListIndex {
+    pub(super) fn new(context: &str) -> ListIndex {
+        ListIndex { context: context.into(), ..ListIndex::default() }
+    }
+
     /// Brings `list` up to date. True if that changed it.
     pub(super) fn apply(&mut self, kind: Kind, update: WatchUpdate<ListEntry>, list: &mut ReleaseList) -> bool {
         let (name, entry) = match update {
@@ -231,7 +236,7 @@ impl ListIndex {
             let routes: Vec<Value> = routes_of(name, summary).filter_map(parse).collect();
             summary.row(Ok(&routes))
         };
-        Some(Arc::new(row))
+        Some(Arc::new(Row { context: self.context.clone(), ..row }))
     }
 }
 

@@ -10,7 +10,8 @@
 //! | `snapshot`, `gate` | Reading a release once, and whether the companion's gate is installed |
 //! | `other_namespaces` | The few Istio objects elsewhere that bear on a release |
 //! | `feed` | What the console gets from `list_feed` (with `list_index`), `release_feed`, `events` and `logs` |
-//! | `write`, `access` | The operator's writes, and the rights for them |
+//! | `write`, `operator_record`, `access` | The operator's writes, who made them and why, and the rights for them |
+//! | `installed` | Which controller a new Rollout would get |
 
 pub(crate) mod access;
 mod client;
@@ -20,12 +21,14 @@ mod exec_plugin;
 pub(crate) mod feed;
 pub(crate) mod gate;
 mod http_client;
+pub(crate) mod installed;
 mod joined_watch;
 mod kubeconfig;
 pub(crate) mod list_feed;
 mod list_index;
 mod list_stream;
 mod logs;
+pub(crate) mod operator_record;
 mod other_namespaces;
 mod release_feed;
 mod session;
@@ -40,7 +43,7 @@ pub(crate) mod write;
 pub(crate) use self::access::{Rights, local_username};
 pub(crate) use self::client::{Cluster, path};
 pub(crate) use self::error::ClusterError;
-pub(crate) use self::events::{Timeline, new_event, watch_events};
+pub(crate) use self::events::{Timeline, new_event, read_rollout_events, watch_events};
 pub(crate) use self::exec_plugin::terminal_requests;
 pub(crate) use self::feed::{Feed, ReleaseList, ReleaseLookup, WatchHealth, WatchedRelease};
 pub(crate) use self::http_client::{bearer_token, http_client};

@@ -4,53 +4,71 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ObjectReference;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::client::Cluster;
 use super::error::ClusterError;
-use super::events::new_event;
 use super::feed::WatchHealth;
 use super::joined_watch::watch_joined;
+use super::operator_record::record;
 use super::watch::WatchUpdate;
 use super::{access, snapshot};
 use crate::actions::{Action, OBSERVE_TIMEOUT, PatchTarget, PendingWrite, Proposal};
-use crate::api::{IstioRouting, Kind, Object, Rollout, Write, keys, without_finalizer};
+use crate::api::{IstioRouting, Kind, Object, Rollout, Write, keys, short_name, without_finalizer, workload};
 use crate::release::{Query, RESPONSE_TIMEOUT, has_pending_request};
 
 /// A busy controller writes the status often, and each such write can cost us one attempt.
 const ATTEMPTS: usize = 10;
-const EVENT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Sends a proposal if the release is still where the operator saw it. If not, the error is a `Conflict`.
 pub(crate) async fn send(cluster: &Cluster, mut proposal: Proposal) -> Result<PendingWrite, ClusterError> {
     cluster.check_writable()?;
-    let operator = access::username(cluster).await.unwrap_or_else(access::local_username);
+    let operator = access::operator(cluster).await;
     if let Action::Cut { by } | Action::Pause { by } = &mut proposal.action {
         by.clone_from(&operator);
     }
-    let Patched { rollout, routing } = patch(cluster, &proposal, false).await?;
+    if proposal.action.starts_release() {
+        dry_run(cluster, &proposal).await?;
+    }
+    let mut action = proposal.operator_action(&operator, Timestamp::now());
+    let Patched { rollout, target, written } = patch(cluster, &proposal, false).await?;
     // Only after the template is back: resumed first, the release could go on to its next step.
     let resumed = if proposal.resumes { resume(cluster, &rollout).await } else { Ok(()) };
-    let (reason, message) = proposal.event(&operator);
-    record_event(cluster, &rollout, reason, &message).await;
+    if proposal.action.starts_release() {
+        action.template = short_name(workload::template(&written));
+    }
+    let is_recorded = record(cluster, &rollout, proposal.event(&operator), &action).await;
     resumed?;
-    let generation = rollout["metadata"]["generation"].as_i64().unwrap_or_default();
-    let version = routing.as_ref().unwrap_or(&rollout)["metadata"]["resourceVersion"].text().to_owned();
-    Ok(PendingWrite { proposal, generation, version, wrote_routing: routing.is_some() })
+    let (generation, wrote_routing) =
+        (rollout["metadata"]["generation"].as_i64().unwrap_or_default(), target == PatchTarget::IstioRouting);
+    let version = if wrote_routing { &written } else { &rollout }["metadata"]["resourceVersion"].text().to_owned();
+    let is_reason_lost = !is_recorded && !proposal.reason.is_empty();
+    Ok(PendingWrite { proposal, generation, version, wrote_routing, is_reason_lost })
+}
+
+/// Asks whether the API server would accept the write, and whether a webhook would hold a new template.
+pub(crate) async fn dry_run(cluster: &Cluster, proposal: &Proposal) -> Result<(), ClusterError> {
+    let Patched { written, .. } = patch(cluster, proposal, true).await?;
+    if !proposal.action.starts_release() || workload::is_held(&written) {
+        return Ok(());
+    }
+    Err(ClusterError::Refused(format!(
+        "nothing was changed: no webhook holds this workload, so the new template would go to every pod with no steps; \
+         check that the controller is running, and see `rollscope check {}`",
+        proposal.name
+    )))
 }
 
 /// The objects as they stand after a write.
-pub(crate) struct Patched {
+struct Patched {
     rollout: Value,
-    /// The IstioRouting, if that is what was written.
-    routing: Option<Value>,
+    target: PatchTarget,
+    written: Value,
 }
 
-/// A dry run only asks whether the API server would accept it.
-pub(crate) async fn patch(cluster: &Cluster, proposal: &Proposal, dry_run: bool) -> Result<Patched, ClusterError> {
+async fn patch(cluster: &Cluster, proposal: &Proposal, dry_run: bool) -> Result<Patched, ClusterError> {
     let Proposal { namespace, name, .. } = proposal;
     for _ in 0..ATTEMPTS {
         let current = if proposal.action.needs_objects() {
@@ -61,12 +79,10 @@ pub(crate) async fn patch(cluster: &Cluster, proposal: &Proposal, dry_run: bool)
         let patch =
             proposal.patch(&current).map_err(|why| ClusterError::Conflict(format!("nothing was sent: {why}")))?;
         match cluster.patch(patch.to.object(&current), patch.to, &patch.body, dry_run).await {
-            Ok(stored) => {
-                return Ok(match patch.to {
-                    PatchTarget::Rollout | PatchTarget::Status => Patched { rollout: stored, routing: None },
-                    PatchTarget::IstioRouting => Patched { rollout: current.stored, routing: Some(stored) },
-                    PatchTarget::Workload => Patched { rollout: current.stored, routing: None },
-                });
+            Ok(written) => {
+                let is_rollout = matches!(patch.to, PatchTarget::Rollout | PatchTarget::Status);
+                let rollout = if is_rollout { written.clone() } else { current.stored };
+                return Ok(Patched { rollout, target: patch.to, written });
             }
             Err(ClusterError::Conflict(_)) => {}
             Err(error) => return Err(with_remedy(error, dry_run)),
@@ -127,20 +143,6 @@ pub(crate) async fn delete_idle_routing(cluster: &Cluster, namespace: &str, name
         }
     }
     Err(ClusterError::Conflict("something else keeps writing the IstioRouting".into()))
-}
-
-/// The write that the Event tells of has been made, so a refusal here is no failure.
-async fn record_event(cluster: &Cluster, rollout: &Value, reason: &str, message: &str) {
-    let involved = ObjectReference {
-        api_version: Some(rollout["apiVersion"].text().into()),
-        kind: Some(Kind::Rollout.to_string()),
-        namespace: Some(rollout.namespace().into()),
-        name: Some(rollout.name().into()),
-        uid: Some(rollout.uid().into()),
-        ..ObjectReference::default()
-    };
-    let event = new_event(involved, false, reason, message, Timestamp::now());
-    timeout(EVENT_TIMEOUT, cluster.write(&Write::Create(event))).await.ok();
 }
 
 /// Waits until a watch shows the effect of a write, for as long as [`OBSERVE_TIMEOUT`], and says what it was.

@@ -1,5 +1,6 @@
 //! Runs the simulated cluster in real time, shared by the server and the console.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -9,7 +10,7 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::runner::ScenarioRunner;
-use super::scenario;
+use super::scenario::{self, Scenario};
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -29,9 +30,10 @@ impl Demo {
         Demo { version: watch::Sender::new(runner.cluster.version()), runner: Arc::new(Mutex::new(runner)) }
     }
 
-    /// Gives a release's workload its next image, as a delivery pipeline would, and returns that image.
-    pub(crate) fn release(&self, name: &str) -> Result<String> {
-        self.change(|runner| runner.release(name))
+    /// The images of each Rollout's builds, the oldest first.
+    pub(crate) fn images(&self) -> BTreeMap<String, Vec<String>> {
+        let images = |scenario: &Scenario| scenario.builds().map(|(image, _)| image).collect();
+        self.lock().scenarios.iter().map(|scenario| (scenario.name.clone(), images(scenario))).collect()
     }
 
     /// Keeps pods starting and stopping on time.

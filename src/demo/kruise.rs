@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::api::{
-    Companion, Kind, Object, PROGRESSING, Progress, SUCCEEDED, StepState, SubStatus, Write, count, replicas,
-    short_name, template, with_field,
+    Companion, Kind, Object, PROGRESSING, Progress, SUCCEEDED, StepState, SubStatus, Write, count, is_held, keys,
+    replicas, short_name, template, with_field,
 };
 use crate::kruise::gate::{self, BatchMove};
 use crate::kruise::pods::canary_pods;
@@ -19,6 +19,13 @@ struct SimKruise<'a> {
     workload: &'a Value,
     sub: SubStatus,
     now: Timestamp,
+}
+
+/// Kruise's webhook marks a workload that has a new template. The first write of Kruise's then sets the partition.
+pub(super) fn admit(old: &Value, new: &Value) -> Option<Value> {
+    let holder = json!({"rolloutName": new.name()}).to_string();
+    (template(old) != template(new))
+        .then(|| with_field(new, &["metadata", "annotations", keys::IN_PROGRESSING], holder))
 }
 
 pub(super) fn next_write(snapshot: &Snapshot, now: Timestamp) -> Option<Write> {
@@ -164,6 +171,11 @@ impl SimKruise<'_> {
     }
 
     fn finish(&self) -> Option<Write> {
+        if is_held(self.workload) {
+            let mut workload = self.workload.clone();
+            workload.annotate(keys::IN_PROGRESSING, None);
+            return Some(Write::Replace(workload));
+        }
         let Some(release) = &self.snapshot.batch_release else {
             return self.set_partition(0).or_else(|| self.store(None, self.sub.clone()));
         };

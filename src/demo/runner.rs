@@ -10,11 +10,11 @@ use color_eyre::eyre::{OptionExt, WrapErr, bail, eyre};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::scenario::{Build, NAMESPACE, PastAction, Scenario};
+use super::scenario::{NAMESPACE, PastAction, Scenario};
 use super::sidecars::Sidecars;
 use super::{events, kruise};
 use crate::actions::{Action, PatchTarget};
-use crate::api::{Object, Write};
+use crate::api::{Object, Rollout, Write, keys, short_name, template};
 use crate::controller::workload::mutate;
 use crate::controller::{Decision, RolloutEvent, companion, decide};
 use crate::install;
@@ -25,6 +25,8 @@ use crate::sim::{self, SimCluster};
 const AGE: SignedDuration = SignedDuration::from_hours(9 * 24);
 /// A controller that writes this often with no time passing is in a loop.
 const MAX_WRITES: usize = 200;
+/// Who did what was done before the opening.
+const OPERATOR: &str = "demo";
 
 pub(super) struct ScenarioRunner {
     pub(super) cluster: SimCluster,
@@ -35,9 +37,7 @@ pub(super) struct ScenarioRunner {
     events_version: u64,
     /// The version at which Kruise last had nothing to do.
     kruise_version: u64,
-    scenarios: Vec<Scenario>,
-    /// Every image so far.
-    pub(super) builds: BTreeMap<String, Build>,
+    pub(super) scenarios: Vec<Scenario>,
 }
 
 /// When the controller has to look at a release again during the past.
@@ -48,24 +48,29 @@ pub(super) struct ReconcileTimer {
     at: Option<Timestamp>,
 }
 
+/// The webhook of whichever controller runs the workload's Rollout.
+fn admit(old: &Value, new: &Value, rollouts: &[Rollout]) -> Option<Value> {
+    let is_by_kruise =
+        |rollout: &Rollout| rollout.metadata.name == new.name() && rollout.controller().kruise_moves_pods();
+    if rollouts.iter().any(is_by_kruise) { kruise::admit(old, new) } else { mutate::admit(old, new, rollouts) }
+}
+
 impl ScenarioRunner {
     pub(super) fn open(scenarios: Vec<Scenario>, now: Timestamp) -> Result<ScenarioRunner> {
         let mut runner = ScenarioRunner {
-            cluster: SimCluster::new(now.checked_sub(AGE)?, mutate::admit),
+            cluster: SimCluster::new(now.checked_sub(AGE)?, admit),
             sidecars: Sidecars::new(now),
             events_from: now.checked_sub(SignedDuration::from_hours(1))?,
             events_version: 0,
             kruise_version: 0,
             scenarios,
-            builds: BTreeMap::new(),
         };
         for manifest in install::gate::manifests() {
             runner.cluster.write(Write::Create(manifest))?;
         }
         let (mut actions, mut due) = (Vec::new(), BTreeMap::new());
-        for index in 0..runner.scenarios.len() {
-            runner.next_build(index);
-            let scenario = &runner.scenarios[index];
+        for scenario in &runner.scenarios {
+            scenario.builds().for_each(|(image, build)| runner.cluster.set_image(&image, build.pods));
             for manifest in scenario.manifests() {
                 runner.cluster.write(Write::Create(manifest))?;
             }
@@ -76,9 +81,10 @@ impl ScenarioRunner {
         for (ago, action, name) in actions {
             runner.play_until(now.checked_sub(ago)?, &mut due)?;
             let done = match action {
-                PastAction::Release => runner.release(&name).map(drop),
+                PastAction::Release => runner.release(&name),
                 PastAction::Approve => runner.act(&name, Action::Approve),
-                PastAction::Pause => runner.act(&name, Action::Pause { by: "demo".into() }),
+                PastAction::Pause => runner.act(&name, Action::Pause { by: OPERATOR.into() }),
+                PastAction::Rollback => runner.act(&name, Action::Rollback),
             };
             done.wrap_err_with(|| format!("scenario {name}: {action:?}, {ago:#} ago"))?;
         }
@@ -88,7 +94,7 @@ impl ScenarioRunner {
 
     /// Requests flow by the routes as they are, and then the pods that are due start or stop.
     pub(super) fn pass_time(&mut self, now: Timestamp) {
-        self.sidecars.count(&self.cluster, &self.scenarios, &self.builds, now);
+        self.sidecars.count(&self.cluster, &self.scenarios, now);
         self.cluster.set_time(now);
         self.cluster.settle();
     }
@@ -132,21 +138,15 @@ impl ScenarioRunner {
     }
 
     /// Gives a workload its next image.
-    pub(super) fn release(&mut self, name: &str) -> Result<String> {
-        let index = self.scenarios.iter().position(|scenario| scenario.name == name);
-        let image = self.next_build(index.ok_or_else(|| eyre!("the demo has no release {name:?}"))?);
-        let mut workload = self.snapshot(name)?.workload.ok_or_eyre("the workload is gone")?;
-        workload.set(&["spec", "template", "spec", "containers"], json!([{"name": name, "image": image}]));
-        self.cluster.write(Write::Replace(workload))?;
-        Ok(image)
+    pub(super) fn release(&mut self, name: &str) -> Result<()> {
+        let (snapshot, scenario) = (self.snapshot(name)?, self.scenario(name)?);
+        let (image, _) =
+            scenario.builds().find(|(it, _)| !snapshot.has_had_image(it)).ok_or_eyre("no build is left")?;
+        self.act(name, Action::SetImages([(name.to_owned(), image)].into()))
     }
 
-    fn next_build(&mut self, index: usize) -> String {
-        let mut builds = (0..).map(|number| self.scenarios[index].build(number));
-        let (image, build) = builds.find(|(image, _)| !self.builds.contains_key(image)).unwrap_or_default();
-        self.cluster.set_image(&image, build.pods);
-        self.builds.insert(image.clone(), build);
-        image
+    fn scenario(&self, name: &str) -> Result<&Scenario> {
+        self.scenarios.iter().find(|it| it.name == name).ok_or_else(|| eyre!("the demo has no release {name:?}"))
     }
 
     pub(super) fn snapshot(&self, name: &str) -> Result<Snapshot> {
@@ -155,11 +155,23 @@ impl ScenarioRunner {
 
     pub(super) fn act(&mut self, name: &str, action: Action) -> Result<()> {
         let snapshot = self.snapshot(name)?;
-        let patch = action.propose(&snapshot)?.patch(&snapshot)?;
+        let mut proposal = action.propose(&snapshot)?;
+        if matches!(proposal.action, Action::Pause { .. } | Action::Rollback) {
+            proposal.reason.clone_from(&self.scenario(name)?.reason);
+        }
+        let patch = proposal.patch(&snapshot)?;
         let mut object = patch.to.object(&snapshot).clone();
         sim::apply_patch(&mut object, &patch.body)?;
         let write = if patch.to == PatchTarget::Status { Write::Status } else { Write::Replace };
-        self.cluster.write(write(object))?;
+        let written = self.cluster.write(write(object))?;
+
+        let mut action = proposal.operator_action(OPERATOR, self.cluster.now());
+        if proposal.action.starts_release() {
+            action.template = short_name(template(&written));
+        }
+        let Snapshot { rollout, mut stored, .. } = self.snapshot(name)?;
+        stored.annotate(keys::ACTIONS, Some(&action.annotation(&rollout)));
+        self.cluster.write(Write::Replace(stored))?;
         Ok(())
     }
 

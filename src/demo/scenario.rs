@@ -8,11 +8,14 @@ use jiff::SignedDuration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::{Kind, Labels, Params};
+use crate::api::{Kind, Labels, Params, Pod};
+use crate::controller::workload::hold;
 use crate::sim::PodBehaviour;
 
 /// Where all of the demo's objects are.
 pub(super) const NAMESPACE: &str = "shop";
+/// For each scenario.
+const BUILDS: usize = 20;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -40,6 +43,9 @@ pub(super) struct Scenario {
     /// What was done before the demo opens, and how long before.
     #[serde(default)]
     pub(super) past: Vec<(SignedDuration, PastAction)>,
+    /// What the operator gave as the reason for a past pause or rollback.
+    #[serde(default)]
+    pub(super) reason: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -56,6 +62,7 @@ pub(super) enum PastAction {
     Release,
     Approve,
     Pause,
+    Rollback,
 }
 
 pub(super) fn all() -> Result<Vec<Scenario>> {
@@ -63,8 +70,20 @@ pub(super) fn all() -> Result<Vec<Scenario>> {
 }
 
 impl Scenario {
+    pub(super) fn builds(&self) -> impl Iterator<Item = (String, Build)> {
+        (0..BUILDS).map(|number| self.build(number))
+    }
+
+    /// How a pod of one of `all` behaves. An image that the user has made up behaves like the first build.
+    pub(super) fn build_of(all: &[Scenario], pod: &Pod) -> Option<Build> {
+        let scenario = all.iter().find(|scenario| pod.label("app") == Some(&scenario.name))?;
+        let image = &pod.spec.containers.first()?.image;
+        let listed = scenario.builds().take(scenario.builds.len()).find(|(own, _)| own == image);
+        Some(listed.unwrap_or_else(|| scenario.build(0)).1)
+    }
+
     /// The image of a build, counting from 0, and how it behaves.
-    pub(super) fn build(&self, number: usize) -> (String, Build) {
+    fn build(&self, number: usize) -> (String, Build) {
         let [major, minor] = self.version;
         let image = format!("example.com/{}:{major}.{}.0", self.name, minor + number);
         (image, self.builds.get(number).or(self.builds.first()).copied().unwrap_or_default())
@@ -107,6 +126,9 @@ impl Scenario {
                 "apiVersion": kind.api_version(), "kind": kind.names().kind,
                 "metadata": {"name": name, "namespace": NAMESPACE}, "spec": spec,
             });
+            if self.companion && kind == workload_kind {
+                hold::label(&mut object);
+            }
             if let Some(patch) = self.patches.get(kind.names().kind) {
                 json_patch::merge(&mut object, patch);
             }

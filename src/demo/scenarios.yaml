@@ -124,6 +124,7 @@
   - {replicas: 100%, pause: {duration: 10}}
   params: {istio.virtualService.retries: disable}
   past: [[26m, release], [23m, pause]]
+  reason: the card network has a maintenance window
 
 # Stock Kruise moves its pods, and the companion routes it.
 - name: sessions
@@ -141,7 +142,7 @@
     StatefulSet: {spec: {serviceName: sessions}}
   past: [[5m, release]]
 
-# Idle, and quick to take from start to end.
+# Idle, with one release that was rolled back and one that can be undone. It is quick to take from start to end.
 - name: inventory
   replicas: 4
   version: [1, 14]
@@ -150,7 +151,9 @@
   steps:
   - {replicas: 25%, traffic: 25%}
   - {replicas: 50%, traffic: 50%}
-  - {replicas: 100%, pause: {duration: 5}}
+  - {replicas: 100%}
+  past: [[5h, release], [4h52m, rollback], [3h, release], [2h55m, approve], [2h48m, approve]]
+  reason: stock counts were off by one
 
 # Idle. Its next build never starts, and the one after that is the fix.
 - name: shipping

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::scenario::{Build, NAMESPACE, Scenario};
+use super::scenario::{NAMESPACE, Scenario};
 use crate::api::{Pod, hash};
 use crate::sim::{MeshRequest, SimCluster};
 
@@ -64,13 +64,7 @@ impl Sidecars {
     }
 
     /// Adds the requests since the last count. Call it before anything changes where they go.
-    pub(super) fn count(
-        &mut self,
-        cluster: &SimCluster,
-        all: &[Scenario],
-        builds: &BTreeMap<String, Build>,
-        now: Timestamp,
-    ) {
+    pub(super) fn count(&mut self, cluster: &SimCluster, all: &[Scenario], now: Timestamp) {
         let seconds = now.duration_since(self.counted_to).as_secs_f64();
         if seconds < GRAIN_SECONDS {
             return;
@@ -87,8 +81,7 @@ impl Sidecars {
         let mut before = std::mem::take(&mut self.counts);
         for pod in cluster.pods(NAMESPACE) {
             let mut counts = before.remove(&pod.metadata.uid).unwrap_or_default();
-            let build = pod.spec.containers.first().and_then(|container| builds.get(&container.image));
-            if let Some((requests, build)) = expected.get(&pod.metadata.name).zip(build) {
+            if let Some((requests, build)) = expected.get(&pod.metadata.name).zip(Scenario::build_of(all, pod)) {
                 let failing = build.error_percent / 100.0;
                 for (buckets, share) in counts.iter_mut().zip([1.0 - failing, failing]) {
                     let mut below = 0.0;

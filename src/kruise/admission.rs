@@ -1,7 +1,10 @@
 //! What stock Kruise's validating webhook refuses, beyond what any controller does.
 
+use serde_json::Value;
+
 use crate::api::validate::common;
 use crate::api::{IntOrPercent, Kind, Object, SubmittedRollout, TrafficRouting, Validation, ValidationContext};
+use crate::problem::Problem;
 
 /// The default of Kruise's `--partition-percent-limit`.
 const PARTITION_PERCENT_LIMIT: u32 = 50;
@@ -23,6 +26,14 @@ pub(crate) fn validate(submitted: &SubmittedRollout, context: &ValidationContext
         routers(submitted, routing, &mut validation);
     }
     validation
+}
+
+/// The steps that Kruise refuses unless it was given a higher limit.
+pub(crate) fn over_default_limit(stored: &Value) -> Vec<Problem> {
+    let Ok(submitted) = SubmittedRollout::read(stored) else { return Vec::new() };
+    let mut validation = Validation::of(&submitted.rollout);
+    partition_limit(&submitted, &mut validation);
+    validation.errors
 }
 
 fn workload_kind(submitted: &SubmittedRollout, validation: &mut Validation) {

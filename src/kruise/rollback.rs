@@ -1,6 +1,8 @@
 //! What stock Kruise needs to roll back, and what it makes of the old template's return.
 
-use crate::api::{Object, Rollout, keys};
+use serde_json::{Value, json};
+
+use crate::api::{Object, Rollout, keys, short_name};
 use crate::problem::{Problem, ProblemId};
 use crate::release::{PodCounts, Snapshot};
 
@@ -29,11 +31,10 @@ pub(crate) fn why_released_anew(snapshot: &Snapshot) -> Option<&'static str> {
     (in_batches && rollout.traffic_routing().is_none()).then_some("The Rollout asks for rollback-in-batch")
 }
 
-/// `fields` are those of the pod template that the rollback changes.
-pub(crate) fn lost_sidecar_warning(fields: &[String]) -> Option<&'static str> {
-    let is_restart_policy =
-        |field: &String| field.starts_with("spec.initContainers") && field.ends_with("restartPolicy");
-    fields.iter().any(is_restart_policy).then_some(
+/// A warning, if an init container has a `restartPolicy` in one of the two templates alone.
+pub(crate) fn lost_sidecar(current: &Value, earlier: &Value) -> Option<&'static str> {
+    let [current, earlier] = [current, earlier].map(|template| template["spec"]["initContainers"].items());
+    current.iter().zip(earlier).any(|(one, other)| one["restartPolicy"] != other["restartPolicy"]).then_some(
         "Stock Kruise drops an init container's restartPolicy from ReplicaSets, and a sidecar without it keeps new \
          pods from starting. If the old version had one, apply the old manifest instead.",
     )
@@ -50,7 +51,17 @@ pub(crate) fn blocked_by_pause(rollout: &Rollout) -> Problem {
 }
 
 /// Where a workload has a `rollout-id`, Kruise's webhook holds it only if that changes with the template.
-pub(crate) fn new_rollout_id(snapshot: &Snapshot) -> Option<String> {
+fn rollout_id(snapshot: &Snapshot) -> Option<&str> {
     let id = snapshot.workload.as_ref()?.annotation(keys::ROLLOUT_ID)?;
-    (snapshot.rollout.controller().kruise_moves_pods() && !id.is_empty()).then(|| format!("{id}-rollback"))
+    (snapshot.rollout.controller().kruise_moves_pods() && !id.is_empty()).then_some(id)
+}
+
+/// The `rollout-id` for a rollback, if the workload needs one.
+pub(crate) fn new_rollout_id(snapshot: &Snapshot) -> Option<String> {
+    rollout_id(snapshot).map(|id| format!("{id}-rollback"))
+}
+
+/// Likewise for a release of this template.
+pub(crate) fn rollout_id_for(snapshot: &Snapshot, template: &Value) -> Option<String> {
+    rollout_id(snapshot).map(|id| short_name(json!([id, template])))
 }

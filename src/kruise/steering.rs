@@ -1,7 +1,7 @@
-//! What stock Kruise makes of an approval, a pause, a jump and a cut. `rollback` has the rest.
+//! What stock Kruise makes of an approval, a pause, a jump, a cut and edited steps. `rollback` has the rest.
 
-use crate::api::{Rollout, StepState};
-use crate::release::{PodCounts, Snapshot, state};
+use crate::api::{Rollout, StepState, workload};
+use crate::release::{PodCounts, ReleaseState, Snapshot, state};
 
 pub(crate) const NO_CUT: &str = "stock Kruise alone cannot cut; roll back, or jump to an earlier step. \
     To cut in later releases, see `rollscope adopt`";
@@ -47,6 +47,26 @@ pub(crate) fn why_no_jump(snapshot: &Snapshot, step: usize) -> Option<&'static s
         return Some("no stable pod is left, and stock Kruise would send traffic to none; roll back instead");
     }
     None
+}
+
+/// When any step's pods or traffic are edited, Kruise works out anew which step it is at, and runs that again.
+pub(crate) fn why_no_new_plan(snapshot: &Snapshot, edited: &Rollout) -> Option<String> {
+    let rollout = &snapshot.rollout;
+    let kruise = match &rollout.companion {
+        Some(companion) => companion.kruise_release(),
+        None => state::current(rollout).filter(|_| !ReleaseState::of(rollout).is_ending()),
+    }?;
+    let index = kruise.current_step_index;
+    if kruise.current_step_state != StepState::StepPaused {
+        return Some(format!("stock Kruise could route step {index} before its pods are Ready; wait until it pauses"));
+    }
+    let total = snapshot.workload.as_ref().map_or(100, workload::replicas);
+    let pods = |rollout: &Rollout| Some(rollout.step(index)?.replicas.as_ref()?.of(total));
+    (pods(edited) < pods(rollout)).then(|| {
+        format!(
+            "step {index}, replicas: stock Kruise takes no pod back, and would go on to a later step; keep or raise it"
+        )
+    })
 }
 
 pub(crate) fn backward_jump_warnings(snapshot: &Snapshot) -> Vec<String> {

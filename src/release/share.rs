@@ -55,6 +55,17 @@ impl Share {
         Share::of(100.0 * canary / (stable + canary)).noting("by pod count")
     }
 
+    /// What a step sends to the canary, in words: `20% of the traffic`.
+    pub(crate) fn planned_text(rollout: &Rollout, step: &Step, replicas: Option<u32>) -> String {
+        if rollout.traffic_routing().is_some() && !step.matches.is_empty() {
+            return format!("requests with {}", step.matches_text());
+        }
+        match Share::planned_at_step(rollout, step, replicas).percent {
+            Some(percent) => format!("{} of the traffic", percent_text(percent)),
+            None => "an unknown share of the traffic".to_owned(),
+        }
+    }
+
     pub(crate) fn of(percent: f64) -> Share {
         Share { percent: Some(percent), note: None }
     }

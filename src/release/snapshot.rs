@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::state::{self, ReleaseState};
 use crate::analysis::{Activity, Verdict};
-use crate::api::{Kind, Object, Pod, Rollout, Side, Sides, keys, workload};
+use crate::api::{Image, Kind, Object, Pod, Rollout, Side, Sides, keys, workload};
 use crate::problem::{ObjectName, Problem, ProblemId};
 
 /// What the console shows and the controller decides on. An object that does not exist is left out.
@@ -118,6 +118,12 @@ impl Snapshot {
     /// The pod template of one of the workload's revisions.
     pub(crate) fn template_of(&self, revision: &str) -> Option<Value> {
         self.own_history().find(|entry| workload::revision(entry) == revision).map(workload::template)
+    }
+
+    /// Whether the workload or one of its stored revisions has a container of this image.
+    pub(crate) fn has_had_image(&self, image: &str) -> bool {
+        let templates = self.workload.iter().chain(&self.history).map(workload::template);
+        templates.flat_map(|template| Image::all(&template)).any(|had| had.to == image)
     }
 
     /// The revision label that the workload's template gives, once the workload's own controller has seen it.

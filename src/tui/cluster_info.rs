@@ -1,4 +1,4 @@
-//! Which cluster the console is connected to, and what the user may do there.
+//! A cluster that the console is connected to, and what the user may do there.
 
 use std::collections::BTreeMap;
 
@@ -12,12 +12,16 @@ use crate::release::Snapshot;
 #[derive(Default)]
 pub(crate) struct ClusterInfo {
     pub(crate) context: String,
+    /// Until it is, its namespace and whether it is read-only are not known.
+    pub(crate) is_connected: bool,
     /// The name that a cut or a pause records.
     pub(crate) operator: String,
     /// `None` is every namespace.
     pub(crate) namespace: Option<String>,
     pub(crate) read_only: bool,
     pub(crate) simulated: bool,
+    /// The builds that the demo has for each Rollout, the oldest first.
+    pub(crate) demo_images: BTreeMap<String, Vec<String>>,
     /// The contexts to switch to. The demo has none.
     pub(crate) contexts: Vec<String>,
     /// Listed only on request, since that is a cluster-wide call.
@@ -30,7 +34,6 @@ impl ClusterInfo {
     /// Whether a key exists here at all.
     pub(crate) fn offers(&self, command: KeyCommand) -> bool {
         match command {
-            KeyCommand::NewRelease => self.simulated,
             KeyCommand::SwitchContext | KeyCommand::SwitchNamespace => !self.contexts.is_empty(),
             _ => true,
         }
@@ -46,7 +49,8 @@ impl ClusterInfo {
         let rights = self.rights.get(&key.namespace)?;
         match command {
             KeyCommand::Approve | KeyCommand::Jump => rights.missing_to_patch(Kind::Rollout, true, &key.name),
-            KeyCommand::Rollback => {
+            KeyCommand::EditSteps => rights.missing_to_patch(Kind::Rollout, false, &key.name),
+            KeyCommand::Rollback | KeyCommand::NewRelease | KeyCommand::Undo => {
                 let workload = &snapshot?.rollout.spec.workload_ref;
                 rights.missing_to_patch(workload.known_kind()?, false, &workload.name)
             }
@@ -63,7 +67,7 @@ impl ClusterInfo {
     }
 
     pub(crate) fn check_permission(&self, command: KeyCommand, release: &OpenRelease) -> Result<(), Refusal> {
-        let key = ReleaseKey::new(&release.view.namespace, &release.view.name);
+        let key = ReleaseKey::new(&self.context, &release.view.namespace, &release.view.name);
         match self.missing_permission(command, &key, release.snapshot()) {
             Some(permission) => refuse(format!("you may not {permission} in namespace {}", key.namespace)),
             None => Ok(()),
@@ -77,6 +81,7 @@ impl ClusterInfo {
             KeyCommand::Uncut => Some(Action::Uncut),
             KeyCommand::Cut => Some(Action::Cut { by: self.operator.clone() }),
             KeyCommand::Rollback => Some(Action::Rollback),
+            KeyCommand::Undo => Some(Action::Undo { to: None }),
             KeyCommand::Resume => Some(Action::Resume),
             KeyCommand::Pause => Some(Action::Pause { by: self.operator.clone() }),
             _ => None,

@@ -27,9 +27,13 @@ pub(crate) enum KeyCommand {
     /// Why the canary fails.
     Why,
     EditParams,
+    EditSteps,
     Trace,
     NextGateway,
     NewRelease,
+    Undo,
+    /// Type a reason for the write that is asked about.
+    Reason,
     Accept,
     Complete,
     /// To the other side, or the next object.
@@ -39,7 +43,7 @@ pub(crate) enum KeyCommand {
 }
 
 impl KeyCommand {
-    /// Whether all that it does is write to the cluster. The editor also previews, so it does not count.
+    /// Whether all that it does is write to the cluster. The editors also preview, so they do not count.
     pub(crate) fn is_write(self) -> bool {
         matches!(
             self,
@@ -50,6 +54,8 @@ impl KeyCommand {
                 | KeyCommand::Jump
                 | KeyCommand::Pause
                 | KeyCommand::Resume
+                | KeyCommand::NewRelease
+                | KeyCommand::Undo
         )
     }
 }
@@ -96,10 +102,14 @@ pub(crate) enum Focus {
     Filter,
     Release,
     Editor,
+    StepsEditor,
+    Images,
     Trace,
     Failures,
     StepPicker,
     ContextPicker,
+    Confirm,
+    Reason,
     Question,
     Help,
 }
@@ -107,7 +117,7 @@ pub(crate) enum Focus {
 impl Focus {
     /// Whether it is a dialog in which moving chooses, and does not scroll.
     pub(crate) fn is_picker(self) -> bool {
-        matches!(self, Focus::StepPicker | Focus::ContextPicker | Focus::Failures)
+        matches!(self, Focus::StepPicker | Focus::ContextPicker | Focus::Failures | Focus::Images)
     }
 }
 
@@ -168,7 +178,9 @@ pub(crate) const KEY_TABLE: &[KeyGroup] = {
                 bind(&["p"], Pause, "pause", "Pause"),
                 bind(&["P"], Resume, "resume", "Resume"),
                 bind(&["e"], EditParams, "params", "Edit additionalParams"),
-                bind(&["n"], NewRelease, "new", "Start a release (demo)"),
+                bind(&["n"], NewRelease, "new", "Start a release"),
+                bind(&["U"], Undo, "undo", "Undo the last promotion"),
+                bind(&["E"], EditSteps, "steps", "Edit the steps"),
                 bind(&["t"], Trace, "trace", "Trace a request"),
             ],
         },
@@ -188,7 +200,7 @@ pub(crate) const KEY_TABLE: &[KeyGroup] = {
         },
         KeyGroup {
             title: "Moving",
-            focus: &[List, Release, StepPicker, Focus::Failures, Question, Focus::Help],
+            focus: &[List, Release, StepPicker, Focus::Failures, Focus::Confirm, Question, Focus::Help],
             bindings: &[
                 bind(&["j", "Down"], Move(Motion::Down), "", "Down"),
                 bind(&["k", "Up"], Move(Motion::Up), "", "Up"),
@@ -199,7 +211,7 @@ pub(crate) const KEY_TABLE: &[KeyGroup] = {
             ],
         },
         KeyGroup {
-            title: "The editor",
+            title: "The editor of additionalParams",
             focus: &[Editor],
             bindings: &[
                 bind(&["Ctrl-S"], Accept, "save", "Save, after asking"),
@@ -207,6 +219,26 @@ pub(crate) const KEY_TABLE: &[KeyGroup] = {
                 bind(&["PgDn"], Move(Motion::PageDown), "scroll preview", "Scroll the preview down"),
                 bind(&["PgUp"], Move(Motion::PageUp), "", "Scroll the preview up"),
                 bind(&["Esc"], Back, "close", "Close. It asks first if there are unsaved changes"),
+            ],
+        },
+        KeyGroup {
+            title: "The editor of the steps",
+            focus: &[Focus::StepsEditor],
+            bindings: &[
+                bind(&["Ctrl-S"], Accept, "save", "Save, after asking"),
+                bind(&["PgDn"], Move(Motion::PageDown), "scroll preview", "Scroll the preview down"),
+                bind(&["PgUp"], Move(Motion::PageUp), "", "Scroll the preview up"),
+                bind(&["Esc"], Back, "close", "Close. It asks first if there are unsaved changes"),
+            ],
+        },
+        KeyGroup {
+            title: "Typing the images of a new release",
+            focus: &[Focus::Images],
+            bindings: &[
+                bind(&["Enter"], Accept, "review", "Show the change, and ask"),
+                bind(&["Down", "Tab"], Move(Motion::Down), "", "Next container"),
+                bind(&["Up", "Shift-Tab"], Move(Motion::Up), "", "Previous container"),
+                bind(&["Esc"], Back, "close", "Close"),
             ],
         },
         KeyGroup {
@@ -261,7 +293,24 @@ pub(crate) const KEY_TABLE: &[KeyGroup] = {
             ],
         },
         KeyGroup {
-            title: "A question",
+            title: "The question before a write",
+            focus: &[Focus::Confirm],
+            bindings: &[
+                bind(&["y"], Accept, "yes", "Yes"),
+                bind(&["r"], Reason, "reason", "Give a reason, for the history and your colleagues"),
+                bind(&["n", "Esc", "q"], Back, "no", "No"),
+            ],
+        },
+        KeyGroup {
+            title: "Typing a reason",
+            focus: &[Focus::Reason],
+            bindings: &[
+                bind(&["Enter"], Accept, "keep", "Keep it, and go back to the question"),
+                bind(&["Esc"], Back, "clear", "Clear it, and go back to the question"),
+            ],
+        },
+        KeyGroup {
+            title: "Any other question",
             focus: &[Question],
             bindings: &[bind(&["y"], Accept, "yes", "Yes"), bind(&["n", "Esc", "q"], Back, "no", "No")],
         },

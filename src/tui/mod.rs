@@ -24,7 +24,7 @@ pub(crate) mod tests;
 mod theme;
 mod widgets;
 
-pub(crate) use self::app::{ConsoleOptions, run};
+pub(crate) use self::app::{Connection, Connections, ConsoleOptions, Namespaces, run};
 pub(crate) use self::release::ReleaseKey;
 pub(crate) use self::terminal::{TerminalCapabilities, require_terminal};
 pub(crate) use self::theme::Theme;

@@ -72,6 +72,10 @@ impl EventFilter {
         }
     }
 
+    pub(crate) fn of_rollout(name: &str) -> EventFilter {
+        EventFilter { objects: [(Kind::Rollout.to_string(), name.to_owned())].into(), ..EventFilter::default() }
+    }
+
     pub(crate) fn holds(&self, TimelineEvent { kind, name, .. }: &TimelineEvent) -> bool {
         if kind != "Pod" {
             return self.objects.contains(&(kind.clone(), name.clone()));

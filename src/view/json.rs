@@ -13,7 +13,7 @@ use crate::problem::Problem;
 use crate::release::ReleaseState;
 
 /// To two decimals, and without them when it is whole.
-fn number(value: Option<f64>) -> Value {
+pub(super) fn number(value: Option<f64>) -> Value {
     match value.map(|value| (value * 100.0).round() / 100.0) {
         Some(whole) if whole.fract() == 0.0 => json!(whole as i64),
         other => json!(other),
@@ -26,11 +26,13 @@ pub(crate) fn of_row(row: &Row) -> Value {
     let reading = row.reading.as_deref();
     let verdict = reading.map(|reading| &reading.verdict);
     json!({
+        "context": row.context,
         "namespace": row.namespace,
         "name": row.name,
         "controller": row.controller,
         "controllerResponding": null,
         "phase": (row.phase != Phase::Unknown).then_some(row.phase),
+        "outcome": row.outcome,
         "step": row.step,
         "steps": readable.then_some(row.steps),
         "waitingForApproval": readable.then_some(row.state == ReleaseState::WaitingForApproval),

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::pods::{self, Image, PodView};
+use super::pods::{self, PodView};
 use super::reading::Reading;
 use super::row::Row;
 use super::rules::{self, RuleView};
 use super::sides::SideView;
 use super::steps::{self, StepView};
 use crate::analysis::{Grade, Traffic, Verdict};
-use crate::api::{ControllerKind, Kind, Labels, Object, ObjectRef, Phase, Side, keys, workload};
+use crate::api::{ControllerKind, Image, Kind, Labels, Object, ObjectRef, Phase, Side, keys, workload};
 use crate::findings::Findings;
+use crate::history::{OperatorAction, TimelineEntry};
 use crate::kruise::gate;
 use crate::problem::Problem;
 use crate::release::{ReleaseState, Responder, Routes, Snapshot, attribution};
@@ -33,6 +34,8 @@ pub(crate) struct ReleaseView {
     pub(crate) message: String,
     /// What the operator should know beyond the state: a cut, an object that may not be read.
     pub(crate) notices: Vec<String>,
+    /// The last write of this release for which someone gave a reason.
+    pub(crate) last_reason: Option<TimelineEntry>,
     /// The images that the release changes; if it changes none, the main container's.
     pub(crate) images: Vec<Image>,
 
@@ -72,6 +75,7 @@ impl ReleaseView {
         {
             routed = routed.noting(format!("and more: {name} also selects {}", text::count(pods, "canary pod")));
         }
+        let [stable_template, canary_template] = snapshot.templates().map(Option::unwrap_or_default);
         ReleaseView {
             row: Row { routed, ..Row::of(rollout, replicas) },
             workload: rollout.spec.workload_ref.clone(),
@@ -80,7 +84,8 @@ impl ReleaseView {
             responder: Responder::of(rollout),
             message: rollout.status.message.clone(),
             notices: notices(snapshot),
-            images: pods::changed_images(snapshot),
+            last_reason: OperatorAction::last_with_reason(snapshot).map(|action| action.entry),
+            images: Image::changed(&stable_template, &canary_template),
 
             steps: steps::all(snapshot),
 

@@ -8,10 +8,13 @@ use serde_json::Value;
 use super::reading::Reading;
 use crate::analysis::{ListTraffic, Traffic, Verdict};
 use crate::api::{ControllerKind, Grade, Kind, Phase, Rollout};
+use crate::history::{OperatorAction, ReleaseOutcome, TimelineEntry};
 use crate::release::{ReleaseState, Routes, Share, state};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Row {
+    /// Whoever has read the Rollout sets it.
+    pub(crate) context: Arc<str>,
     pub(crate) namespace: String,
     pub(crate) name: String,
     /// `Deployment/web`.
@@ -20,6 +23,10 @@ pub(crate) struct Row {
     pub(crate) phase: Phase,
     pub(crate) state: ReleaseState,
     pub(crate) since: Option<Timestamp>,
+    /// How the last release ended. `None` while one is under way.
+    pub(crate) outcome: Option<ReleaseOutcome>,
+    /// The write that brought it into this state, if someone gave a reason for that.
+    pub(crate) cause: Option<Box<TimelineEntry>>,
     /// The step under way, from 1.
     pub(crate) step: Option<usize>,
     pub(crate) steps: usize,
@@ -38,6 +45,7 @@ impl Row {
     pub(super) fn of(rollout: &Rollout, replicas: Option<u32>) -> Row {
         let (state, workload) = (ReleaseState::of(rollout), &rollout.spec.workload_ref);
         Row {
+            context: Arc::default(),
             namespace: rollout.metadata.namespace.clone(),
             name: rollout.metadata.name.clone(),
             workload: format!("{}/{}", workload.kind_label(), workload.name),
@@ -45,6 +53,8 @@ impl Row {
             phase: rollout.status.phase,
             state,
             since: state.since(rollout),
+            outcome: rollout.status.succeeded().filter(|_| !rollout.is_releasing()).map(ReleaseOutcome::of_succeeded),
+            cause: OperatorAction::cause_of(state, rollout).map(|action| Box::new(action.entry)),
             step: state::step_index(rollout),
             steps: rollout.steps().len(),
             planned: Share::planned_now(rollout, replicas),
@@ -108,6 +118,13 @@ impl RolloutSummary {
     pub(crate) fn row(&self, found: Result<&[Value], &str>) -> Row {
         Row { routed: self.routes.share(found), ..self.row.clone() }
     }
+}
+
+/// One list of several that [`with_readings`] has given. Rows of the same name keep the order of their lists.
+pub(crate) fn merged<'a>(lists: impl IntoIterator<Item = &'a Vec<Arc<Row>>>) -> Vec<Arc<Row>> {
+    let mut rows: Vec<_> = lists.into_iter().flatten().cloned().collect();
+    rows.sort_by(|a, b| b.is_failing().cmp(&a.is_failing()).then_with(|| a.order().cmp(&b.order())));
+    rows
 }
 
 /// The rows with a reading for each release under way. The failing ones come first, and the rest keep their order.

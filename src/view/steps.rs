@@ -17,6 +17,7 @@ pub(crate) struct StepView {
     pub(crate) label: String,
     /// New pods at this step; unknown without the workload.
     pub(crate) pods: Option<u32>,
+    pub(crate) stable_pods: Option<u32>,
     pub(crate) planned: Share,
     pub(crate) gate: StepWait,
     /// Only while stock Kruise has a BatchRelease for the release.
@@ -58,6 +59,7 @@ pub(super) fn all(snapshot: &Snapshot) -> Vec<StepView> {
         stage: StepProgress::of(index, state::step_index(rollout)),
         label: label(step),
         pods: replicas.map(|total| PodCounts::at_step(rollout, step, total).canary),
+        stable_pods: replicas.map(|total| PodCounts::at_step(rollout, step, total).stable),
         planned: Share::planned_at_step(rollout, step, replicas),
         gate: wait(rollout, step, index),
         batch: pods::batch(snapshot, index),

@@ -9,9 +9,12 @@
 mod app;
 mod beside_kruise;
 mod companion;
+#[path = "../cluster/first_release.rs"]
+mod first_release;
 #[path = "../cluster/harness/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the real-cluster tests use the rest")]
 mod harness;
+mod history;
 mod kruise;
 mod late_routes;
 mod mesh;

@@ -43,6 +43,7 @@ fn a_write_has_shown_only_once_the_controller_acts() {
     let shown = |action: Action, patch| {
         let sent = PendingWrite {
             wrote_routing: false,
+            is_reason_lost: false,
             proposal: action.propose(&snapshot(json!({}))).unwrap(),
             generation: 2,
             version: "7".into(),

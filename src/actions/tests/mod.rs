@@ -1,2 +1,4 @@
 mod approval_and_params;
+mod new_release;
 mod steering;
+mod steps;

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::actions::action::Action;
+use crate::actions::patch::PatchTarget;
 use crate::actions::pending_write::PendingWrite;
-use crate::actions::proposal::PatchTarget;
 use crate::api::{Object, keys};
 use crate::release::Snapshot;
 use crate::release::tests::fixture::{at, progressing, snapshot, virtual_service};
@@ -33,6 +33,7 @@ fn outcome(action: Action, version: &str, mut patch: Value) -> Option<bool> {
         generation: 1,
         version: "9".into(),
         wrote_routing: false,
+        is_reason_lost: false,
     };
     patch.set(&["metadata", "resourceVersion"], version);
     sent.outcome(&ours(patch).rollout).map(|outcome| outcome.is_ok())

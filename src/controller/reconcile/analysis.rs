@@ -6,6 +6,7 @@ use crate::analysis::{Grade, Missing, Verdict, published};
 use crate::api::{OnFailure, Write, with_field};
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
 use crate::controller::router::cut;
+use crate::history::{EntryKind, LastVerdict, TimelineEntry};
 use crate::release::Snapshot;
 
 /// A source may be away for this many seconds before that is reported.
@@ -58,6 +59,10 @@ pub(super) fn publish(context: &RoutedRelease, status: &mut StatusBuilder) -> bo
         let problem = published::without_data_problem(rollout, &new);
         status.event = Some(RolloutEvent::warning("AnalysisWithoutData", problem.without_object()));
     }
+    if new.verdict == Grade::Failing && !status.history.has_since_routed(EntryKind::Failing) {
+        status.history.add(TimelineEntry { detail: new.reason.clone(), ..status.entry(EntryKind::Failing) });
+    }
+    status.history.set_verdict(LastVerdict::from(&new));
     status.rollscope.analysis = Some(Box::new(new));
     true
 }

@@ -10,6 +10,7 @@ use crate::api::{
 use crate::controller::decision::{Clock, PlannedWrite};
 use crate::controller::router::{RestoreInput, RestoreProgress, reach, restore, virtual_services};
 use crate::controller::workload::{TemplateMatch, Workload, hold};
+use crate::history::ReleaseOutcome;
 use crate::problem::{Problem, ProblemId};
 use crate::release::Snapshot;
 use crate::routing::Split;
@@ -177,6 +178,7 @@ pub(super) fn end_release(abandoned: Option<&str>, status: &mut StatusBuilder) {
         return status.record("Abandoned", message);
     }
     status.set_condition(SUCCEEDED, !is_rolling_back, "");
+    status.end_history(ReleaseOutcome::of_succeeded(!is_rolling_back));
     if is_rolling_back {
         status.rollscope.rolled_back = rolled_back;
         status.sub.canary_revision.clone_from(&status.sub.stable_revision);

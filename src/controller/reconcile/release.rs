@@ -9,6 +9,7 @@ use crate::api::{FrozenSpec, Object, Phase, Progress, Rollout, TERMINATING, keys
 use crate::controller::decision::{Clock, PlannedWrite};
 use crate::controller::router::{CutChange, RoutingObjects, read, virtual_services};
 use crate::findings::gate;
+use crate::history::{EntryKind, TimelineEntry};
 use crate::problem::Problem;
 use crate::release::Snapshot;
 use crate::routing::Split;
@@ -77,6 +78,7 @@ pub(super) fn follow_cut(
             status.rollscope.cut_by =
                 context.snapshot.cut_object().annotation(keys::CUT).unwrap_or_default().to_owned();
             status.rollscope.cut_at = Some(context.clock.now);
+            status.history.add(TimelineEntry { by: status.rollscope.cut_by.clone(), ..status.entry(EntryKind::Cut) });
             status.rollscope.routed_at = None;
             status.event = Some(event);
         }
@@ -84,6 +86,7 @@ pub(super) fn follow_cut(
             status.rollscope.cut = false;
             status.rollscope.cut_by.clear();
             status.rollscope.cut_at = None;
+            status.add_to_timeline(EntryKind::Uncut);
             let is_at_step = matches!(status.common.progress(), Some(Progress::InRolling | Progress::Paused));
             if is_at_step && !status.rollscope.awaiting_start {
                 transitions::rerun_step(status);

@@ -2,11 +2,13 @@
 
 use jiff::Timestamp;
 
+use super::history;
 use crate::api::{
     CompanionStatus, Condition, ControllerStatus, FinalisingStep, PROGRESSING, Phase, Progress, Sides, Status,
     StepState, SubStatus, Write, with_field,
 };
 use crate::controller::decision::{PlannedWrite, RolloutEvent};
+use crate::history::{EntryKind, RecordedReleases, ReleaseOutcome, TimelineEntry};
 use crate::problem::{ObjectName, Problem};
 use crate::release::Snapshot;
 
@@ -17,9 +19,11 @@ pub(super) struct StatusBuilder {
     /// `status.canaryStatus`.
     pub(super) sub: SubStatus,
     pub(super) rollscope: ControllerStatus,
+    pub(super) history: RecordedReleases,
     /// Recorded only if the status has changed.
     pub(super) event: Option<RolloutEvent>,
     stored: Status,
+    stored_history: RecordedReleases,
     rollout: ObjectName,
     now: Timestamp,
 }
@@ -34,7 +38,10 @@ impl StatusBuilder {
         let mut common = Status { observed_generation: generation, ..stored.clone() };
         let sub = common.canary_status.take().unwrap_or_default();
         let rollscope = common.rollscope.take().unwrap_or_default();
-        StatusBuilder { common, sub, rollscope, event: None, stored, rollout: snapshot.rollout.object_name(), now }
+        let (stored_history, rollout) =
+            (RecordedReleases::read(snapshot.status_object()), snapshot.rollout.object_name());
+        let history = stored_history.clone();
+        StatusBuilder { common, sub, rollscope, history, event: None, stored, stored_history, rollout, now }
     }
 
     /// Only for the status of an IstioRouting.
@@ -64,6 +71,19 @@ impl StatusBuilder {
     pub(super) fn record(&mut self, reason: &'static str, message: impl Into<String>) {
         self.set_message(message);
         self.event = Some(RolloutEvent::normal(reason, &self.common.message));
+    }
+
+    /// An entry for what happens now, at the step under way.
+    pub(super) fn entry(&self, action: EntryKind) -> TimelineEntry {
+        TimelineEntry { at: self.now, action, step: Some(self.sub.current_step_index), ..TimelineEntry::default() }
+    }
+
+    pub(super) fn add_to_timeline(&mut self, action: EntryKind) {
+        self.history.add(self.entry(action));
+    }
+
+    pub(super) fn end_history(&mut self, outcome: ReleaseOutcome) {
+        self.history.end(outcome, self.now);
     }
 
     /// Says why the release cannot go on. A new problem gets an Event, unless the decision has one already.
@@ -129,15 +149,19 @@ impl StatusBuilder {
 
     /// The write to `/status`, unless nothing has changed.
     pub(super) fn into_write(self, snapshot: &Snapshot) -> Option<PlannedWrite> {
-        let StatusBuilder { common: mut status, sub, rollscope, event, stored, .. } = self;
+        let StatusBuilder {
+            common: mut status, sub, rollscope, mut history, event, stored, stored_history, now, ..
+        } = self;
         status.current_step_index = sub.current_step_index;
         status.current_step_state = sub.current_step_state;
         status.canary_status = (status.phase != Phase::Initial && sub != SubStatus::default()).then_some(sub);
         status.rollscope = Some(rollscope);
-        if status == stored {
+        history::follow(&mut history, snapshot, &status, now);
+        if status == stored && history == stored_history {
             return None;
         }
-        let stored = with_field(snapshot.status_object(), &["status"], serde_json::to_value(status).ok()?);
+        let mut stored = with_field(snapshot.status_object(), &["status"], serde_json::to_value(status).ok()?);
+        history.write(&mut stored);
         Some(PlannedWrite { write: Write::Status(stored), event })
     }
 }

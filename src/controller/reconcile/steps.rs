@@ -11,7 +11,10 @@ use crate::controller::decision::{PlannedWrite, RolloutEvent};
 use crate::controller::planner::DesiredState;
 use crate::controller::router::{cut, restore, virtual_services};
 use crate::controller::workload::TemplateMatch;
+use crate::history::{EntryKind, TimelineEntry};
 use crate::problem::{Problem, ProblemId};
+use crate::release::Share;
+use crate::text;
 
 pub(super) const AWAITS_START: &str = "This revision was rolled back before, so step 1 waits for approval to start";
 
@@ -69,6 +72,7 @@ pub(super) fn follow_pause(rollout: &Rollout, status: &mut StatusBuilder) -> boo
         return false;
     }
     status.set_progress(progress);
+    status.add_to_timeline(if is_paused { EntryKind::Pause } else { EntryKind::Resume });
     let (reason, verb) = if is_paused { ("Paused", "paused") } else { ("Resumed", "resumed") };
     status.record(reason, format!("The release was {verb} at step {}", status.sub.current_step_index));
     true
@@ -163,6 +167,9 @@ impl<'a> StepRun<'a> {
             status.set_message(format!("Paused at step {index}"));
         } else if state == StepState::StepTrafficRouting {
             status.rollscope.routed_at = Some(context.clock.now);
+            status
+                .history
+                .add(TimelineEntry { detail: routed_text(context, step), ..status.entry(EntryKind::StepRouted) });
             let never_pauses = usize::try_from(index).is_ok_and(|index| rollout.ends_by_itself(index));
             status.set_step_state(if never_pauses { StepState::StepReady } else { StepState::StepMetricsAnalysis });
         } else if state != StepState::StepReady {
@@ -170,6 +177,12 @@ impl<'a> StepRun<'a> {
         }
         None
     }
+}
+
+/// `2 pods, 20% of the traffic`.
+fn routed_text(context: &RoutedRelease, step: &Step) -> String {
+    let pods = text::count(context.pods.canary.wanted, "pod");
+    format!("{pods}, {}", Share::planned_text(&context.snapshot.rollout, step, Some(context.replicas)))
 }
 
 fn wait_at_step(context: &RoutedRelease, index: i64, step: &Step, status: &mut StatusBuilder) {
@@ -186,6 +199,7 @@ fn wait_at_step(context: &RoutedRelease, index: i64, step: &Step, status: &mut S
             status.event = Some(RolloutEvent::warning("AnalysisHold", format!("Step {index} waits. {verdict}")));
         }
     } else if is_due {
+        status.add_to_timeline(EntryKind::PauseEnded);
         status.set_step_state(StepState::StepReady);
     } else if let Some(problem) = context.routing.as_ref().and_then(|objects| objects.bad_params.clone()) {
         status.set_stuck(problem);

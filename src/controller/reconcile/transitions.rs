@@ -5,9 +5,14 @@ use serde_json::json;
 use super::context::RoutedRelease;
 use super::converge::Convergence;
 use super::status::StatusBuilder;
-use crate::api::{FinalisingStep, Phase, Progress, Rollout, SUCCEEDED, Step, StepState, SubStatus, short_name};
+use crate::analysis::{Grade, published};
+use crate::api::params::ON_FAILURE;
+use crate::api::{
+    FinalisingStep, OnFailure, Phase, Progress, Rollout, SUCCEEDED, Step, StepState, SubStatus, short_name,
+};
 use crate::controller::decision::PlannedWrite;
 use crate::controller::workload::hold;
+use crate::history::{EntryKind, TimelineEntry};
 
 /// Changes when the step is edited in a way that moves pods or traffic.
 pub(super) fn step_hash(step: &Step) -> String {
@@ -56,11 +61,25 @@ pub(super) fn begin_step(context: &RoutedRelease, index: i64, status: &mut Statu
 
 /// One past the last step is the promotion.
 pub(super) fn go_to_step(context: &RoutedRelease, index: i64, status: &mut StatusBuilder) {
+    add_request_to_timeline(&context.snapshot.rollout, index, status);
     if index <= last_step(&context.snapshot.rollout) {
         return begin_step(context, index, status);
     }
     status.set_step_state(StepState::Completed);
     begin_promotion(context, status);
+}
+
+/// An approval or a jump, unless the release goes to step `next` by itself or because that step was edited.
+fn add_request_to_timeline(rollout: &Rollout, next: i64, status: &mut StatusBuilder) {
+    let index = status.sub.current_step_index;
+    let is_edited = next == index && rollout.step(index).is_some_and(|step| step_hash(step) != status.sub.rollout_hash);
+    let is_timed = status.history.has_since_routed(EntryKind::PauseEnded)
+        || usize::try_from(index).is_ok_and(|index| rollout.ends_by_itself(index));
+    if status.rollscope.awaiting_start || (next == index + 1 && !is_timed) {
+        status.add_to_timeline(EntryKind::Approve);
+    } else if next != index + 1 && !is_edited {
+        status.history.add(TimelineEntry { to_step: Some(next), ..status.entry(EntryKind::Jump) });
+    }
 }
 
 /// The step has to be reached again, and a timed pause starts afresh.
@@ -86,10 +105,16 @@ pub(super) fn begin_promotion(context: &RoutedRelease, status: &mut StatusBuilde
     status.rollscope.awaiting_start = false;
     status.set_progress(Progress::Finalising);
     status.set_finalising_step(FinalisingStep::Promote);
+    status.add_to_timeline(EntryKind::Promote);
     status.record("Promoting", "Promoting the new revision to every pod");
 }
 
 pub(super) fn begin_rollback(context: &RoutedRelease, status: &mut StatusBuilder) {
+    let rollout = &context.snapshot.rollout;
+    let is_automatic = rollout.params().analysis.on_failure == OnFailure::Rollback
+        && published::current(rollout).is_some_and(|published| published.verdict == Grade::Failing);
+    let by = if is_automatic { ON_FAILURE } else { "" }.to_owned();
+    status.history.add(TimelineEntry { by, ..status.entry(EntryKind::Rollback) });
     begin_move(context, status);
     status.rollscope.awaiting_start = false;
     status.rollscope.rolled_back.clone_from(&status.sub.canary_revision);

@@ -13,6 +13,7 @@ use super::call::{ApiCall, ApiFailure, bad_request};
 use crate::api::hash;
 use crate::demo::handle::Demo;
 use crate::demo::scenario::Build;
+use crate::demo::scenario::Scenario;
 use crate::sim::ObjectKey;
 
 /// A pod logs one of its requests in each period of this many milliseconds.
@@ -46,7 +47,7 @@ pub(super) fn serve(demo: &Demo, call: &ApiCall, key: ObjectKey) -> Result<Body,
     if pod.status.phase != "Running" {
         return Err(bad_request(format!("container {:?} is waiting to start", container.name)));
     }
-    let build = runner.builds.get(&container.image).copied().unwrap_or_default();
+    let build = Scenario::build_of(&runner.scenarios, pod).unwrap_or_default();
     let started =
         pod.metadata.creation_timestamp.unwrap_or_default().as_millisecond() + build.pods.start_seconds * 1000;
     let greeting = stamped(started, &format!("INFO  starting {}", container.image));

@@ -15,8 +15,9 @@ use super::runner::{ReconcileTimer, ScenarioRunner};
 use super::scenario::{self, NAMESPACE};
 use crate::actions::Action;
 use crate::api::{ControllerKind, Kind};
+use crate::history::{ReleaseHistory, ReleaseRecord};
 use crate::release::{ReleaseState, state};
-use crate::view::ReleaseView;
+use crate::view::{ReleaseView, history};
 
 fn runner(name: &str) -> ScenarioRunner {
     let mut scenarios = scenario::all().unwrap();
@@ -39,7 +40,7 @@ fn the_controller_brings_each_scenario_to_its_opening_state() {
     assert!(matches!(state("search"), (ReleaseState::TimedPause(Some(_)), Some(1))));
     assert_eq!(state("reviews").0, ReleaseState::Stuck);
     assert_eq!(state("payments"), (ReleaseState::Paused, Some(1)));
-    assert_eq!(state("inventory"), (ReleaseState::Idle, None));
+    assert_eq!(state("inventory"), (ReleaseState::Released, None));
 }
 
 #[test]
@@ -49,7 +50,7 @@ fn the_companion_release_can_be_cut_superseded_rolled_back_and_promoted() {
     let mut after = |action: Option<Action>| {
         match action {
             Some(action) => runner.act("sessions", action).unwrap(),
-            None => drop(runner.release("sessions").unwrap()),
+            None => runner.release("sessions").unwrap(),
         }
         let mut due = BTreeMap::from([("sessions".to_owned(), ReconcileTimer::default())]);
         runner.play_until(runner.cluster.now() + Duration::from_secs(120), &mut due).unwrap();
@@ -59,11 +60,27 @@ fn the_companion_release_can_be_cut_superseded_rolled_back_and_promoted() {
     };
     assert_eq!(before.rollout.controller(), ControllerKind::Companion);
     assert_eq!(after(Some(Action::Approve)), (ReleaseState::WaitingForApproval, Some(2), Some(50.0)));
-    assert_eq!(after(Some(Action::Cut { by: "anna".into() })), (ReleaseState::Cut, Some(2), Some(0.0)));
+    assert_eq!(after(Some(Action::Cut { by: "demo".into() })), (ReleaseState::Cut, Some(2), Some(0.0)));
     assert_eq!(after(None), (ReleaseState::WaitingForApproval, Some(1), Some(20.0)));
     assert_eq!(after(Some(Action::Rollback)), (ReleaseState::RolledBack, None, Some(0.0)));
     assert_eq!(after(None), (ReleaseState::WaitingForApproval, Some(1), Some(20.0)));
     assert_eq!(after(Some(Action::Jump(3))), (ReleaseState::Released, None, Some(0.0)));
+    assert_eq!(after(Some(Action::Undo { to: None })), (ReleaseState::WaitingForApproval, Some(1), Some(20.0)));
+
+    let told = |release: &ReleaseRecord| {
+        let by_people = release.timeline.iter().filter(|entry| !entry.by.is_empty()).map(history::what_and_who);
+        format!("{} {}: {}", history::images(release), release.outcome, by_people.collect::<Vec<_>>().join(", "))
+    };
+    let releases = ReleaseHistory::of(&runner.snapshot("sessions").unwrap()).releases;
+    assert_eq!(
+        releases.iter().map(|release| told(release).replace("example.com/sessions:", "")).collect::<Vec<_>>(),
+        [
+            "6.7.0 -> 6.4.0 in progress: started (undo release 3) by demo",
+            "6.4.0 -> 6.7.0 released: started by demo, jumped from step 1 to step 3 by demo",
+            "6.4.0 -> 6.6.0 rolled back: started by demo, rolled back at step 1 by demo",
+            "6.4.0 -> 6.5.0 superseded: started by demo, approved step 1 by demo, cut at step 2 by demo",
+        ]
+    );
 }
 
 /// The canary's percentage of a minute's requests, and the percentage of its own that fail.

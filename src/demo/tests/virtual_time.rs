@@ -33,7 +33,11 @@ impl VirtualTimeDemo {
     }
 
     pub(crate) fn rows(&self) -> Vec<Row> {
-        let mut rows: Vec<_> = self.names.iter().map(|name| ReleaseView::of(&self.snapshot(name)).row).collect();
+        let mut rows: Vec<_> = self
+            .names
+            .iter()
+            .map(|name| Row { context: "demo".into(), ..ReleaseView::of(&self.snapshot(name)).row })
+            .collect();
         rows.sort_by(|a, b| a.order().cmp(&b.order()));
         rows
     }
@@ -50,6 +54,7 @@ impl VirtualTimeDemo {
             generation: metadata.generation,
             version: metadata.resource_version,
             wrote_routing: false,
+            is_reason_lost: false,
         }
     }
 }

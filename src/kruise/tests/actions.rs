@@ -19,6 +19,7 @@ fn sent(action: Action) -> PendingWrite {
         generation: 1,
         version: "9".into(),
         wrote_routing: false,
+        is_reason_lost: false,
     }
 }
 

@@ -64,7 +64,7 @@ fn draw(canvas: &mut Canvas, area: Rect, console: &Console) -> (Viewport, Viewpo
 
 fn draw_screen(canvas: &mut Canvas, area: Rect, console: &Console) -> Viewport {
     let (Some(key), Some(open)) = (&console.open, console.release()) else {
-        return list::screen::draw(canvas, area, &console.list, console.cluster.namespace.as_deref(), console.now);
+        return list::screen::draw(canvas, area, &console.list, console.listed_namespace(), console.now);
     };
     let Some(context) = console.release_context() else {
         return release::screen::draw_unavailable(canvas, area, key, open);

@@ -5,6 +5,7 @@ use crate::analysis::{ListTraffic, Traffic};
 use crate::api::{CheckValue, Labels};
 use crate::cluster::{ClusterError, ReleaseList, Rights, WatchedRelease};
 use crate::release::Snapshot;
+use crate::tui::cluster_info::ClusterInfo;
 use crate::tui::dialogs::SwitchTarget;
 use crate::tui::release::{FeedData, ReleaseKey};
 use crate::tui::theme::Role;
@@ -14,8 +15,10 @@ pub(crate) enum ConsoleEvent {
     /// A second has passed.
     Tick,
     Open(ReleaseKey),
-    Listed(ReleaseList),
-    ListMeasured(ListTraffic),
+    Connected(Box<ClusterInfo>),
+    /// Both have the name of their context.
+    Listed(String, ReleaseList),
+    ListMeasured(String, ListTraffic),
     Watched(ReleaseKey, WatchedRelease),
     Measured(ReleaseKey, Box<Traffic>),
     /// From the feed of the open tab.
@@ -23,12 +26,9 @@ pub(crate) enum ConsoleEvent {
     /// The answer to [`Effect::Send`].
     Written(ReleaseKey, Result<Box<PendingWrite>, ClusterError>),
     /// The answer to [`Effect::ReviewRights`].
-    RightsReviewed {
-        namespace: String,
-        rights: Rights,
-    },
+    RightsReviewed(ReleaseKey, Rights),
     /// The answer to [`Effect::ListNamespaces`].
-    NamespacesListed(Result<Vec<String>, ClusterError>),
+    NamespacesListed(String, Result<Vec<String>, ClusterError>),
     /// The answer to [`Effect::TryChecks`], with the parameters that were tried.
     ChecksTried(Labels, Vec<CheckValue>),
     /// Something to tell the user.
@@ -39,12 +39,11 @@ pub(crate) enum ConsoleEvent {
 pub(crate) enum Effect {
     Watch(ReleaseKey),
     Unwatch(ReleaseKey),
-    Send(Box<Proposal>),
-    /// Only the demo can.
-    StartRelease(ReleaseKey),
-    /// Ask again what the user may do in this namespace.
-    ReviewRights(String),
-    ListNamespaces,
+    Send(ReleaseKey, Box<Proposal>),
+    /// Ask again what the user may do in the namespace of this release.
+    ReviewRights(ReleaseKey),
+    /// Those of this context.
+    ListNamespaces(String),
     TryChecks(Box<Snapshot>),
     Switch(SwitchTarget),
 }

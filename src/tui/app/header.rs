@@ -7,25 +7,31 @@ use super::state::Console;
 use crate::api::ControllerKind;
 use crate::cluster::WatchHealth;
 use crate::release::ReleaseState;
+use crate::text;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, gap, icon, number};
 
 pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console) {
-    let (theme, cluster) = (canvas.theme, &console.cluster);
-    let namespace = match &console.open {
-        Some(key) => &key.namespace,
-        None => cluster.namespace.as_deref().unwrap_or("all namespaces"),
+    let (theme, cluster) = (canvas.theme, console.cluster());
+    let is_of_several = console.clusters.len() > 1 && console.open.is_none();
+    let context = if is_of_several { text::count(console.clusters.len(), "context") } else { cluster.context.clone() };
+    let namespace = match (&console.open, console.listed_namespace()) {
+        (Some(key), _) => &key.namespace,
+        (None, Some(namespace)) => namespace,
+        (None, None) if console.clusters.iter().any(|it| it.namespace.is_some()) => "the namespace of each",
+        (None, None) => "all namespaces",
     };
     let left = Line::from(vec![
         theme.span(Role::Brand, " rollscope "),
         gap(2),
-        theme.span(Role::Strong, &cluster.context),
+        theme.span(Role::Strong, context),
         theme.span(Role::Muted, " / "),
         theme.span(Role::Text, namespace),
     ]);
     let mut right = Line::default();
     if cluster.read_only {
-        right.extend([theme.span(Role::Badge, " read-only "), gap(1)]);
+        let badge = if is_of_several { " this row is read-only " } else { " read-only " };
+        right.extend([theme.span(Role::Badge, badge), gap(1)]);
     }
     if cluster.simulated {
         right.extend([theme.span(Role::Badge, " simulated "), gap(1)]);
@@ -44,9 +50,17 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console) {
 }
 
 fn connection(console: &Console) -> Option<(Role, String)> {
+    let (total, not_live) = (console.clusters.len(), console.list.contexts_not_live().count());
+    if total > 1 && not_live > 0 && console.open.is_none() {
+        let is_loading = console.list.contexts_not_live().all(|(_, health)| *health == WatchHealth::Loading);
+        return Some((
+            if is_loading { Role::Muted } else { Role::Bad },
+            format!("{} of {total} live", total - not_live),
+        ));
+    }
     Some(match console.health() {
         // Simulated data is never called live.
-        WatchHealth::Live if console.cluster.simulated => return None,
+        WatchHealth::Live if console.cluster().simulated => return None,
         WatchHealth::Live => (Role::Good, "live".into()),
         WatchHealth::Loading => (Role::Muted, "loading".into()),
         WatchHealth::Absent(_) => (Role::Bad, "not installed".into()),
@@ -68,7 +82,7 @@ fn controller(console: &Console) -> Option<(Role, String)> {
         return Some((Role::Bad, responder.not_responding().into()));
     }
     // In the demo, only the one release that differs says who runs it.
-    if console.cluster.simulated && controller != Some(ControllerKind::Companion) {
+    if console.cluster().simulated && controller != Some(ControllerKind::Companion) {
         return None;
     }
     Some((Role::Muted, format!("run by {}", controller?)))

@@ -38,7 +38,7 @@ fn press(console: &mut Console, key: KeyEvent) {
     console.notice.take_if(|notice| console.now.duration_since(notice.since) >= MIN_NOTICE_TIME);
     console.deferred_command = None;
     console.list.is_in_use = true;
-    match keys::command(console.focus(), key).filter(|command| console.cluster.offers(*command)) {
+    match keys::command(console.focus(), key).filter(|command| console.cluster().offers(*command)) {
         Some(KeyCommand::Quit) => console.wants_quit = true,
         Some(KeyCommand::Suspend) => console.wants_suspend = true,
         // A question that cannot be seen cannot be answered.
@@ -81,13 +81,13 @@ fn run_command(console: &mut Console, command: KeyCommand) {
     match command {
         KeyCommand::Help => console.open_dialog(Box::new(HelpDialog)),
         KeyCommand::SwitchContext => {
-            let current = SwitchTarget::Context(console.cluster.context.clone());
+            let current = SwitchTarget::Context(console.cluster().context.clone());
             console.open_dialog(Box::new(ContextPicker::new(current)));
         }
         KeyCommand::SwitchNamespace => {
-            let current = SwitchTarget::Namespace(console.cluster.namespace.clone());
+            let current = SwitchTarget::Namespace(console.cluster().namespace.clone());
             console.open_dialog(Box::new(ContextPicker::new(current)));
-            console.effects.push(Effect::ListNamespaces);
+            console.effects.push(Effect::ListNamespaces(console.cluster().context.clone()));
         }
         KeyCommand::Copy => copy(console),
         KeyCommand::Filter => console.list.filter.is_typing = true,
@@ -102,9 +102,9 @@ fn run_release_command(console: &mut Console, command: KeyCommand) {
     let Some(key) = console.target() else { return };
     if command == KeyCommand::Open {
         console.open_release(key);
-    } else if command == KeyCommand::NewRelease {
-        console.effects.push(Effect::StartRelease(key));
-    } else if command.is_write() || matches!(command, KeyCommand::EditParams | KeyCommand::Trace | KeyCommand::Why) {
+    } else if command.is_write()
+        || matches!(command, KeyCommand::EditParams | KeyCommand::EditSteps | KeyCommand::Trace | KeyCommand::Why)
+    {
         // From the list too, the dialog opens over the release's own screen, with its traffic in sight.
         console.open_release(key);
         console.deferred_command = Some(command);
@@ -120,10 +120,10 @@ pub(super) fn run_deferred_command(console: &mut Console) {
         return;
     }
     if command.is_write()
-        && let Err(why) = console.cluster.check_permission(command, context.release)
+        && let Err(why) = console.cluster().check_permission(command, context.release)
     {
         // Rights are often granted in the middle of an incident.
-        console.effects.push(Effect::ReviewRights(context.release.view.namespace.clone()));
+        console.effects.extend(console.open.clone().map(Effect::ReviewRights));
         console.notify(Role::Warning, format!("Not possible: {why}"));
     } else {
         match dialogs::for_release(command, &context) {

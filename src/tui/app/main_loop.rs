@@ -11,24 +11,23 @@ use tokio::time::{Instant, sleep_until};
 use super::draw;
 use super::driver::Driver;
 use super::event::ConsoleEvent;
-use super::options::ConsoleOptions;
-use crate::cluster::{self, Cluster};
-use crate::text;
+use super::options::{Connections, ConsoleOptions};
 use crate::tui::terminal::{Terminal, TerminalCapabilities, TerminalInput};
 use crate::tui::theme::Role;
+use crate::{cluster, text};
 
 /// Changes in the cluster are drawn at most this often. A key is drawn at once.
 const FRAME_INTERVAL: Duration = Duration::from_millis(25);
 
 /// Runs the console until the user quits, a signal comes, or the terminal goes away.
 pub(crate) async fn run(
-    cluster: Cluster,
+    connections: Connections,
     options: ConsoleOptions,
     capabilities: TerminalCapabilities,
     mouse: bool,
 ) -> Result<()> {
     let (terminal, mut inputs) = Terminal::open(mouse)?;
-    let mut driver = Driver::start(cluster, options, crossterm::terminal::size()?.into());
+    let mut driver = Driver::start(connections, options, crossterm::terminal::size()?.into());
     let mut next_frame = Instant::now();
     // A credential plugin may ask for the terminal. While it has it, `returned` waits for it to finish.
     let mut requests = cluster::terminal_requests();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use ratatui::layout::{Rect, Size};
 
@@ -12,7 +13,7 @@ use crate::cluster::WatchHealth;
 use crate::tui::cluster_info::ClusterInfo;
 use crate::tui::dialogs::{Dialog, DialogContext, DialogOutcome};
 use crate::tui::keys::{Focus, KeyCommand};
-use crate::tui::list::ListScreen;
+use crate::tui::list::{ContextList, ListScreen};
 use crate::tui::release::{OpenRelease, ReleaseContext, ReleaseKey, TabPanel};
 use crate::tui::terminal::ExtraOutput;
 use crate::tui::theme::{Role, Theme};
@@ -20,6 +21,7 @@ use crate::tui::widgets::{ClickTarget, Viewport};
 
 /// What a dialog over the list gets in place of a release.
 static NO_RELEASE: LazyLock<OpenRelease> = LazyLock::new(OpenRelease::default);
+static NO_CLUSTER: LazyLock<ClusterInfo> = LazyLock::new(ClusterInfo::default);
 
 /// The message above the footer.
 pub(crate) struct Notice {
@@ -35,7 +37,9 @@ pub(crate) struct OpenDialog {
 
 #[derive(Default)]
 pub(crate) struct Console {
-    pub(crate) cluster: ClusterInfo,
+    /// One for each context of the list.
+    pub(crate) clusters: Vec<ClusterInfo>,
+    pub(super) opened_at: Timestamp,
     pub(crate) theme: Theme,
     pub(crate) size: Size,
     pub(crate) now: Timestamp,
@@ -63,8 +67,33 @@ pub(crate) struct Console {
 }
 
 impl Console {
-    pub(crate) fn new(cluster: ClusterInfo, theme: Theme, size: Size, now: Timestamp) -> Console {
-        Console { cluster, theme, size, now, needs_redraw: true, ..Console::default() }
+    pub(crate) fn new(clusters: Vec<ClusterInfo>, theme: Theme, size: Size, now: Timestamp) -> Console {
+        let mut console =
+            Console { clusters, opened_at: now, theme, size, now, needs_redraw: true, ..Console::default() };
+        let list = |cluster: &ClusterInfo| ContextList { context: cluster.context.clone(), ..ContextList::default() };
+        console.list.contexts = console.clusters.iter().map(list).collect();
+        console
+    }
+
+    /// That of the release that a key would act on, or else the first.
+    pub(super) fn cluster(&self) -> &ClusterInfo {
+        let context = self.open.as_ref().map(|key| &*key.context).or(self.list.selected_row().map(|row| &*row.context));
+        let found = self.clusters.iter().find(|cluster| Some(&*cluster.context) == context);
+        found.or(self.clusters.first()).unwrap_or(&NO_CLUSTER)
+    }
+
+    pub(super) fn cluster_named(&mut self, context: &str) -> Option<&mut ClusterInfo> {
+        self.clusters.iter_mut().find(|cluster| cluster.context == context)
+    }
+
+    /// `None` unless the list is of one namespace, in every context.
+    pub(super) fn listed_namespace(&self) -> Option<&str> {
+        self.clusters.iter().filter(|it| it.is_connected).map(|it| it.namespace.as_deref()).all_equal_value().ok()?
+    }
+
+    /// A release's name in a message. With several contexts, that alone may be any of theirs.
+    pub(super) fn name_of(&self, key: &ReleaseKey) -> String {
+        if self.clusters.len() > 1 { format!("{} in {}", key.name, key.context) } else { key.name.clone() }
     }
 
     /// The release on screen.
@@ -77,7 +106,7 @@ impl Console {
         if self.open.is_some() {
             return self.open.clone();
         }
-        self.list.selected_row().map(|row| ReleaseKey::new(&row.namespace, &row.name))
+        self.list.selected_row().map(ReleaseKey::of)
     }
 
     /// The health of the watch behind what is on screen.
@@ -111,7 +140,7 @@ impl Console {
 
     pub(super) fn dialog_context(&self) -> DialogContext<'_> {
         let release = self.release().unwrap_or(&NO_RELEASE);
-        DialogContext { theme: &self.theme, cluster: &self.cluster, release, now: self.now }
+        DialogContext { theme: &self.theme, cluster: self.cluster(), release, now: self.now }
     }
 
     pub(super) fn notify(&mut self, role: Role, text: String) {
@@ -167,9 +196,9 @@ impl Console {
                 self.close_dialog();
             }
             DialogOutcome::Send(proposal) => {
-                let key = ReleaseKey::new(&proposal.namespace, &proposal.name);
-                self.releases.entry(key).or_default().unanswered_writes += 1;
-                self.effects.push(Effect::Send(proposal));
+                let Some(key) = self.open.clone() else { return };
+                self.releases.entry(key.clone()).or_default().unanswered_writes += 1;
+                self.effects.push(Effect::Send(key, proposal));
                 self.close_dialog();
             }
             DialogOutcome::ShowLogs(pod) => {

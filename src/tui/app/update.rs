@@ -30,12 +30,21 @@ pub(crate) fn update(console: &mut Console, event: ConsoleEvent, now: Timestamp)
             }
         }
         ConsoleEvent::Open(key) => console.open_release(key),
-        ConsoleEvent::Listed(list) => {
-            console.list.listed = list;
+        ConsoleEvent::Connected(info) => {
+            if let Some(cluster) = console.cluster_named(&info.context) {
+                *cluster = *info;
+            }
+        }
+        ConsoleEvent::Listed(context, listed) => {
+            if let Some(list) = console.list.context(&context) {
+                list.listed = listed;
+            }
             list_changed(console);
         }
-        ConsoleEvent::ListMeasured(traffic) => {
-            console.list.traffic = traffic;
+        ConsoleEvent::ListMeasured(context, traffic) => {
+            if let Some(list) = console.list.context(&context) {
+                list.traffic = traffic;
+            }
             list_changed(console);
         }
         ConsoleEvent::ChecksTried(params, values) => {
@@ -49,8 +58,16 @@ pub(crate) fn update(console: &mut Console, event: ConsoleEvent, now: Timestamp)
         }
         ConsoleEvent::TabData(data) => console.tabs.feed.latest = Some(data),
         ConsoleEvent::Written(key, result) => write_answered(console, &key, result),
-        ConsoleEvent::RightsReviewed { namespace, rights } => _ = console.cluster.rights.insert(namespace, rights),
-        ConsoleEvent::NamespacesListed(names) => console.cluster.namespaces = Some(names),
+        ConsoleEvent::RightsReviewed(key, rights) => {
+            if let Some(cluster) = console.cluster_named(&key.context) {
+                cluster.rights.insert(key.namespace, rights);
+            }
+        }
+        ConsoleEvent::NamespacesListed(context, names) => {
+            if let Some(cluster) = console.cluster_named(&context) {
+                cluster.namespaces = Some(names);
+            }
+        }
         ConsoleEvent::Notice(role, text) => console.notify(role, text),
     }
     finish_writes(console);
@@ -66,7 +83,7 @@ fn tick_needs_redraw(console: &Console) -> bool {
 fn list_changed(console: &mut Console) {
     console.list.update(console.now);
     if let Some(bell) = &mut console.bell {
-        console.extra_output.ring |= bell.rings_for(&console.list.all);
+        console.extra_output.ring |= bell.rings_for(&console.list.all, &console.list.contexts);
     }
 }
 
@@ -84,7 +101,7 @@ fn write_answered(console: &mut Console, key: &ReleaseKey, result: Result<Box<Pe
     release.unanswered_writes = release.unanswered_writes.saturating_sub(1);
     let write = match result {
         Ok(write) => write,
-        Err(why) => return console.notify(Role::Bad, format!("{}: {why}", key.name)),
+        Err(why) => return console.notify(Role::Bad, format!("{}: {why}", console.name_of(key))),
     };
     let action = write.proposal.action.clone();
     release.pending_writes.push((*write, console.now));
@@ -98,18 +115,18 @@ fn finish_writes(console: &mut Console) {
     let mut notice = None;
     console.releases.retain(|key, release| {
         while let Some((role, text)) = release.take_finished_write(console.now) {
-            notice = Some((role, format!("{}: {text}", key.name)));
+            notice = Some((key.clone(), role, text));
         }
         release.observe(console.now);
         let uid = release.view.releasing.as_ref().map(|rollout| &rollout.metadata.uid);
-        release.view.listed_traffic = uid.and_then(|uid| console.list.traffic.get(uid)).cloned();
+        release.view.listed_traffic = uid.and_then(|uid| console.list.context(&key.context)?.traffic.get(uid).cloned());
         let is_needed = release.is_writing() || console.open.as_ref() == Some(key);
         if !is_needed {
             console.effects.push(Effect::Unwatch(key.clone()));
         }
         is_needed
     });
-    if let Some((role, text)) = notice {
-        console.notify(role, text);
+    if let Some((key, role, text)) = notice {
+        console.notify(role, format!("{}: {text}", console.name_of(&key)));
     }
 }

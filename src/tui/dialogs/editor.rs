@@ -226,7 +226,7 @@ impl Dialog for ParamsEditor {
                         self.trying = Some(self.draft.params.clone());
                         DialogOutcome::TryChecks(Box::new(changed))
                     }
-                    None => DialogOutcome::Open(Box::new(ConfirmDialog(proposal))),
+                    None => DialogOutcome::Open(ConfirmDialog::boxed(proposal)),
                 },
                 Err(why) => DialogOutcome::Warn(format!("Not saved: {why}")),
             },
@@ -264,7 +264,7 @@ impl Dialog for ParamsEditor {
         match self.save(context) {
             Ok(mut proposal) => {
                 proposal.add_tried_checks(values);
-                DialogOutcome::Open(Box::new(ConfirmDialog(proposal)))
+                DialogOutcome::Open(ConfirmDialog::boxed(proposal))
             }
             Err(why) => DialogOutcome::Warn(format!("Not saved: {why}")),
         }

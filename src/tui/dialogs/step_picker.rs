@@ -1,18 +1,13 @@
 //! Choosing the step to jump to.
 
 use ratatui::layout::Rect;
-use ratatui::text::Line;
 
 use super::confirm::ConfirmDialog;
 use super::dialog::{Dialog, DialogContext, DialogOutcome};
 use super::popup::{Popup, PopupHeader};
 use crate::actions::{Action, Proposal, Refusal};
-use crate::text;
-use crate::tui::keys::{Focus, KeyCommand, TextInput};
-use crate::tui::theme::{Role, Theme};
-use crate::tui::widgets::{Canvas, Column, Viewport, gauge, steps, table};
-use crate::tui::{glyph, keys};
-use crate::view::{StepProgress, StepView};
+use crate::tui::keys::{self, Focus, KeyCommand, TextInput};
+use crate::tui::widgets::{Canvas, Viewport, steps};
 
 /// How many steps a page key moves by.
 const PAGE: usize = 10;
@@ -33,25 +28,6 @@ impl StepPicker {
     fn propose(&self, context: &DialogContext) -> Result<Proposal, Refusal> {
         Action::Jump(self.selected + 1).propose(context.cluster.writable(context.release)?)
     }
-
-    fn row(&self, theme: &Theme, step: &StepView, gauge_width: usize) -> Vec<Line<'static>> {
-        let (pointer, role) =
-            if step.index == self.selected + 1 { (glyph::POINTER, Role::Accent) } else { (" ", Role::Text) };
-        // A step that matches requests has no weight. An empty gauge would say that it gets no traffic.
-        let share = match step.planned.percent {
-            Some(percent) if percent > 0.0 => gauge(theme, Role::Canary, percent, gauge_width).into(),
-            _ => Line::default(),
-        };
-        vec![
-            theme.line(role, pointer),
-            theme.line(role, step.index.to_string()),
-            theme.line(role, &step.label),
-            theme.line(role, step.pods.map(|pods| text::count(pods, "pod")).unwrap_or_default()),
-            share,
-            theme.line(Role::Muted, steps::wait_text(step.gate)),
-            theme.line(role, if step.stage == StepProgress::Current { "now" } else { "" }),
-        ]
-    }
 }
 
 impl Dialog for StepPicker {
@@ -66,7 +42,7 @@ impl Dialog for StepPicker {
                 DialogOutcome::Stay
             }
             KeyCommand::Accept => match self.propose(context) {
-                Ok(proposal) => DialogOutcome::Replace(Box::new(ConfirmDialog(proposal))),
+                Ok(proposal) => DialogOutcome::Replace(ConfirmDialog::boxed(proposal)),
                 Err(why) => DialogOutcome::Warn(format!("Not possible: {why}")),
             },
             _ => DialogOutcome::Close,
@@ -92,12 +68,10 @@ impl Dialog for StepPicker {
 
     fn draw(&self, canvas: &mut Canvas, area: Rect, context: &DialogContext, _: usize) -> Viewport {
         let popup = Popup { header: PopupHeader::SharesAndVerdict, ..Popup::new("Jump to a step", 76, self.focus()) };
-        let mut columns = vec![Column::text(""), Column::number("step"), Column::text("to"), Column::number("canary")];
-        columns.extend(["share", "then", ""].map(Column::text));
-        let gauge_width = usize::from(area.width / 5).min(16);
-        let rows = context.release.view.steps.iter().map(|step| self.row(context.theme, step, gauge_width)).collect();
+        let lines =
+            steps::table(context.theme, &context.release.view.steps, Some(self.selected + 1), popup.text_width(area));
         // The shares, the heading and the two borders take a line each.
         let top = (self.selected + 5).saturating_sub(area.height.into());
-        popup.draw(canvas, area, context, table(context.theme, &columns, rows, popup.text_width(area)), top)
+        popup.draw(canvas, area, context, lines, top)
     }
 }

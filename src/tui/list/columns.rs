@@ -22,6 +22,7 @@ const MIN_NAMESPACE_WIDTH: usize = 6;
 
 #[derive(Clone, Copy)]
 pub(super) enum ListField {
+    Context { width: usize },
     Namespace { width: usize },
     Name { width: usize },
     Verdict { width: usize },
@@ -40,6 +41,7 @@ pub(super) enum ListField {
 
 /// The columns that every screen has.
 struct Widths {
+    context: usize,
     namespace: usize,
     name: usize,
     verdict: usize,
@@ -53,12 +55,16 @@ impl Widths {
     /// A width of 0 leaves the column out. The name is the last to be shortened.
     fn of(list: &ListScreen, has_namespace: bool, width: usize) -> Widths {
         let padding = width.saturating_sub(140) / 12;
+        let mut context = if list.longest_context > 0 { list.longest_context.clamp(7, 32) + padding } else { 0 };
         let mut namespace = if has_namespace { list.longest_namespace.clamp(9, 24) + padding } else { 0 };
         let mut name = list.longest_name.clamp(8, 63) + padding;
         let (mut verdict, mut state) = (if list.has_releases { VERDICT_WIDTH } else { 0 }, STATE_WIDTH);
         let figures = if list.has_releases { "  step  routed  measured  errors" } else { "  step  routed" };
-        let needed =
-            [namespace, verdict, state].iter().filter(|width| **width > 0).map(|width| width + 2).sum::<usize>();
+        let needed = [context, namespace, verdict, state]
+            .iter()
+            .filter(|width| **width > 0)
+            .map(|width| width + 2)
+            .sum::<usize>();
         let needed = needed + name + figures.len();
         let mut excess = needed.saturating_sub(width);
         let mut shorten = |width: &mut usize, least: usize| {
@@ -70,17 +76,19 @@ impl Widths {
         shorten(&mut verdict, "inconclusive".len());
         shorten(&mut state, SHORT_STATE_WIDTH);
         shorten(&mut namespace, list.longest_namespace.min(12));
+        shorten(&mut context, list.longest_context.min(12));
         shorten(&mut verdict, SHORT_VERDICT_WIDTH);
         shorten(&mut namespace, MIN_NAMESPACE_WIDTH);
+        shorten(&mut context, MIN_NAMESPACE_WIDTH);
         shorten(&mut name, 8);
         let has_short_titles = titles < "measured errors".len();
-        Widths { namespace, name, verdict, state, has_short_titles, room: width.saturating_sub(needed) }
+        Widths { context, namespace, name, verdict, state, has_short_titles, room: width.saturating_sub(needed) }
     }
 }
 
 /// The optional columns claim room in the order of their worth, after the name has all that it needs.
 pub(super) fn fitting(list: &ListScreen, has_namespace: bool, width: u16) -> Vec<(Column<'static>, ListField)> {
-    let Widths { namespace, name, verdict, state, has_short_titles, mut room } =
+    let Widths { context, namespace, name, verdict, state, has_short_titles, mut room } =
         Widths::of(list, has_namespace, width.into());
     let gauge_width = (usize::from(width) / 9).min(20);
     let claim = |width: usize| {
@@ -94,7 +102,9 @@ pub(super) fn fitting(list: &ListScreen, has_namespace: bool, width: u16) -> Vec
         [8, 7, gauge_width, MAX_STEP_DOTS, MIN_NOTE_WIDTH, name + 12].map(claim);
     let namespace_title = if namespace < "namespace".len() { "ns" } else { "namespace" };
     let [measured, errors] = if has_short_titles { ["meas.", "err."] } else { ["measured", "errors"] };
+    let context_title = if context < "context".len() { "ctx" } else { "context" };
     let all = [
+        (context > 0, Column::text(context_title).at_least(context), ListField::Context { width: context }),
         (has_namespace, Column::text(namespace_title).at_least(namespace), ListField::Namespace { width: namespace }),
         (true, Column::text("name").at_least(name), ListField::Name { width: name }),
         (list.has_releases, Column::text("verdict").at_least(verdict), ListField::Verdict { width: verdict }),
@@ -113,8 +123,11 @@ pub(super) fn fitting(list: &ListScreen, has_namespace: bool, width: u16) -> Vec
     all.into_iter().filter(|(fits, ..)| *fits).map(|(_, column, field)| (column, field)).collect()
 }
 
-/// Why a release fails, is stuck or has no verdict, or else what its routed share leaves out.
+/// Why someone stopped a release, why it fails, is stuck or has no verdict, or else what its routed share leaves out.
 pub(super) fn row_note(theme: &Theme, row: &Row) -> Line<'static> {
+    if let Some(cause) = row.cause.as_ref().filter(|_| row.message.is_empty()) {
+        return theme.line(Role::Text, format!("{}: {}", cause.by, cause.reason));
+    }
     if let Some(verdict) = row.verdict_to_explain() {
         return theme.line(if row.is_failing() { Role::Bad } else { Role::Muted }, &verdict.reason);
     }
@@ -124,6 +137,14 @@ pub(super) fn row_note(theme: &Theme, row: &Row) -> Line<'static> {
     match &row.routed.note {
         Some(note) if row.step.is_some() => theme.line(Role::Muted, format!("routed: {note}")),
         _ => Line::default(),
+    }
+}
+
+/// The names of contexts mostly differ at their end, as those of EKS and GKE do.
+fn end_of(context: &str, width: usize) -> String {
+    match context.chars().count().saturating_sub(width) {
+        0 => context.to_owned(),
+        extra => glyph::ELLIPSIS.chars().chain(context.chars().skip(extra + 1)).collect(),
     }
 }
 
@@ -155,6 +176,7 @@ impl ListField {
     fn cell_of_rollout(self, theme: &Theme, row: &Row, is_selected: bool, now: Timestamp) -> Line<'static> {
         match self {
             ListField::Verdict { .. } | ListField::Measured | ListField::Errors => Line::default(),
+            ListField::Context { width } => theme.line(Role::Text, end_of(&row.context, width)),
             ListField::Namespace { width } => clip(theme.line(Role::Muted, &row.namespace), width),
             ListField::Name { width } => {
                 clip(theme.line(if is_selected { Role::Accent } else { Role::Text }, &row.name), width)

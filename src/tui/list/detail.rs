@@ -7,19 +7,20 @@ use crate::analysis::Grade;
 use crate::release::{ReleaseState, Share};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Canvas, ShareRow, gap, labels, note, shares, spaced, steps, wrap};
-use crate::view::Row;
+use crate::view::{Row, history};
 
 pub(super) const HEIGHT: u16 = 10;
 /// With a blank line between the lines.
 pub(super) const TALL_HEIGHT: u16 = 17;
 
-pub(super) fn draw(canvas: &mut Canvas, area: Rect, row: &Row) {
+pub(super) fn draw(canvas: &mut Canvas, area: Rect, row: &Row, names_context: bool) {
     let theme = canvas.theme;
     let inside = canvas.panel(area, Role::Border, theme.span(Role::Accent, &row.name));
     canvas.top_right(area, labels::state(theme, row.state));
     let mut lines = Vec::new();
     if row.state != ReleaseState::Unreadable {
-        let namespace = theme.span(Role::Muted, format!("in {}", row.namespace));
+        let context = if names_context { format!(", context {}", row.context) } else { String::new() };
+        let namespace = theme.span(Role::Muted, format!("in {}{context}", row.namespace));
         lines.push(vec![theme.span(Role::Text, &row.workload), gap(1), namespace].into());
         lines.extend(steps::numbers(theme, row.step, row.steps, inside.width.into()));
         let mut rows = vec![ShareRow::new("planned", &row.planned), ShareRow::new("routed", &row.routed)];
@@ -42,7 +43,9 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, row: &Row) {
         verdict.filter(|it| it.grade != Grade::NoData || it.missing.is_some()),
         inside.width,
     ));
-    if row.message.is_empty() {
+    if let Some(cause) = row.cause.as_ref().filter(|_| row.message.is_empty()) {
+        lines.extend(note(theme, Role::Accent, &history::with_reason(cause), inside.width));
+    } else if row.message.is_empty() {
         lines.extend(wrap(theme, Role::Muted, explanation(row.state), inside.width));
     } else {
         lines.extend(note(
@@ -60,9 +63,9 @@ fn explanation(state: ReleaseState) -> &'static str {
         ReleaseState::Unreadable => "This Rollout cannot be read.",
         ReleaseState::Unseen => "No controller has written its status. Check that one is running.",
         ReleaseState::NotReady => "The controller has not accepted it. Check that its workload exists.",
-        ReleaseState::Idle => "A release starts when the workload's pod template changes.",
-        ReleaseState::Released => "The last release succeeded. Change the pod template to start another.",
-        ReleaseState::RolledBack => "The last release was rolled back. Change the pod template to try again.",
+        ReleaseState::Idle => "A release starts when the workload's pod template changes. Press n to start one.",
+        ReleaseState::Released => "The last release succeeded. Press n to start another, or U to undo it.",
+        ReleaseState::RolledBack => "The last release was rolled back. Press n to try another image.",
         ReleaseState::Disabled => "The Rollout is disabled, so a new pod template goes out without steps.",
         ReleaseState::Deleting => "The Rollout is being deleted.",
         ReleaseState::Starting => "The controller is preparing the first step.",

@@ -13,4 +13,4 @@ pub(crate) mod screen;
 mod state;
 mod state_counts;
 
-pub(crate) use self::state::ListScreen;
+pub(crate) use self::state::{ContextList, ListScreen};

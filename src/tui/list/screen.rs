@@ -18,8 +18,9 @@ use crate::view::Row;
 
 /// The height of the table's borders and heading.
 const TABLE_FRAME: usize = 3;
+const INIT: &str = "`rollscope init deployment/NAME` prints the manifests for a first one.";
 
-/// `namespace` is `None` if the list is of every namespace.
+/// `namespace` is `None` unless the list is of one namespace.
 pub(crate) fn draw(
     canvas: &mut Canvas,
     area: Rect,
@@ -41,10 +42,10 @@ pub(crate) fn draw(
         canvas.bottom_left(rest, columns::row_note(canvas.theme, selected));
     } else if area.width >= 120 {
         let [left, right] = panels.layout(&Layout::horizontal([Fill(1), Length(area.width / 3)]));
-        detail::draw(canvas, left, selected);
+        detail::draw(canvas, left, selected, list.longest_context > 0);
         list.state_counts.get_or_init(|| StateCounts::of(&list.all)).draw(canvas, right, &list.all);
     } else {
-        detail::draw(canvas, panels, selected);
+        detail::draw(canvas, panels, selected, list.longest_context > 0);
     }
     viewport
 }
@@ -75,6 +76,9 @@ fn draw_table_frame(canvas: &mut Canvas, area: Rect, list: &ListScreen) -> Rect 
         // A list that cannot be read is not called empty.
         health if total == 0 && *health != WatchHealth::Live => {}
         _ => title.push_span(theme.span(Role::Text, format!(" {total}"))),
+    }
+    if list.is_loading() && *list.all.health.overall() != WatchHealth::Loading {
+        title.push_span(theme.span(Role::Muted, format!(" {}", glyph::ELLIPSIS)));
     }
     if list.filter.is_active() {
         title.push_span(gap(2));
@@ -110,7 +114,16 @@ fn draw_rows(
     let viewport = Viewport::new(top, page, list.shown.len());
     let mut rows = Vec::new();
     for (index, row) in list.shown.iter().enumerate().skip(viewport.top).take(viewport.page) {
-        rows.push(columns.iter().map(|(_, field)| field.cell(theme, row, index == list.selected, now)).collect());
+        let is_stale =
+            |(context, health): (&str, &WatchHealth)| *context == *row.context && *health != WatchHealth::Loading;
+        let cell = |field: &ListField| match field {
+            // With one context, the header says so for every row.
+            ListField::State { .. } if list.longest_context > 0 && list.contexts_not_live().any(is_stale) => {
+                theme.line(Role::Bad, format!("{} stale", glyph::FAILED))
+            }
+            _ => field.cell(theme, row, index == list.selected, now),
+        };
+        rows.push(columns.iter().map(|(_, field)| cell(field)).collect());
     }
     let headings: Vec<_> = columns.iter().map(|(column, _)| *column).collect();
     canvas.lines(area, spaced(table(theme, &headings, rows, area.width), row_height));
@@ -134,13 +147,16 @@ fn draw_placeholder(canvas: &mut Canvas, area: Rect, list: &ListScreen, namespac
         (WatchHealth::Absent(why) | WatchHealth::Forbidden(why) | WatchHealth::Stale { reason: why, .. }, _) => {
             canvas.placeholder(area, Role::Bad, "Cannot list Rollouts", why)
         }
+        (WatchHealth::Live, _) if list.contexts_not_live().next().is_some() => {
+            canvas.placeholder(area, Role::Strong, "No Rollouts in the contexts that have answered", "")
+        }
         (WatchHealth::Live, Some(namespace)) => {
-            let advice = "Press N to switch to another namespace, or to all.";
-            canvas.placeholder(area, Role::Strong, &format!("No Rollouts in namespace {namespace}"), advice)
+            let advice = format!("{INIT} Or press N to switch to another namespace, or to all.");
+            canvas.placeholder(area, Role::Strong, &format!("No Rollouts in namespace {namespace}"), &advice)
         }
         (WatchHealth::Live, None) => {
-            let advice = "To try the console without any, run `rollscope demo`.";
-            canvas.placeholder(area, Role::Strong, "No Rollouts in this cluster", advice)
+            let advice = format!("{INIT} To try the console without any, run `rollscope demo`.");
+            canvas.placeholder(area, Role::Strong, "No Rollouts", &advice)
         }
     }
 }

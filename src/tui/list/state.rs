@@ -11,13 +11,21 @@ use crate::cluster::{ReleaseList, WatchHealth};
 use crate::release::ReleaseState;
 use crate::tui::keys::{Motion, TextInput};
 use crate::tui::widgets::{SearchBox, Viewport};
-use crate::view::{Row, with_readings};
+use crate::view::{self, Row, with_readings};
+
+/// The Rollouts of one context.
+#[derive(Default)]
+pub(crate) struct ContextList {
+    pub(crate) context: String,
+    /// As the watches and the measuring give them.
+    pub(crate) listed: ReleaseList,
+    pub(crate) traffic: ListTraffic,
+}
 
 #[derive(Default)]
 pub(crate) struct ListScreen {
-    /// As the watches and the measuring give them. [`ListScreen::update`] joins the two into `all`.
-    pub(crate) listed: ReleaseList,
-    pub(crate) traffic: ListTraffic,
+    /// [`ListScreen::update`] joins them into `all`, which has the health of the healthiest.
+    pub(crate) contexts: Vec<ContextList>,
     pub(crate) all: ReleaseList,
     /// Until the user has done anything, a release that starts to fail takes the selection.
     pub(crate) is_in_use: bool,
@@ -30,6 +38,8 @@ pub(crate) struct ListScreen {
     /// Over all rows, so that the columns keep still while one scrolls.
     pub(super) longest_name: usize,
     pub(super) longest_namespace: usize,
+    /// 0 unless there are several.
+    pub(super) longest_context: usize,
     pub(super) has_releases: bool,
     /// Counted when they are first drawn after a change.
     pub(super) state_counts: OnceCell<StateCounts>,
@@ -42,18 +52,36 @@ impl ListScreen {
         self.shown.get(self.selected).map(Arc::as_ref)
     }
 
+    pub(crate) fn context(&mut self, name: &str) -> Option<&mut ContextList> {
+        self.contexts.iter_mut().find(|list| list.context == name)
+    }
+
+    /// Those whose rows are missing, or may be out of date.
+    pub(crate) fn contexts_not_live(&self) -> impl Iterator<Item = (&str, &WatchHealth)> {
+        let all = self.contexts.iter().map(|list| (list.context.as_str(), list.listed.health.overall()));
+        all.filter(|(_, health)| **health != WatchHealth::Live)
+    }
+
+    pub(super) fn is_loading(&self) -> bool {
+        self.contexts_not_live().any(|(_, health)| *health == WatchHealth::Loading)
+    }
+
     /// Whether something in sight counts seconds.
     pub(crate) fn shows_seconds(&self) -> bool {
         let mut in_sight = self.shown.iter().skip(self.viewport.top).take(self.viewport.page);
-        matches!(self.all.health.overall(), WatchHealth::Stale { .. })
+        self.contexts_not_live().any(|(_, health)| matches!(health, WatchHealth::Stale { .. } | WatchHealth::Loading))
             || in_sight.any(|row| matches!(row.state, ReleaseState::TimedPause(_)))
     }
 
     pub(crate) fn update(&mut self, now: Timestamp) {
-        let all = ReleaseList {
-            rows: with_readings(&self.listed.rows, &self.traffic, now),
-            health: self.listed.health.clone(),
-        };
+        let mut lists: Vec<_> =
+            self.contexts.iter().map(|list| with_readings(&list.listed.rows, &list.traffic, now)).collect();
+        let healthiest = self.contexts.iter().map(|list| &list.listed.health).min_by_key(|health| health.overall());
+        let is_several = lists.len() > 1;
+        let rows = if is_several { view::merged(&lists) } else { lists.pop().unwrap_or_default() };
+        let all = ReleaseList { rows, health: healthiest.cloned().unwrap_or_default() };
+        self.longest_context =
+            self.contexts.iter().filter(|_| is_several).map(|list| list.context.len()).max().unwrap_or(0);
         self.has_releases = all.rows.iter().any(|row| row.reading.is_some());
         self.longest_name = all.rows.iter().map(|row| row.name.len()).max().unwrap_or(0);
         self.longest_namespace = all.rows.iter().map(|row| row.namespace.len()).max().unwrap_or(0);
@@ -63,7 +91,8 @@ impl ListScreen {
         if !self.is_in_use && self.shown.first().is_some_and(|row| row.is_failing()) {
             self.selected = 0;
         }
-        self.is_selection_pinned |= *self.all.health.overall() == WatchHealth::Live && !self.shown.is_empty();
+        self.is_selection_pinned |=
+            *self.all.health.overall() == WatchHealth::Live && !self.is_loading() && !self.shown.is_empty();
     }
 
     /// Typing selects the first match.
@@ -93,6 +122,7 @@ impl ListScreen {
         let has_word = |row: &Row, word| {
             row.name.contains(word)
                 || row.namespace.contains(word)
+                || (self.longest_context > 0 && row.context.to_lowercase().contains(word))
                 || row.state.label().contains(word)
                 || row.grade().is_some_and(|grade| grade.to_string().starts_with(word))
         };
@@ -100,8 +130,10 @@ impl ListScreen {
             self.all.rows.iter().filter(|row| words.iter().all(|word| has_word(row, *word))).cloned().collect();
         if self.is_selection_pinned
             && let Some(old) = was_selected
-            && let Some(index) =
-                self.shown.iter().position(|row| row.name == old.name && row.namespace == old.namespace)
+            && let Some(index) = self
+                .shown
+                .iter()
+                .position(|row| row.name == old.name && row.namespace == old.namespace && row.context == old.context)
         {
             self.selected = index;
         }

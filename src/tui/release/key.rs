@@ -1,16 +1,23 @@
-//! The namespace and name of a Rollout.
+//! The context, namespace and name of a Rollout.
 
 use std::fmt;
 
+use crate::view::Row;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct ReleaseKey {
+    pub(crate) context: String,
     pub(crate) namespace: String,
     pub(crate) name: String,
 }
 
 impl ReleaseKey {
-    pub(crate) fn new(namespace: &str, name: &str) -> ReleaseKey {
-        ReleaseKey { namespace: namespace.to_owned(), name: name.to_owned() }
+    pub(crate) fn new(context: &str, namespace: &str, name: &str) -> ReleaseKey {
+        ReleaseKey { context: context.to_owned(), namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+
+    pub(crate) fn of(row: &Row) -> ReleaseKey {
+        ReleaseKey::new(&row.context, &row.namespace, &row.name)
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `key` | Its namespace and name |
+//! | `key` | Its context, namespace and name |
 //! | `open_release` | What is known of it, and the writes to it that are under way |
 //! | `chart_marks` | When it changed step |
 //! | `context` | What the summary and the tabs may read while they draw |

@@ -15,7 +15,7 @@ use crate::release::{Drain, ReleaseState};
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Canvas, Viewport, cells, gap, icon, labels, note, number, shares, steps};
-use crate::view::ReleaseView;
+use crate::view::{ReleaseView, history};
 
 /// Stands in for the screen while there is no snapshot of the release.
 pub(crate) fn draw_unavailable(canvas: &mut Canvas, area: Rect, key: &ReleaseKey, release: &OpenRelease) -> Viewport {
@@ -92,6 +92,14 @@ fn summary_lines(context: &ReleaseContext, width: u16, is_tall: bool) -> Vec<Lin
             Drain::Measuring | Drain::TooQuiet | Drain::Unmeasured => Role::Muted,
         };
         lines.extend(note(theme, role, &drain.describe(Side::Canary), width));
+    }
+    if let Some(entry) = &view.last_reason {
+        let age = number::age(context.now.duration_since(entry.at));
+        lines.extend(
+            note(theme, Role::Accent, &format!("{age} ago, {}", history::with_reason(entry)), width)
+                .into_iter()
+                .take(2),
+        );
     }
     for notice in &view.notices {
         lines.extend(note(theme, Role::Warning, notice, width));

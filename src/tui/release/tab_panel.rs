@@ -9,7 +9,16 @@ use crate::cluster::Cluster;
 use crate::release::Snapshot;
 use crate::tui::keys::{KeyCommand, Motion};
 use crate::tui::theme::Role;
-use crate::tui::widgets::{Canvas, ClickTarget, SearchBox, Viewport, cells, icon};
+use crate::tui::widgets::{Canvas, ClickTarget, SearchBox, Viewport, cells, gap, icon};
+
+/// How the titles show. From the widest to the narrowest.
+#[derive(Clone, Copy, PartialEq)]
+enum TitleStyle {
+    Spaced,
+    /// One space apart, and with only the icon of a badge. Nine fit into 80 columns.
+    Close,
+    Number,
+}
 
 pub(crate) struct TabPanel {
     /// Into [`TABS`].
@@ -99,14 +108,13 @@ impl TabPanel {
         viewport
     }
 
-    /// On the panel's top border. Where the titles do not fit, all but the open tab show only their number.
+    /// On the panel's top border. Where the titles do not fit, they move closer, and then show only their number.
     fn draw_titles(&self, canvas: &mut Canvas, panel: Rect, context: &ReleaseContext) {
         let border = Rect { height: panel.height.min(1), ..panel }.inner(Margin::new(1, 0));
         let width = |titles: &[Line]| cells(titles.iter().map(Line::width).sum());
-        let mut titles = self.titles(context, true);
-        if width(&titles) > border.width {
-            titles = self.titles(context, false);
-        }
+        let [spaced, close, numbers] =
+            [TitleStyle::Spaced, TitleStyle::Close, TitleStyle::Number].map(|style| self.titles(context, style));
+        let titles = [spaced, close].into_iter().find(|titles| width(titles) <= border.width).unwrap_or(numbers);
         let mut x = border.x + u16::from(width(&titles) < border.width);
         for (index, title) in titles.into_iter().enumerate() {
             let area = Rect { x, width: cells(title.width()), ..border }.intersection(border);
@@ -117,20 +125,29 @@ impl TabPanel {
         }
     }
 
-    fn titles(&self, context: &ReleaseContext, in_full: bool) -> Vec<Line<'static>> {
+    fn titles(&self, context: &ReleaseContext, style: TitleStyle) -> Vec<Line<'static>> {
         let theme = context.theme;
         let mut titles = Vec::new();
         for (index, tab) in TABS.iter().enumerate() {
             let is_open = index == self.index;
             let role = |closed| if is_open { Role::Brand } else { closed };
-            let mut title = theme.line(role(Role::Accent), format!(" {} ", index + 1));
-            if in_full || is_open {
-                title.push_span(theme.span(role(Role::Text), format!("{} ", tab.title)));
+            let (number, badge) = (theme.span(role(Role::Accent), (index + 1).to_string()), (tab.badge)(context));
+            let name = theme.span(role(Role::Text), tab.title);
+            let space = theme.span(role(Role::Text), " ");
+            let mut title = match (style, badge) {
+                (TitleStyle::Close, Some((badge_role, _))) => {
+                    vec![gap(1), number, theme.span(role(badge_role), icon(badge_role)), name]
+                }
+                (TitleStyle::Close, None) => vec![gap(1), number, space, name],
+                (TitleStyle::Number, _) if !is_open => vec![space.clone(), number, space],
+                _ => vec![space.clone(), number, space.clone(), name, space],
+            };
+            match badge {
+                _ if style == TitleStyle::Close => title.extend((index + 1 == TABS.len()).then(|| gap(1))),
+                Some((it, count)) => title.push(theme.span(role(it), format!("{}{count:<2}", icon(it)))),
+                None => {}
             }
-            if let Some((badge_role, count)) = (tab.badge)(context) {
-                title.push_span(theme.span(role(badge_role), format!("{}{count:<2}", icon(badge_role))));
-            }
-            titles.push(title);
+            titles.push(title.into());
         }
         titles
     }

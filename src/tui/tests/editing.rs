@@ -12,7 +12,7 @@ const PARAMS: &str = "/spec/strategy/canary/trafficRoutings/0/additionalParams";
 fn a_save_asks_sends_what_was_typed_and_closes_once_stored() {
     let mut ui = TestConsole::release(80, 24);
     assert_eq!(ui.press("e-2<Ctrl-S>").effects, []);
-    let [Effect::Send(proposal)] = &ui.press("y").effects[..] else { panic!("nothing was sent") };
+    let [Effect::Send(_, proposal)] = &ui.press("y").effects[..] else { panic!("nothing was sent") };
     assert!(matches!(&proposal.action, Action::SetParams { to, .. } if to[CANARY_SUBSET] == "gray-2"));
     ui.shows("additionalParams of web").stored().hides("additionalParams of web").hides("saved");
     ui.changed(PARAMS, json!({CANARY_SUBSET: "gray-2"})).shows("additionalParams saved");
@@ -60,4 +60,18 @@ fn a_paste_keeps_its_lines_and_a_huge_one_is_refused() {
     let mut ui = TestConsole::release(80, 24);
     ui.press("e").paste("\ranalysis.window: 2m\r\nanalysis.windwo: 3m").shows("line 3: analysis.windwo: unknown key");
     ui.paste(&"z".repeat(1 << 20)).shows("Not pasted").hides("zzz");
+}
+
+#[test]
+fn the_steps_are_validated_and_previewed_as_they_are_typed() {
+    let mut ui = TestConsole::release(80, 24);
+    ui.press("E").shows("No step can be added").press("<Down><End><Left><Left>0").shows("step 2, traffic");
+    ui.press("<Ctrl-S>").shows("fix the errors").press("<Backspace><Backspace>5").shows("valid, not saved");
+    ui.shows("2  25%").press("<End><Enter>- {replicas: 3}").shows("there must be 4 steps");
+    ui.press("<Esc>").shows("Discard").press("y").hides("Steps of web");
+
+    ui.press("E<Down><End><Left><Left><Backspace>5<Ctrl-S>").shows("25% of the traffic now");
+    let [Effect::Send(_, proposal)] = &ui.press("y").effects[..] else { panic!("nothing was sent") };
+    assert!(matches!(&proposal.action, Action::SetSteps { to, .. } if to[1]["traffic"] == "25%" && to.len() == 4));
+    ui.stored().hides("Steps of web");
 }

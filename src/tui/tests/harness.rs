@@ -27,13 +27,18 @@ use crate::tui::widgets::cells;
 use crate::view::Row;
 
 const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
+pub(super) const CONTEXT: &str = "prod-eu";
 
 fn ago(seconds: i64) -> Timestamp {
     START - SignedDuration::from_secs(seconds)
 }
 
 pub(super) fn web() -> ReleaseKey {
-    ReleaseKey::new("shop", "web")
+    key("web")
+}
+
+pub(super) fn key(name: &str) -> ReleaseKey {
+    ReleaseKey::new(CONTEXT, "shop", name)
 }
 
 pub(super) fn health(health: WatchHealth) -> FeedHealth {
@@ -46,6 +51,7 @@ pub(super) fn row(name: &str, state: ReleaseState, step: Option<usize>, routed: 
     let (planned, routed) = (share.clone(), share);
     let releasing = step.map(|_| Arc::new(releasing(&name)));
     Row {
+        context: CONTEXT.into(),
         releasing,
         namespace,
         name,
@@ -152,9 +158,23 @@ pub(super) struct TestConsole {
 
 impl TestConsole {
     pub(super) fn list(width: u16, height: u16) -> TestConsole {
-        let cluster =
-            ClusterInfo { context: "prod-eu".into(), namespace: Some("shop".into()), ..ClusterInfo::default() };
-        let console = Console::new(cluster, Theme::load(None).unwrap(), Size::new(width, height), START);
+        TestConsole::of_contexts(&[CONTEXT], width, height)
+    }
+
+    /// Only the first has given its list.
+    pub(super) fn of_contexts(contexts: &[&str], width: u16, height: u16) -> TestConsole {
+        let cluster = |context: &&str| ClusterInfo {
+            context: (*context).into(),
+            is_connected: true,
+            namespace: Some("shop".into()),
+            ..ClusterInfo::default()
+        };
+        let console = Console::new(
+            contexts.iter().map(cluster).collect(),
+            Theme::load(None).unwrap(),
+            Size::new(width, height),
+            START,
+        );
         let mut ui = TestConsole { console, effects: Vec::new(), rollout: rollout() };
         ui.listed(rows());
         ui
@@ -194,7 +214,7 @@ impl TestConsole {
             let traffic = Traffic { verdict: Some(verdict.clone()), scope: scope.clone(), ..traffic() };
             ((*name).to_owned(), Arc::new(traffic))
         };
-        self.event(ConsoleEvent::ListMeasured(verdicts.iter().map(reading).collect()))
+        self.event(ConsoleEvent::ListMeasured(CONTEXT.into(), verdicts.iter().map(reading).collect()))
     }
 
     pub(super) fn paste(&mut self, text: &str) -> &mut TestConsole {
@@ -217,10 +237,10 @@ impl TestConsole {
     }
 
     pub(super) fn listed(&mut self, rows: Vec<Row>) -> &mut TestConsole {
-        self.event(ConsoleEvent::Listed(ReleaseList {
-            rows: rows.into_iter().map(Arc::new).collect(),
-            health: health(WatchHealth::Live),
-        }))
+        self.event(ConsoleEvent::Listed(
+            CONTEXT.into(),
+            ReleaseList { rows: rows.into_iter().map(Arc::new).collect(), health: health(WatchHealth::Live) },
+        ))
     }
 
     pub(super) fn watched(&mut self, state: WatchHealth) -> &mut TestConsole {
@@ -242,7 +262,7 @@ impl TestConsole {
 
     /// The API server stores the last write.
     pub(super) fn stored(&mut self) -> &mut TestConsole {
-        let Some(Effect::Send(proposal)) = self.effects.pop() else { panic!("nothing was sent") };
+        let Some(Effect::Send(_, proposal)) = self.effects.pop() else { panic!("nothing was sent") };
         self.event(ConsoleEvent::Written(
             web(),
             Ok(Box::new(PendingWrite {
@@ -250,6 +270,7 @@ impl TestConsole {
                 generation: 1,
                 version: "7".into(),
                 wrote_routing: false,
+                is_reason_lost: false,
             })),
         ))
     }

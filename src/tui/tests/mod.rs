@@ -3,6 +3,7 @@
 //! `harness` is what they run on. `screenshot` and `svg` draw the pictures, and `generated` checks generated files.
 
 mod charts;
+mod contexts;
 mod editing;
 pub(crate) mod generated;
 mod harness;

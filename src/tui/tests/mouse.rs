@@ -1,11 +1,10 @@
 use crossterm::event::MouseEventKind::{ScrollDown, ScrollUp};
 use crossterm::event::{Event as TerminalEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
-use super::harness::{TestConsole, row};
+use super::harness::{TestConsole, key, row};
 use crate::release::ReleaseState;
 use crate::tui::app::event::{ConsoleEvent, Effect};
 use crate::tui::app::update;
-use crate::tui::release::ReleaseKey;
 
 const CLICK: MouseEventKind = MouseEventKind::Down(MouseButton::Left);
 
@@ -14,7 +13,7 @@ fn a_click_selects_a_row_and_another_opens_it() {
     for (width, height) in [(80, 24), (200, 60)] {
         let mut ui = TestConsole::list(width, height);
         assert_eq!(ui.mouse(CLICK, "ledger").shows("▌ledger").effects, []);
-        assert_eq!(ui.mouse(CLICK, "ledger").effects, [Effect::Watch(ReleaseKey::new("shop", "ledger"))]);
+        assert_eq!(ui.mouse(CLICK, "ledger").effects, [Effect::Watch(key("ledger"))]);
     }
 }
 

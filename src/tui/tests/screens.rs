@@ -2,16 +2,15 @@ use insta::assert_snapshot;
 use ratatui::layout::Size;
 use serde_json::json;
 
-use super::harness::{TestConsole, health, row, rows, web};
+use super::harness::{CONTEXT, TestConsole, health, key, row, rows, web};
 use crate::analysis::{NoData, Traffic};
 use crate::cluster::{ReleaseList, WatchHealth};
 use crate::release::ReleaseState;
 use crate::tui::app::event::{ConsoleEvent, Effect};
 use crate::tui::app::update;
-use crate::tui::release::ReleaseKey;
 
 /// From an open release to each screen.
-const SCREENS: [(&str, &str); 14] = [
+const SCREENS: [(&str, &str); 20] = [
     ("list", "<Esc>"),
     ("traffic", ""),
     ("routes", "2"),
@@ -26,6 +25,12 @@ const SCREENS: [(&str, &str); 14] = [
     ("editor", "e"),
     ("preview", "e-2"),
     ("save", "e-2<Ctrl-S>"),
+    ("reason", "urerrors in checkout"),
+    ("images", "n"),
+    ("start", "n<Backspace>3<Enter>"),
+    ("steps_editor", "E"),
+    ("save_steps", "E<Down><End><Left><Left><Backspace>5<Ctrl-S>"),
+    ("history", "9"),
 ];
 
 #[test]
@@ -71,7 +76,9 @@ fn shares_squeezed_into_one_row_still_say_that_they_are_old() {
 #[test]
 fn a_count_of_findings_leaves_the_tabs_their_titles_and_spacing() {
     let mut ui = TestConsole::release(80, 24);
-    ui.changed("/status/rollscope", json!({"stuck": true})).shows("3 Pods  4 Findings ✗1  5 Events").shows("8 YAML");
+    ui.changed("/status/rollscope", json!({"stuck": true})).shows("3 Pods 4✗Findings 5 Events").shows("9 History");
+    ui.console.size.width = 100;
+    ui.shows("3 Pods  4 Findings ✗1  5 Events");
 }
 
 #[test]
@@ -83,7 +90,7 @@ fn more_pods_than_the_step_wants_are_no_fraction() {
 fn every_screen_says_when_it_is_simulated() {
     for (_, script) in SCREENS {
         let mut ui = TestConsole::release(80, 24);
-        ui.console.cluster.simulated = true;
+        ui.console.clusters[0].simulated = true;
         ui.press(script).shows("simulated").hides("live");
     }
 }
@@ -98,7 +105,9 @@ fn no_size_loses_the_keys_or_panics() {
                 ui.console.size = Size::new(width, height);
                 let screen = ui.screen();
                 let footer = screen.lines().last().unwrap_or_default();
-                assert!(width < 50 || height < 14 || ["quit", "close", "n no"].iter().any(|k| footer.contains(k)));
+                assert!(
+                    width < 50 || height < 14 || ["quit", "close", "n no", "clear"].iter().any(|k| footer.contains(k))
+                );
             }
         }
     }
@@ -108,7 +117,7 @@ fn no_size_loses_the_keys_or_panics() {
 fn the_selection_stays_on_its_rollout_when_rows_move() {
     let mut ui = TestConsole::list(80, 24);
     ui.press("jj").listed(rows().into_iter().rev().collect()).press("<Enter>");
-    assert_eq!(ui.effects, [Effect::Watch(ReleaseKey::new("shop", "cart"))]);
+    assert_eq!(ui.effects, [Effect::Watch(key("cart"))]);
 }
 
 #[test]
@@ -140,7 +149,7 @@ fn a_list_that_may_not_be_read_is_not_called_empty() {
     let listing =
         ReleaseList { rows: Vec::new(), health: health(WatchHealth::Forbidden("you need list on rollouts".into())) };
     TestConsole::list(80, 24)
-        .event(ConsoleEvent::Listed(listing))
+        .event(ConsoleEvent::Listed(CONTEXT.into(), listing))
         .shows("you need list on rollouts")
         .hides("Rollouts 0");
 }
@@ -169,20 +178,12 @@ fn many_steps_keep_the_current_one_in_sight() {
 }
 
 #[test]
-fn only_a_simulated_cluster_starts_a_release() {
-    let mut ui = TestConsole::list(80, 24);
-    assert_eq!(ui.press("n").hides("n new").effects, []);
-    ui.console.cluster.simulated = true;
-    assert_eq!(ui.press("n").shows("n new").effects, [Effect::StartRelease(web())]);
-}
-
-#[test]
 fn the_footer_offers_only_keys_that_can_act() {
     let mut ui = TestConsole::release(80, 24);
-    ui.console.cluster.simulated = true;
-    ui.shows("a approve  x cut  u rollback  J jump  p pause  e params  n new  ? help  q quit");
-    ui.changed("/status/phase", json!("Healthy")).shows("\n p pause  e params  n new  t trace  Esc back");
-    ui.press("<Esc>").shows("a approve").shows("n new").press("G").hides("a approve");
+    ui.shows("a approve  x cut  u rollback  J jump  p pause  e params  ? help  q quit");
+    ui.changed("/status/phase", json!("Healthy")).shows("\n p pause  e params  n new  E steps  t trace  Esc back");
+    ui.press("<Esc>").shows("a approve").hides("n new").press("G").hides("a approve").shows("n new").hides("U undo");
+    ui.press("k").shows("U undo");
 }
 
 #[test]
@@ -206,6 +207,6 @@ fn the_summary_gives_the_reason_of_a_stuck_release_once() {
 }
 
 #[test]
-fn a_number_with_no_tab_does_nothing() {
-    TestConsole::release(80, 24).press("39").shows("restarts");
+fn an_empty_list_points_to_init() {
+    TestConsole::list(80, 24).listed(Vec::new()).shows("rollscope init deployment/NAME");
 }

@@ -30,10 +30,16 @@ impl ScreenshotConsole {
     /// On the list of a simulated cluster.
     pub(crate) fn start(namespace: &str, rows: Vec<Row>, now: Timestamp) -> ScreenshotConsole {
         let namespace = Some(namespace.to_owned());
-        let cluster = ClusterInfo { context: "demo".into(), namespace, simulated: true, ..ClusterInfo::default() };
-        let mut console = Console::new(cluster, Theme::load(None).unwrap(), Size::new(80, 24), now);
+        let cluster = ClusterInfo {
+            context: "demo".into(),
+            is_connected: true,
+            namespace,
+            simulated: true,
+            ..ClusterInfo::default()
+        };
+        let mut console = Console::new(vec![cluster], Theme::load(None).unwrap(), Size::new(80, 24), now);
         let list = ReleaseList { rows: rows.into_iter().map(Arc::new).collect(), health: live() };
-        update::update(&mut console, ConsoleEvent::Listed(list), now);
+        update::update(&mut console, ConsoleEvent::Listed("demo".into(), list), now);
         ScreenshotConsole(console)
     }
 
@@ -45,7 +51,9 @@ impl ScreenshotConsole {
     /// Presses the keys of a script, and gives the write that they send, if any.
     pub(crate) fn press(&mut self, script: &str) -> Option<Proposal> {
         let effects: Vec<_> = script::keys(script).into_iter().flat_map(|key| self.event(key)).collect();
-        effects.into_iter().find_map(|effect| if let Effect::Send(proposal) = effect { Some(*proposal) } else { None })
+        effects
+            .into_iter()
+            .find_map(|effect| if let Effect::Send(_, proposal) = effect { Some(*proposal) } else { None })
     }
 
     fn open(&self) -> ReleaseKey {
@@ -66,7 +74,7 @@ impl ScreenshotConsole {
 
     pub(crate) fn list_measured(&mut self, traffic: ListTraffic, now: Timestamp) {
         self.0.now = now;
-        self.event(ConsoleEvent::ListMeasured(traffic));
+        self.event(ConsoleEvent::ListMeasured("demo".into(), traffic));
     }
 
     pub(crate) fn measured(&mut self, traffic: Traffic) {

@@ -45,7 +45,7 @@ fn triaged(width: u16) -> TestConsole {
 fn a_failing_release_comes_first_with_its_figures() {
     assert_snapshot!("triage", triaged(80).screen());
     let mut ui = triaged(80);
-    ui.console.cluster.namespace = None;
+    ui.console.clusters[0].namespace = None;
     assert_snapshot!("triage_all_namespaces", ui.screen());
     triaged(80).press("/fail").shows("1 of 6").shows("▌cart");
     triaged(80).press("/no-data").shows("forbidden: you need get on pods/proxy");
@@ -75,7 +75,7 @@ fn four_keys_lead_from_the_list_through_the_cause_and_the_logs_to_a_cut() {
     ui.list_measured(&[("web", failing())]).press("w").watched(WatchHealth::Live);
     assert_snapshot!("why", ui.screen());
     ui.press("<Enter>").shows("canary  web-7b4c6d5f8-9, container").shows("✗ failing").press("xy");
-    assert!(matches!(ui.effects.last(), Some(Effect::Send(it)) if matches!(it.action, Action::Cut { .. })));
+    assert!(matches!(ui.effects.last(), Some(Effect::Send(_, it)) if matches!(it.action, Action::Cut { .. })));
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn a_second_responder_cannot_undo_the_first_with_the_same_key() {
         .shows("cut off already, by anna, since 2027-01-15")
         .shows("07:58:10");
     assert_eq!(ui.effects, []);
-    assert!(matches!(&ui.press("Xy").effects[..], [Effect::Send(proposal)] if proposal.action == Action::Uncut));
+    assert!(matches!(&ui.press("Xy").effects[..], [Effect::Send(_, proposal)] if proposal.action == Action::Uncut));
 
     let mut ui = TestConsole::release(80, 24);
     let record = json!({"rollscope.io/paused-by": r#"{"by": "ben", "generation": 7}"#});
@@ -119,7 +119,7 @@ fn a_second_responder_cannot_undo_the_first_with_the_same_key() {
     assert_eq!(ui.press("py").shows("it is paused already, by ben").effects, []);
     // kubectl has resumed and paused it since.
     ui.merged(json!({"metadata": {"generation": 9}})).press("p").shows("it is paused already").hides("ben");
-    assert!(matches!(&ui.press("Py").effects[..], [Effect::Send(proposal)] if proposal.action == Action::Resume));
+    assert!(matches!(&ui.press("Py").effects[..], [Effect::Send(_, proposal)] if proposal.action == Action::Resume));
 }
 
 fn paid(value: Option<f64>) -> CheckValue {

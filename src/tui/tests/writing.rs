@@ -13,7 +13,7 @@ fn only_y_sends_and_only_once() {
     let mut ui = TestConsole::release(80, 24);
     assert_eq!(ui.press("a").shows("prod-eu").shows("shop/web").press("<Enter>aY ny").effects, []);
     ui.press("ayy");
-    assert!(matches!(&ui.effects[..], [Effect::Send(proposal)] if proposal.action == Action::Approve));
+    assert!(matches!(&ui.effects[..], [Effect::Send(_, proposal)] if proposal.action == Action::Approve));
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn nothing_is_written_on_stale_data() {
 #[test]
 fn a_read_only_console_says_so_instead_of_asking() {
     let mut ui = TestConsole::release(80, 24);
-    ui.console.cluster.read_only = true;
+    ui.console.clusters[0].read_only = true;
     assert_eq!(ui.press("py").shows("the console is read-only").effects, []);
 }
 
@@ -93,4 +93,43 @@ fn a_verdict_outlasts_neither_its_step_nor_its_data() {
     let mut ui = TestConsole::release(80, 24);
     ui.judged(Grade::Healthy).changed(STEP, json!(3)).shows("no-data: this step has not been measured");
     ui.judged(Grade::Healthy).wait(30).shows("no-data: the last reading is").hides("healthy");
+}
+
+#[test]
+fn a_reason_is_typed_as_text_and_goes_with_the_write() {
+    let mut ui = TestConsole::release(80, 24);
+    ui.press("uryes, any").paste(" q\ry\x1b\n").press("<Enter>").shows(r"reason   yes, anyq y\u{1b}");
+    assert_eq!(ui.effects, []);
+    assert!(matches!(&ui.press("y").effects[..], [Effect::Send(_, it)] if it.reason == r"yes, anyq y\u{1b}"));
+}
+
+#[test]
+fn a_question_is_not_withdrawn_under_a_reason_that_is_being_typed() {
+    let mut ui = TestConsole::release(80, 24);
+    ui.press("arok").changed(STEP, json!(1)).press("ay xy").shows("okay xy").press("<Enter>").shows("Nothing was sent");
+    assert_eq!(ui.press("y").effects, []);
+}
+
+#[test]
+fn a_colleagues_reason_shows_until_the_next_release() {
+    let action = |release| {
+        let action = json!([{"action": "approve", "step": 1, "by": "ben", "reason": "QA is done", "uid": "web", "release": release}]);
+        json!({"metadata": {"annotations": {"rollscope.io/actions": action.to_string()}}})
+    };
+    let mut ui = TestConsole::release(80, 24);
+    ui.merged(json!({"status": {"rollscope": {"history": [{"number": 2, "outcome": "in-progress"}]}}}));
+    ui.merged(action(2)).shows("approved step 1 by ben: QA is done").merged(action(1)).hides("QA is done");
+}
+
+#[test]
+fn a_new_image_is_asked_about_and_kept_if_the_answer_is_no() {
+    let mut ui = TestConsole::release(80, 24);
+    ui.press("n<Enter>").shows("already as given").press("<Ctrl-U>web:3<Enter>").shows("web:2 -> web:3");
+    assert_eq!(ui.press("n").shows("app  web:3").effects, []);
+    let images = [("app".to_owned(), "web:3".to_owned())].into();
+    assert!(
+        matches!(&ui.press("<Enter>y").effects[..], [Effect::Send(_, it)] if it.action == Action::SetImages(images))
+    );
+    ui.stored().hides("New images").hides("has started");
+    ui.changed("/status/canaryStatus/canaryRevision", json!("v3")).shows("the release has started");
 }

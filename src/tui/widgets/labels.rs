@@ -42,7 +42,7 @@ pub(crate) fn state_within(theme: &Theme, state: ReleaseState, width: usize) -> 
     clip(theme.line(role, format!("{icon} {}", fitting.unwrap_or(state.label()))), width)
 }
 
-fn grade_role(grade: Grade) -> Role {
+pub(crate) fn grade_role(grade: Grade) -> Role {
     match grade {
         Grade::Healthy => Role::Good,
         Grade::Failing => Role::Bad,

@@ -1,12 +1,15 @@
-//! A release's steps from left to right, joined by a rule.
+//! A release's steps from left to right, joined by a rule, or as a table.
 
 use std::ops::Range;
 
 use jiff::SignedDuration;
 use ratatui::text::{Line, Span};
 
-use super::number;
+use super::gauge::gauge;
+use super::table::Column;
 use super::text::{clip, gap};
+use super::{labels, number};
+use crate::release::percent_text;
 use crate::text;
 use crate::tui::glyph;
 use crate::tui::theme::{Role, Theme};
@@ -43,8 +46,34 @@ pub(crate) fn numbers(theme: &Theme, current: Option<usize>, count: usize, width
     join(theme, &blocks, width)
 }
 
+/// A row for each step, with its pods and its share. `selected` counts from 1.
+pub(crate) fn table(theme: &Theme, steps: &[StepView], selected: Option<usize>, width: u16) -> Vec<Line<'static>> {
+    let gauge_width = usize::from(width / 7).min(16);
+    let row = |step: &StepView| {
+        let (pointer, role) =
+            if Some(step.index) == selected { (glyph::POINTER, Role::Accent) } else { (" ", Role::Text) };
+        // A step that matches requests has no weight. An empty gauge would say that it gets no traffic.
+        let weight = step.planned.percent.filter(|percent| *percent > 0.0);
+        let [canary, stable] = [step.pods, step.stable_pods].map(|pods| pods.map(|pods| pods.to_string()));
+        vec![
+            theme.line(role, format!("{pointer}{:>3}", step.index)),
+            theme.line(role, &step.label),
+            labels::or_unknown(theme, role, canary),
+            labels::or_unknown(theme, role, stable),
+            theme.line(role, weight.map(percent_text).unwrap_or_default()),
+            weight.map(|percent| gauge(theme, Role::Canary, percent, gauge_width).into()).unwrap_or_default(),
+            theme.line(Role::Muted, wait_text(step.gate)),
+            theme.line(role, if step.stage == StepProgress::Current { "now" } else { "" }),
+        ]
+    };
+    let mut columns = vec![Column::number("step"), Column::text("to")];
+    columns.extend(["new pods", "old", "traffic"].map(Column::number));
+    columns.extend(["", "then", ""].map(Column::text));
+    super::table::table(theme, &columns, steps.iter().map(row).collect(), width)
+}
+
 /// What ends a step, in a word or two.
-pub(crate) fn wait_text(wait: StepWait) -> String {
+fn wait_text(wait: StepWait) -> String {
     match wait {
         StepWait::Approval => "approval".into(),
         StepWait::Timer(time) => format!("wait {}", number::age(time.try_into().unwrap_or(SignedDuration::MAX))),

@@ -6,6 +6,7 @@ mod diff;
 mod events;
 mod feed;
 mod findings;
+mod history;
 mod logs;
 mod pods;
 mod routes;
@@ -31,6 +32,7 @@ pub(crate) const TABS: &[Tab] = &[
     Tab::new(LOGS, TabContent::text::<logs::LogsTab>),
     Tab::new("Diff", TabContent::text::<diff::DiffTab>),
     Tab::new("YAML", TabContent::text::<yaml::YamlTab>),
+    Tab::new("History", TabContent::text::<history::HistoryTab>),
 ];
 
 /// The index of the Logs tab, and that tab for one pod alone.

@@ -1,6 +1,7 @@
 //! What the controller makes of a verdict.
 
 use super::*;
+use crate::history::{ReleaseHistory, ReleaseOutcome};
 
 /// A release in the timed pause of its first step, where measuring has just given `grade`.
 fn analysed(on_failure: &str, grade: Option<Grade>) -> Simulation {
@@ -43,4 +44,23 @@ fn an_approval_wins_over_a_failing_verdict() {
     sim.grade = Some(Grade::Failing);
     sim.approve();
     assert!(sim.run_until(60, |sim| sim.share("v2") == (2, 50)).unwrap());
+}
+
+#[test]
+fn the_history_tells_what_the_controller_did_by_itself_from_what_a_person_did() {
+    let told = |on_failure| {
+        let sim = analysed(on_failure, Some(Grade::Failing));
+        let release = ReleaseHistory::of(&sim.cluster.snapshot(NAMESPACE, NAME).unwrap()).releases.remove(0);
+        let entries = release.timeline.iter().map(|entry| format!("{:?} {}", entry.action, entry.by).trim().to_owned());
+        (release.outcome, release.verdict.map(|last| last.verdict), entries.collect::<Vec<_>>().join(", "))
+    };
+    let failing = Some(Grade::Failing);
+    assert_eq!(
+        told("rollback"),
+        (ReleaseOutcome::RolledBack, failing, "Start, StepRouted, Failing, Rollback analysis.onFailure".into())
+    );
+    assert_eq!(
+        told("ignore"),
+        (ReleaseOutcome::InProgress, failing, "Start, StepRouted, Failing, PauseEnded, StepRouted, Failing".into())
+    );
 }
