@@ -1,6 +1,6 @@
 # A first release. Apply this in a namespace with Istio's sidecar injection, then change the image:
 #
-#   kubectl set image deployment/web web=nginx:1.27
+#   rollscope set-image web web=nginx:1.27
 #   rollscope web
 #
 # To see a step's routes with no cluster: rollscope plan -f examples/web.yaml --step 2

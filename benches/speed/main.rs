@@ -4,6 +4,7 @@
 #![cfg(test)]
 
 mod churn;
+mod contexts;
 mod controller;
 mod files;
 mod fleet;
@@ -20,8 +21,9 @@ mod verdicts;
 
 use std::process::ExitCode;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("list", list::run),
+    ("contexts", contexts::run),
     ("verdicts", verdicts::run),
     ("churn", churn::run),
     ("pods", pods::run),

@@ -132,9 +132,9 @@ fn describe_start(snapshot: &Snapshot, object: &Value, template: Value, descript
     }
     if let (Some(first), Some(step)) = (view.steps.first(), rollout.steps().first()) {
         let total = workload::replicas(object);
-        let pods = text::count(first.pods.unwrap_or_default(), "new pod");
+        let pods = text::count(first.pods.unwrap_or_default(), "pod");
         let traffic = Share::planned_text(rollout, step, Some(total));
-        description.changes.push(format!("Step 1 of {}: {pods}, with {traffic}.", view.steps.len()));
+        description.changes.push(format!("Step 1 of {}: the canary gets {pods} and {traffic}.", view.steps.len()));
     }
     match view.steps.iter().find(|step| step.gate == StepWait::Approval) {
         Some(stop) if stop.index == 1 => description.next_stop = Some("It then waits for approval.".into()),

@@ -12,7 +12,7 @@ use super::output::{finding_lines, print_manifests, write_lines};
 use crate::api::{ControllerKind, Kind, Object};
 use crate::cluster::{ClusterError, installed};
 use crate::init::{self, InitInput};
-use crate::problem::{ObjectName, Problem};
+use crate::problem::ObjectName;
 use crate::release::Query;
 
 #[derive(clap::Args)]
@@ -71,10 +71,10 @@ pub(super) async fn run(global: &Global, args: &InitArgs) -> Result<ExitCode> {
     let input = InitInput { workload: &workload, objects: &objects, controller, has_istio, service };
     let missing = init::manifests(&input).wrap_err(object.to_string())?;
     let mut told = vec![format!("For {object} in namespace {namespace}, run by {controller}.")];
-    told.extend(missing.notes);
+    told.extend_from_slice(&missing.notes);
     told.extend(missing.findings.iter().flat_map(finding_lines));
     write_lines(stderr().lock(), &told)?;
-    if missing.findings.iter().any(Problem::is_error) {
+    if missing.first_error().is_some() {
         bail!("nothing was printed, since a release would go wrong; mend the errors above, then run this again");
     }
     print_manifests(&missing.manifests)?;

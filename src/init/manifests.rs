@@ -31,6 +31,12 @@ pub(crate) struct MissingManifests {
     pub(crate) findings: Vec<Problem>,
 }
 
+impl MissingManifests {
+    pub(crate) fn first_error(&self) -> Option<&Problem> {
+        self.findings.iter().find(|finding| finding.is_error())
+    }
+}
+
 pub(crate) fn manifests(input: &InitInput) -> Result<MissingManifests, ServiceChoiceError> {
     let existing = input.existing_rollout();
     if let Some((stored, rollout)) = &existing
@@ -93,12 +99,21 @@ impl InitInput<'_> {
         let with = |uses_subsets| {
             self.with_routing(Some(routes::propose(self.workload, service, self.objects, uses_subsets)), stored)
         };
-        let has_error = |missing: &MissingManifests| missing.findings.iter().any(Problem::is_error);
-        let first = with(!self.controller.kruise_writes_routes());
-        if !has_error(&first) || self.controller.kruise_writes_routes() {
-            return first;
+        if !self.controller.kruise_writes_routes() {
+            let with_subsets = with(true);
+            if with_subsets.first_error().is_none() {
+                return with_subsets;
+            }
+            return Some(with(false)).filter(|second| second.first_error().is_none()).unwrap_or(with_subsets);
         }
-        Some(with(false)).filter(|second| !has_error(second)).unwrap_or(first)
+        let routed = with(false);
+        // Some Services are beyond stock Kruise, such as one with several ports. Its steps can still move the pods.
+        let Some(error) = routed.first_error() else { return routed };
+        let mut unrouted = self.with_routing(None, stored);
+        unrouted
+            .notes
+            .push(format!("Stock Kruise cannot divide the requests, so the traffic follows the pods. {error}."));
+        unrouted
     }
 
     /// `stored` is the workload's Rollout, if it has one.

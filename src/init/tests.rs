@@ -42,15 +42,12 @@ fn what_is_printed_passes_check_for_every_size_kind_port_and_controller() {
                 let (workload, objects) = (workload(kind, replicas), [service("web", ports)]);
                 let missing = manifests(&input(&workload, &objects, controller)).unwrap();
                 let case = format!("{controller}, {kind} of {replicas}, {ports:?}");
-                // Every `tls` rule has a match, to which stock Kruise gives no weight.
-                let is_routed = kind == "Deployment" || replicas > 1;
-                let is_refused = controller == ControllerKind::Stock && ports == ["https"] && is_routed;
-                assert_eq!(
-                    missing.findings.iter().any(|it| it.is_error()),
-                    is_refused,
-                    "{case}: {:?}",
-                    missing.findings
-                );
+                assert_eq!(missing.first_error(), None, "{case}");
+                let has_room = kind == "Deployment" || replicas > 1;
+                let is_beyond_stock = controller == ControllerKind::Stock && (ports == ["https"] || ports.len() > 1);
+                assert_eq!(missing.manifests.len() > 1, has_room && !is_beyond_stock, "{case}");
+                let says_why = missing.notes.iter().any(|note| note.contains("Stock Kruise cannot divide"));
+                assert_eq!(says_why, has_room && is_beyond_stock, "{case}");
                 assert!(missing.manifests.iter().all(|object| schema::errors(object).is_empty()), "{case}");
                 // As `init | check -f -` sees it.
                 let (alone, rollout) =

@@ -16,9 +16,8 @@ use list::{assert_has_key, entries};
 type Outputs = BTreeMap<&'static str, Vec<Value>>;
 
 fn collect_outputs(namespace: &Namespace, outputs: &mut Outputs) {
-    for (output, args) in
-        [("get", &["get", "web"][..]), ("list", &["get"]), ("check", &["check", "web"]), ("trace", &["trace", "web"])]
-    {
+    for output in ["get", "list", "check", "trace", "history"] {
+        let args: &[&str] = if output == "list" { &["get"] } else { &[output, "web"] };
         // The sidecars are out of reach, and a search for Prometheus would only take time.
         let outcome = namespace.rollscope(&[args, &["--sidecars", "-o", "json"]].concat());
         let document = serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{args:?}: {outcome:#?}"));
@@ -78,6 +77,7 @@ fn json_keys_exit_codes_and_variables_are_as_released() {
     ours.set_image("web:1");
     ours.wait_for_end(false);
     check_exit_codes(ours, "rolled-back");
+    collect_outputs(ours, &mut outputs);
 
     for entry in entries("cluster-env") {
         assert_eq!(entry, ["RUST_LOG"], "no test checks this entry");

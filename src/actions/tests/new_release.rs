@@ -23,7 +23,7 @@ fn the_question_has_the_image_and_the_first_step_and_the_patch_changes_only_that
     let proposal = image("app", "web:3").propose(&idle()).unwrap();
     assert_eq!(
         proposal.changes,
-        ["Container app: web:2 -> web:3", "Step 1 of 4: 1 new pod, with requests with x-tester=anna."]
+        ["Container app: web:2 -> web:3", "Step 1 of 4: the canary gets 1 pod and requests with x-tester=anna."]
     );
     assert_eq!(proposal.next_stop.as_deref(), Some("It then waits for approval."));
     let template =

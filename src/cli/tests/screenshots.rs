@@ -104,3 +104,15 @@ fn the_pictures_are_what_the_console_draws() {
     run.console.press("e-2");
     check("editor", run.console.picture(80, 24, "Change to Istio"));
 }
+
+#[test]
+fn the_pictures_of_a_rollout_between_releases_are_what_the_console_draws() {
+    let demo = VirtualTimeDemo::open(START);
+    let mut console = ScreenshotConsole::start("shop", demo.rows(), START);
+    console.press("/inventory<Enter><Enter>");
+    console.watched(demo.snapshot("inventory"), START);
+    console.press("9z");
+    check("history", console.picture(100, 30, "stock counts were off by one"));
+    console.press("E");
+    check("steps", console.picture(80, 24, "Pods and traffic at each step"));
+}
