@@ -1,6 +1,6 @@
 //! Which tool applies an object from a repository, and so would undo a change that is made by hand.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::object::Object;
 
@@ -28,4 +28,15 @@ pub(crate) fn owner(object: &Value) -> Option<&'static str> {
     let is_manager = |name: &&str| entries.iter().any(|entry| entry["manager"] == *name);
     let found = TOOLS.iter().find(|(_, keys, managers)| keys.iter().any(has_key) || managers.iter().any(is_manager));
     found.map(|(tool, ..)| *tool)
+}
+
+/// Drops `managedFields`, which is large, but for the names that [`owner`] goes by.
+pub(crate) fn trim_managed_fields(object: &mut Value) {
+    let entries = object.unset(&["metadata", "managedFields"]).unwrap_or_default();
+    let is_tool = |name: &&str| TOOLS.iter().any(|(.., managers)| managers.contains(name));
+    let names = entries.items().iter().map(|entry| entry["manager"].text()).filter(is_tool);
+    let kept: Vec<Value> = names.map(|name| json!({"manager": name})).collect();
+    if !kept.is_empty() {
+        object.set(&["metadata", "managedFields"], kept);
+    }
 }

@@ -47,6 +47,13 @@ impl Image {
         images
     }
 
+    /// For a narrow screen. The registry stays if that is what changes.
+    pub(crate) fn without_registry(&self) -> Image {
+        let short = |image: &String| image.rsplit('/').next().unwrap_or(image).to_owned();
+        let (from, to) = (self.from.as_ref().map(short), short(&self.to));
+        if from.as_ref() == Some(&to) { self.clone() } else { Image { from, to, ..self.clone() } }
+    }
+
     /// Gives a container of the template another image. False if there is no such container.
     pub(crate) fn set(template: &mut Value, container: &str, image: &str) -> bool {
         for list in CONTAINER_LISTS {

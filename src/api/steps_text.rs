@@ -56,6 +56,13 @@ pub(crate) fn to_lines(steps: &[Value]) -> Vec<String> {
     lines
 }
 
+/// The number of the step that the last of these lines belongs to. `None` before the first step.
+pub(crate) fn step_at_end(lines: &[String]) -> Option<usize> {
+    // A dash that is further in begins an item of one of the step's own lists.
+    let dashes = lines.iter().filter(|line| line.trim_start().starts_with('-')).filter_map(|line| line.find('-'));
+    dashes.counts().into_iter().min().map(|(_, count)| count)
+}
+
 /// A list of steps, or one step. The `steps:` above a list that was copied from a manifest does no harm.
 pub(crate) fn parse(yaml: &str) -> Result<Vec<Value>, StepsSyntaxError> {
     let mut read: Value =
@@ -83,6 +90,14 @@ mod tests {
         let copied = "steps:\n  - replicas: 1\n    traffic: 20%\n    pause:\n      duration: 60\n  - replicas: 100%";
         assert_eq!(parse(copied).unwrap(), steps);
         assert_eq!(parse("- 20%"), Err(StepsSyntaxError::NotSteps));
+    }
+
+    #[test]
+    fn a_line_belongs_to_the_step_whose_dash_came_last() {
+        let lines =
+            ["steps:", "- replicas: 1", "  matches:", "  - path: {value: /}", "- {replicas: 2}"].map(String::from);
+        let steps: Vec<_> = (1..=lines.len()).map(|end| step_at_end(&lines[..end])).collect();
+        assert_eq!(steps, [None, Some(1), Some(1), Some(1), Some(2)]);
     }
 
     proptest! {

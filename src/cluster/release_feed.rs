@@ -17,7 +17,7 @@ use super::list_stream::NamespacedName;
 use super::other_namespaces::OtherNamespaces;
 use super::snapshot::{self, found};
 use super::watch::{Watch, WatchCache};
-use crate::api::{Kind, Object, Pod, Rollout};
+use crate::api::{Kind, Pod, Rollout, gitops};
 use crate::release::{Found, ObjectStore, Query, Source, sources};
 
 /// Each snapshot copies every pod, so this is the least time between two.
@@ -48,7 +48,7 @@ fn parse(kind: Kind, _: &NamespacedName, json: &str) -> ParsedObject {
         return Ok(CachedObject::Pod(serde_json::from_str(json)?));
     }
     let mut object: Value = serde_json::from_str(json)?;
-    object.unset(&["metadata", "managedFields"]);
+    gitops::trim_managed_fields(&mut object);
     Ok(CachedObject::Json(Arc::new(with_type_meta(object, kind))))
 }
 

@@ -6,6 +6,7 @@ use crate::app::{App, Mode, Style};
 use crate::first_release::follow_the_page;
 use crate::harness::{Cluster, Namespace, image, items, text};
 use crate::operator::{UNCONTROLLED, staged};
+use crate::tabs::console;
 
 #[test]
 #[ignore = "needs a control plane"]
@@ -62,4 +63,17 @@ fn a_template_that_no_webhook_would_hold_is_not_sent() {
     let refusal = namespace.rollscope(&["set-image", "web", "app=web:9", "--yes"]).refused();
     assert!(refusal.contains("no webhook holds"), "{refusal}");
     assert_ne!(image(&namespace.get("Deployment", "web")["spec"]["template"]), "web:9");
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn the_console_warns_of_gitops_starts_a_release_and_a_colleague_reads_why() {
+    let namespace = &Cluster::shared().namespace();
+    App::deploy(namespace, (Style::StatefulSet, Mode::Subsets));
+    // Argo CD may leave no other sign than its name as a field manager.
+    namespace.kubectl(&["label", "statefulset/web", "team=shop", "--field-manager", "argocd-controller"], []).ok();
+    let (mut own, mut colleagues) = (console(namespace, None), console(namespace, None));
+    own.sees("n new").types("n").sees("New images").types("\x7f2\r").sees("web:1 -> web:2").sees("Argo CD manages");
+    own.types("rfaster search\r").sees("y yes").types("y");
+    colleagues.sees("faster search").types("9").sees("started by admin: faster search");
 }

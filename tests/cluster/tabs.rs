@@ -12,7 +12,7 @@ use tokio_rustls::rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use crate::harness::{Cluster, Namespace, Session, eventually, example, name};
 
-fn console(namespace: &Namespace, user: Option<&str>) -> Session {
+pub(crate) fn console(namespace: &Namespace, user: Option<&str>) -> Session {
     let mut config: Value = serde_json::from_slice(&fs::read(namespace.cluster.kubeconfig()).unwrap()).unwrap();
     if let Some(user) = user {
         config["users"][0]["user"]["as"] = json!(user);

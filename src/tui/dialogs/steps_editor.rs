@@ -19,7 +19,7 @@ use crate::tui::widgets::{Canvas, Viewport, cells, icon, note, steps, text_area,
 use crate::view::{ReleaseView, StepView};
 
 const EXAMPLE: &str =
-    "A step: - {replicas: 20%, traffic: 20%, pause: {duration: 300}}. With no duration it waits for approval.";
+    "A step waits for approval, unless it has a time in seconds, as in {replicas: 1, pause: {duration: 300}}.";
 const CHANGED_MEANWHILE: &str = "someone else changed the steps while you were editing; saving replaces their change";
 /// The most errors and warnings that show at once.
 const MAX_MESSAGES: usize = 3;
@@ -44,8 +44,8 @@ impl StepsEditor {
     pub(super) fn open(context: &DialogContext) -> Result<StepsEditor, Refusal> {
         let original = stored(context).to_vec();
         Action::SetSteps { from: original.clone(), to: original.clone() }.check(context.release.last_seen()?)?;
-        let mut text = text_area::new(context.theme, steps_text::to_lines(&original));
-        text.set_line_number_style(context.theme.style(Role::Muted));
+        // It has no line numbers, which would pass for those of the steps.
+        let text = text_area::new(context.theme, steps_text::to_lines(&original));
         let (errors, warnings, preview) = Default::default();
         let mut editor = StepsEditor { text, original, typed: None, errors, warnings, preview };
         editor.refresh(context);
@@ -94,12 +94,18 @@ impl StepsEditor {
         wrap(theme, Role::Muted, &rules, width)
     }
 
+    fn step_at_cursor(&self) -> Option<usize> {
+        steps_text::step_at_end(self.text.lines().get(..=self.text.cursor().0)?)
+    }
+
     fn draw_text(&self, canvas: &mut Canvas, area: Rect, context: &DialogContext) {
         let title = format!("Steps of {}", context.release.view.name);
         let inside = popup::draw_frame(canvas, area, context, Role::Accent, &title);
         let lines = self.message_lines(context, inside.width);
         let height = cells(lines.len()).min(inside.height / 2);
-        let [text, messages] = inside.layout(&Layout::vertical([Fill(1), Length(height)]));
+        // The messages follow the text, so that they are near the cursor on a tall screen too.
+        let text_height = cells(self.text.lines().len() + 1).min(inside.height - height);
+        let [text, messages] = inside.layout(&Layout::vertical([Length(text_height), Fill(1)]));
         canvas.draw(text, &self.text);
         canvas.lines(messages, lines);
         let (role, status) = match self.errors.len() {
@@ -107,13 +113,18 @@ impl StepsEditor {
             0 => (Role::Good, "valid, not saved".into()),
             errors => (Role::Bad, text::count(errors, "error")),
         };
+        if let Some(step) = self.step_at_cursor() {
+            let line = self.text.cursor().0 + 1;
+            canvas.bottom_left(area, context.theme.span(Role::Accent, format!("step {step}, line {line}")));
+        }
         canvas.bottom_right(area, context.theme.span(role, format!("{} {status}", icon(role))));
     }
 
     fn draw_preview(&self, canvas: &mut Canvas, area: Rect, top: usize) -> Viewport {
         let theme = canvas.theme;
         let inside = canvas.panel(area, Role::Border, theme.span(Role::Strong, "Pods and traffic at each step"));
-        let viewport = canvas.scrolled_lines(inside, steps::table(theme, &self.preview, None, inside.width), top);
+        let table = steps::table(theme, &self.preview, self.step_at_cursor(), inside.width);
+        let viewport = canvas.scrolled_lines(inside, table, top);
         if !self.errors.is_empty() {
             canvas.dim(inside);
         }

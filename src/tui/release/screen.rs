@@ -8,6 +8,7 @@ use super::context::ReleaseContext;
 use super::key::ReleaseKey;
 use super::open_release::OpenRelease;
 use super::tab_panel::TabPanel;
+use crate::api::Image;
 use crate::api::Side;
 use crate::cluster::{ReleaseLookup, WatchHealth};
 use crate::problem::ProblemId;
@@ -122,23 +123,19 @@ fn state_line(context: &ReleaseContext) -> Line<'static> {
     line
 }
 
-/// `Deployment web  web:1 → web:2`. An image's registry is left out, unless that is what changes.
+/// `Deployment web  web:1 → web:2`.
 fn workload_line(theme: &Theme, view: &ReleaseView) -> Line<'static> {
-    fn short(image: &str) -> &str {
-        image.rsplit('/').next().unwrap_or(image)
-    }
     let mut line = theme.line(Role::Muted, view.workload.kind_label());
     line.extend([gap(1), theme.span(Role::Text, &view.workload.name)]);
     if view.blue_green {
         line.extend([gap(3), theme.span(Role::Accent, "blue-green")]);
     }
-    for image in &view.images {
+    for Image { from, to, .. } in view.images.iter().map(Image::without_registry) {
         line.push_span(gap(3));
-        let Some(from) = &image.from else {
-            line.push_span(theme.span(Role::Text, short(&image.to)));
+        let Some(from) = from else {
+            line.push_span(theme.span(Role::Text, to));
             continue;
         };
-        let [from, to] = [from, &image.to].map(|name| if short(from) == short(&image.to) { name } else { short(name) });
         let arrow = theme.span(Role::Muted, format!(" {} ", glyph::ARROW));
         line.extend([theme.span(Role::Stable, from), arrow, theme.span(Role::Canary, to)]);
     }

@@ -5,6 +5,7 @@ use ratatui::text::Line;
 use super::feed::{FeedData, TabFeed};
 use super::tab::TextTab;
 use super::text_page::TextPage;
+use crate::api::Image;
 use crate::cluster::{Cluster, watch_events};
 use crate::history::{EntryKind, HistorySource, ReleaseHistory, ReleaseOutcome, ReleaseRecord, TimelineEntry};
 use crate::release::Snapshot;
@@ -67,12 +68,14 @@ fn heading(theme: &Theme, release: &ReleaseRecord) -> Line<'static> {
         ReleaseOutcome::RolledBack | ReleaseOutcome::Abandoned => Role::Warning,
         ReleaseOutcome::Superseded | ReleaseOutcome::Unknown => Role::Muted,
     };
+    let short =
+        ReleaseRecord { images: release.images.iter().map(Image::without_registry).collect(), ..release.clone() };
     Line::from(vec![
         theme.span(Role::Strong, format!("Release {}", release.number)),
         gap(2),
         theme.span(role, format!("{} {:11}", icon(role), release.outcome.to_string())),
         gap(2),
-        theme.span(Role::Text, history::images(release).replace(" -> ", &format!(" {} ", glyph::ARROW))),
+        theme.span(Role::Text, history::images(&short).replace(" -> ", &format!(" {} ", glyph::ARROW))),
     ])
 }
 

@@ -1,4 +1,4 @@
-//! The YAML tab: each object of the release. The watch has dropped `managedFields`.
+//! The YAML tab: each object of the release.
 
 use ratatui::text::Line;
 use serde_json::Value;
@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::feed::TabFeed;
 use super::tab::TextTab;
 use super::text_page::TextPage;
-use crate::api::Object;
+use crate::api::{Object, keys};
 use crate::release::Snapshot;
 use crate::routing::yaml;
 use crate::tui::release::context::ReleaseContext;
@@ -22,10 +22,13 @@ impl TextTab for YamlTab {
     fn page(&self, context: &ReleaseContext, _: &TabFeed) -> TextPage {
         let (theme, objects) = (context.theme, objects(context.snapshot));
         let index = self.switches % objects.len();
-        let object = objects[index];
+        let mut object = objects[index].clone();
+        // These would fill the first screen. The History tab shows the actions.
+        object.unset(&["metadata", "managedFields"]);
+        object.annotate(keys::ACTIONS, None);
         let mut heading = theme.line(Role::Strong, format!("{} {}", object["kind"].text(), object.name()));
         heading.push_span(theme.span(Role::Muted, format!("  object {} of {}", index + 1, objects.len())));
-        let entries = yaml(object).lines().map(|line| entry(theme, line)).collect();
+        let entries = yaml(&object).lines().map(|line| entry(theme, line)).collect();
         TextPage { heading, entries, indent: 4, switch_hint: Some("next object"), ..TextPage::default() }
     }
 
