@@ -1,4 +1,4 @@
-//! With routes 5 to 10 seconds late and default settings, a promotion with a cut in it and a rollback lose no request.
+//! With routes 5 to 10 seconds late and default settings, no promotion, cut, rollback or undo loses a request.
 
 use std::sync::Mutex;
 use std::thread;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::app::{App, Mode, Style};
-use crate::harness::Namespace;
+use crate::harness::{Namespace, example};
 use crate::mesh::{self, Metrics, Reply, Routes, with_mesh};
 
 fn deploy<'a>(namespace: &'a Namespace<'a>, mode: Mode) -> App<'a> {
@@ -78,4 +78,40 @@ fn two_services_with_a_controller_that_measures() {
 #[ignore = "needs a control plane, pilot-discovery and envoy"]
 fn two_services_with_a_controller_that_cannot_measure() {
     lose_no_request(Mode::GeneratedService, Metrics::Forbidden);
+}
+
+#[test]
+#[ignore = "needs a control plane, pilot-discovery and envoy"]
+fn from_init_to_a_fast_undo() {
+    with_mesh(Routes::Late, Metrics::Forbidden, |namespace| {
+        let mut manifests = example();
+        // With a second port, the VirtualService needs a rule for each.
+        manifests.get_mut("Service").unwrap()["spec"]["ports"] =
+            json!([{"name": "http-admin", "port": 9090}, {"name": "http", "port": 8080}]);
+        for kind in ["Service", "Deployment"] {
+            namespace.create(&manifests[kind]);
+        }
+        mesh::reach("web:1", "/", &[]);
+        let run = |line: &str| namespace.rollscope(&line.split(' ').collect::<Vec<_>>()).ok();
+        mesh::losing_no_request(|replies| {
+            let canary_percent = || {
+                thread::sleep(Duration::from_secs(11));
+                let before = replies.lock().unwrap().len();
+                thread::sleep(Duration::from_secs(20));
+                let since = &replies.lock().unwrap()[before..];
+                100 * since.iter().filter(|reply| reply.body["image"] == "web:2").count() / since.len()
+            };
+            namespace.cluster.kubectl(&["apply", "-f", "-"], &run("init deployment/web")).ok();
+            run("wait web --for done");
+            run("set-image web app=web:2 --yes");
+            run("wait web --for paused");
+            assert!((6..=14).contains(&canary_percent()));
+            run("jump web 3 --yes");
+            run("wait web --for done");
+            assert_eq!(canary_percent(), 100);
+            run("undo web --fast --yes");
+            run("wait web --for done");
+            assert_eq!(canary_percent(), 0);
+        });
+    });
 }

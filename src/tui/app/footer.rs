@@ -124,7 +124,7 @@ fn can_act_on_list(cluster: &ClusterInfo, selected: Option<&Row>, command: KeyCo
             is(|state| matches!(state, ReleaseState::Idle | ReleaseState::Released | ReleaseState::RolledBack))
         }
         KeyCommand::Undo => is(|state| state == ReleaseState::Released),
-        KeyCommand::Open | KeyCommand::EditParams => selected.is_some(),
+        KeyCommand::Open | KeyCommand::EditParams | KeyCommand::Trace => selected.is_some(),
         command => !command.is_write(),
     }
 }

@@ -42,7 +42,7 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, console: &Console) {
     if let Some((role, text)) = controller(console) {
         let name = theme.span(role, text + "  ");
         // Which cluster this is matters more than the name of a controller that works.
-        if role == Role::Bad || left.width() + name.width() + right.width() < area.width.into() {
+        if role == Role::Bad || left.width() + name.width() + right.width() + 2 < area.width.into() {
             right.spans.insert(0, name);
         }
     }

@@ -55,6 +55,9 @@ pub(super) fn draw(canvas: &mut Canvas, area: Rect, row: &Row, names_context: bo
             inside.width,
         ));
     }
+    if lines.len() > inside.height.into() {
+        canvas.bottom_right(area, theme.span(Role::Muted, "Enter shows the rest"));
+    }
     canvas.lines(inside, lines);
 }
 
