@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::api::{AnalysisStatus, Grade, Image, RequestCounts, Sides};
+use crate::api::{AnalysisStatus, Grade, Image, RequestCounts, Sides, short_name};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -38,9 +39,20 @@ impl ReleaseRecord {
         self.timeline.iter().any(|entry| entry.action == kind)
     }
 
-    /// Whether its pods had this revision label, which may not be known.
-    pub(crate) fn is_of(&self, revision: &str) -> bool {
-        !revision.is_empty() && self.revisions.canary == revision
+    /// Whether it released this template, whose revision label may not be known.
+    ///
+    /// The label alone does not tell: the pods of an extra Deployment can have another than the workload's own.
+    pub(crate) fn is_of(&self, revision: &str, template: &Value) -> bool {
+        let has_label = !revision.is_empty() && self.revisions.canary == revision;
+        has_label || (!template.is_null() && self.template == short_name(template.clone()))
+    }
+
+    /// Whether it went back to what was stable before an earlier release.
+    pub(super) fn undoes(&self, earlier: &ReleaseRecord) -> bool {
+        let reversed =
+            |image: &Image| Some(Image { from: Some(image.to.clone()), to: image.from.clone()?, ..image.clone() });
+        let has_its_images = earlier.images.iter().map(reversed).eq(self.images.iter().cloned().map(Some));
+        self.revisions.canary == earlier.revisions.stable || has_its_images
     }
 }
 

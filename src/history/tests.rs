@@ -3,9 +3,9 @@ use serde_json::{Value, json};
 
 use super::undo::{self, NoUndoTarget};
 use super::*;
-use crate::api::{Object, Rollout, keys};
-use crate::release::Snapshot;
+use crate::api::{Image, Object, Rollout, Sides, keys, short_name, workload};
 use crate::release::tests::fixture;
+use crate::release::{Snapshot, sources};
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
@@ -99,6 +99,33 @@ fn a_picked_template_is_found_by_number_revision_or_image_unless_it_was_rolled_b
         assert_eq!(undone_to(&snapshot, Some(picked)), Err(NoUndoTarget::RolledBack(2)));
     }
     assert_eq!(undone_to(&snapshot, Some("")), Err(NoUndoTarget::NotInHistory(String::new())));
+}
+
+/// The pods of an extra Deployment have labels of their own, and their ReplicaSet goes with a rollback.
+#[test]
+fn a_recorded_template_is_known_under_another_label_and_without_its_replica_set() {
+    let with_record = |templates: &str, releases: &[(char, char, ReleaseOutcome)]| {
+        let (mut snapshot, mut record) = (under_stock(templates, None), RecordedReleases::default());
+        for (from, to, outcome) in releases {
+            let template = workload::template(&under_stock(&to.to_string(), None).workload.unwrap());
+            let image = Image { container: "app".into(), from: Some(format!("web:{from}")), to: format!("web:{to}") };
+            let revisions = Sides { stable: from.to_string(), canary: format!("extra-{to}") };
+            let release =
+                ReleaseRecord { template: short_name(template), images: vec![image], revisions, ..Default::default() };
+            record.begin(release, at(0));
+            record.end(*outcome, at(0));
+        }
+        record.write(&mut snapshot.stored);
+        Snapshot { rollout: sources::rollout(&snapshot.stored).unwrap(), ..snapshot }
+    };
+    use ReleaseOutcome::{Released, RolledBack};
+    let snapshot = with_record("ab", &[('a', 'b', Released), ('b', 'c', RolledBack), ('b', 'a', RolledBack)]);
+    assert_eq!(undone_to(&snapshot, None), Err(NoUndoTarget::RolledBack(3)));
+    assert_eq!(undone_to(&snapshot, Some("web:c")), Err(NoUndoTarget::RolledBack(2)));
+    assert!(undo::target(&with_record("aba", &[('a', 'b', Released), ('b', 'a', Released)]), None).unwrap().was_undone);
+    assert!(
+        !undo::target(&with_record("abc", &[('a', 'b', Released), ('b', 'c', Released)]), None).unwrap().was_undone
+    );
 }
 
 fn entry(action: EntryKind, step: i64) -> TimelineEntry {

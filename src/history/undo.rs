@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::release_record::{ReleaseOutcome, ReleaseRecord};
 use super::releases::ReleaseHistory;
-use crate::api::{Image, Kind, short_name, workload};
+use crate::api::{Image, Kind, workload};
 use crate::release::Snapshot;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,16 +44,18 @@ pub(crate) fn target(snapshot: &Snapshot, picked: Option<&str>) -> Result<UndoTa
         Some(picked) => (picked_revision(snapshot, &releases, picked)?, None),
         None => last_promotion(&releases).map(|release| (release.revisions.stable.clone(), Some(release)))?,
     };
-    let latest_try = releases.iter().find(|release| release.is_of(&revision));
+    let template = snapshot.template_of(&revision);
+    let latest_try =
+        releases.iter().find(|release| release.is_of(&revision, template.as_ref().unwrap_or(&Value::Null)));
     if let Some(release) = latest_try.filter(|release| release.outcome == ReleaseOutcome::RolledBack) {
         return Err(NoUndoTarget::RolledBack(release.number));
     }
-    let Some(template) = snapshot.template_of(&revision) else {
+    let Some(template) = template else {
         let image = promotion.and_then(|release| release.images.first()?.from.as_ref());
         let image = image.map(|image| format!(", with image {image},")).unwrap_or_default();
         return Err(NoUndoTarget::TemplateGone(format!("revision {revision}{image}")));
     };
-    let was_undone = promotion.zip(latest_try).is_some_and(|(last, earlier)| last.is_of(&earlier.revisions.stable));
+    let was_undone = promotion.zip(latest_try).is_some_and(|(last, earlier)| last.undoes(earlier));
     Ok(UndoTarget { revision, template, stable_before: promotion.map(|release| release.number), was_undone })
 }
 
@@ -69,15 +71,7 @@ fn last_promotion(releases: &[ReleaseRecord]) -> Result<&ReleaseRecord, NoUndoTa
 
 fn picked_revision(snapshot: &Snapshot, releases: &[ReleaseRecord], picked: &str) -> Result<String, NoUndoTarget> {
     if let Some(release) = releases.iter().find(|release| release.number.to_string() == picked) {
-        if release.outcome == ReleaseOutcome::RolledBack {
-            return Err(NoUndoTarget::RolledBack(release.number));
-        }
-        // The pods of an extra Deployment can have another label than the workload's own got afterwards.
-        let is_its = |entry: &&Value| {
-            release.is_of(workload::revision(entry)) || short_name(workload::template(entry)) == release.template
-        };
-        let revision = snapshot.own_history().find(is_its).map(|entry| workload::revision(entry).to_owned());
-        return revision.ok_or_else(|| NoUndoTarget::TemplateGone(format!("release {picked}")));
+        return revision_of(snapshot, release);
     }
     let has_image = |revision: &str| {
         snapshot.template_of(revision).is_some_and(|template| Image::all(&template).iter().any(|it| it.to == picked))
@@ -85,8 +79,22 @@ fn picked_revision(snapshot: &Snapshot, releases: &[ReleaseRecord], picked: &str
     // Of several revisions with one image, the one that was stable last is the surest.
     let was_stable = releases.iter().map(|release| release.revisions.stable.as_str());
     let mut all = was_stable.chain(snapshot.own_history().map(workload::revision));
-    match all.find(|revision| *revision == picked || has_image(revision)) {
-        Some(revision) if !revision.is_empty() => Ok(revision.to_owned()),
-        _ => Err(NoUndoTarget::NotInHistory(picked.to_owned())),
+    if let Some(revision) = all.find(|revision| !revision.is_empty() && (*revision == picked || has_image(revision))) {
+        return Ok(revision.to_owned());
     }
+    // The history may still name a template that is no longer stored.
+    let names_it = |release: &&ReleaseRecord| {
+        release.is_of(picked, &Value::Null) || release.images.iter().any(|it| it.to == picked)
+    };
+    revision_of(snapshot, releases.iter().find(names_it).ok_or_else(|| NoUndoTarget::NotInHistory(picked.to_owned()))?)
+}
+
+/// The stored revision that has a release's template.
+fn revision_of(snapshot: &Snapshot, release: &ReleaseRecord) -> Result<String, NoUndoTarget> {
+    if release.outcome == ReleaseOutcome::RolledBack {
+        return Err(NoUndoTarget::RolledBack(release.number));
+    }
+    let is_its = |entry: &&Value| release.is_of(workload::revision(entry), &workload::template(entry));
+    let revision = snapshot.own_history().find(is_its).map(|entry| workload::revision(entry).to_owned());
+    revision.ok_or_else(|| NoUndoTarget::TemplateGone(format!("release {}", release.number)))
 }
