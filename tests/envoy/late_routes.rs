@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::app::{App, Mode, Style};
-use crate::harness::{Namespace, example};
+use crate::app::{App, Mode, Style, manifests};
+use crate::harness::Namespace;
 use crate::mesh::{self, Metrics, Reply, Routes, with_mesh};
 
 fn deploy<'a>(namespace: &'a Namespace<'a>, mode: Mode) -> App<'a> {
@@ -84,7 +84,7 @@ fn two_services_with_a_controller_that_cannot_measure() {
 #[ignore = "needs a control plane, pilot-discovery and envoy"]
 fn from_init_to_a_fast_undo() {
     with_mesh(Routes::Late, Metrics::Forbidden, |namespace| {
-        let mut manifests = example();
+        let mut manifests = manifests((Style::Partition, Mode::Subsets));
         // With a second port, the VirtualService needs a rule for each.
         manifests.get_mut("Service").unwrap()["spec"]["ports"] =
             json!([{"name": "http-admin", "port": 9090}, {"name": "http", "port": 8080}]);

@@ -74,8 +74,18 @@ impl Api {
             _ => "application/json",
         };
         let bytes = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
-        let reply = self.0.request_text(request.body(bytes).unwrap()).await?;
+        let send = || {
+            let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
+            self.0.request_text(request.body(bytes.clone()).unwrap())
+        };
+        let reply = match send().await {
+            // A starting controller edits the CRD, and the API server turns requests away while it takes that in.
+            Err(kube::Error::Api(status)) if status.code == 503 => {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                send().await?
+            }
+            reply => reply?,
+        };
         Ok(serde_json::from_str(&reply).unwrap_or(Value::String(reply)))
     }
 

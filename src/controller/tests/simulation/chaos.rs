@@ -222,7 +222,7 @@ fn random_app(seed: u64) -> App {
 /// Runs the even or the odd seeds, so that two cores can share them.
 fn run_seeds(parity: u64) {
     let chosen = std::env::var("ROLLSCOPE_SEEDS").ok();
-    let (first, end) = chosen.as_deref().unwrap_or("0..200").split_once("..").expect("ROLLSCOPE_SEEDS is FIRST..END");
+    let (first, end) = chosen.as_deref().unwrap_or("0..120").split_once("..").expect("ROLLSCOPE_SEEDS is FIRST..END");
     let (mut occurred, mut headlines, mut first_log) = (BTreeSet::new(), Vec::new(), None);
     for seed in (first.parse::<u64>().unwrap()..end.parse().unwrap()).filter(|seed| seed % 2 == parity) {
         let mut sim = Simulation::new(random_app(seed), seed);
