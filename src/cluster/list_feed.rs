@@ -17,7 +17,7 @@ use crate::release::Query;
 
 /// About a screen.
 const FIRST_PAGE: u32 = 50;
-/// How long the first page is waited for. The list of routes, which would slow it down, starts only then.
+/// How long the first page is waited for. The whole lists, which would slow it down, start only then.
 const FIRST_PAGE_TIMEOUT: Duration = Duration::from_millis(250);
 
 fn entries(cluster: &Cluster, kind: Kind, namespace: &str) -> Watch<ListEntry> {
@@ -31,14 +31,13 @@ pub(crate) fn watch_list(cluster: &Cluster, namespace: Option<&str>) -> Feed<Rel
 
 async fn run(cluster: Cluster, namespace: String, latest: watch::Sender<ReleaseList>) {
     let start_watch = |kind| entries(&cluster, kind, &namespace).start().map(move |update| (kind, update));
-    let mut batches = stream::select_all([start_watch(Kind::Rollout)]).ready_chunks(BACKLOG);
     let mut index = ListIndex::new(cluster.context());
     // A failure here comes again in the watch, which reports it.
     let rollouts = entries(&cluster, Kind::Rollout, &namespace);
     if let Ok(Ok(first_page)) = timeout(FIRST_PAGE_TIMEOUT, rollouts.read_once(Some(FIRST_PAGE))).await {
         latest.send_if_modified(|list| index.apply(Kind::Rollout, WatchUpdate::Listed(first_page), list));
     }
-    batches.get_mut().push(start_watch(Kind::VirtualService));
+    let mut batches = stream::select_all([Kind::Rollout, Kind::VirtualService].map(start_watch)).ready_chunks(BACKLOG);
     let mut watched = BTreeSet::from([Kind::VirtualService]);
     while let Some(batch) = batches.next().await {
         latest.send_if_modified(|list| {

@@ -16,7 +16,7 @@ use crate::tui::terminal::{Terminal, TerminalCapabilities, TerminalInput};
 use crate::tui::theme::Role;
 use crate::{cluster, text};
 
-/// Changes in the cluster are drawn at most this often. A key is drawn at once.
+/// Changes in the cluster are drawn at most this often. A key and the first row are drawn at once.
 const FRAME_INTERVAL: Duration = Duration::from_millis(25);
 
 /// Runs the console until the user quits, a signal comes, or the terminal goes away.
@@ -33,6 +33,7 @@ pub(crate) async fn run(
     let mut requests = cluster::terminal_requests();
     let mut returned = None;
     while !driver.console.wants_quit {
+        let had_row = driver.console.list.selected_row().is_some();
         tokio::select! {
             biased;
             input = inputs.recv() => match input {
@@ -55,6 +56,9 @@ pub(crate) async fn run(
             }
             () = sleep_until(next_frame), if driver.console.needs_redraw => {}
             () = driver.advance() => {}
+        }
+        if !had_row && driver.console.list.selected_row().is_some() {
+            next_frame = Instant::now();
         }
         if mem::take(&mut driver.console.wants_suspend) {
             if !terminal.suspend()? {
