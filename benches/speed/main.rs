@@ -1,6 +1,6 @@
 //! The figures of `docs/reference/performance.md`: `cargo bench [-- PART...]`.
 //!
-//! It needs Linux, the programs that the real-cluster tests need, and `k9s`. It runs in a network namespace of its own.
+//! It needs Linux, the programs that the real-cluster tests need, and `k9s`. Each part has its own network namespace.
 #![cfg(test)]
 
 mod churn;
@@ -39,12 +39,16 @@ fn main() -> ExitCode {
         eprintln!("there is no part {unknown:?}; choose from {:?}", PARTS.map(|(part, _)| part));
         return ExitCode::from(2);
     }
-    if let Some(mut command) = harness::isolated() {
-        let status = command.args(&wanted).status().expect("the benchmark needs unshare and ip");
-        return if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
-    }
     for (part, run) in PARTS {
-        if wanted.is_empty() || wanted.iter().any(|word| word == part) {
+        if !wanted.is_empty() && wanted.iter().all(|word| word != part) {
+            continue;
+        }
+        // A process for each, since a part's servers keep their addresses until it ends.
+        if let Some(mut command) = harness::isolated() {
+            if !command.arg(part).status().expect("the benchmark needs unshare and ip").success() {
+                return ExitCode::FAILURE;
+            }
+        } else {
             println!("\n## {part}\n");
             run();
         }
