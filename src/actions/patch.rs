@@ -92,9 +92,11 @@ fn go_to_step(rollout: &Rollout, jump: Option<i64>) -> Patch {
     let step = jump.unwrap_or(if state::awaits_start(rollout) { index } else { index + 1 });
     let (mut stored, mut stored_index) = (&rollout.status, index);
     if let Some(companion) = &rollout.companion {
-        // Kruise is there already, so only the companion needs telling.
+        // While Kruise is still starting the release, it would write over a request, or take it to end step 1.
+        let first_step = (jump.is_none() && state::awaits_start(rollout)).then_some(index);
+        // Kruise is there already or on its way, so only the companion needs telling.
         if let Some(step_began) = companion.status().and_then(|status| status.step_began)
-            && companion.kruise_step(rollout.steps().len()) == Some(step)
+            && companion.kruise_step(rollout.steps().len()).or(first_step) == Some(step)
         {
             let request = json!(StepRequest { step_began, step }).to_string();
             let body = json!({"metadata": {"annotations": {keys::STEP_REQUEST: request}}});
@@ -143,4 +145,31 @@ fn set_params(snapshot: &Snapshot, from: &Labels, params: &Labels) -> Patch {
         None => {}
     }
     Patch { to: PatchTarget::Rollout, body: json!({"spec": {"strategy": {"canary": {"trafficRoutings": routings}}}}) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::release::tests::fixture;
+
+    #[test]
+    fn the_approval_of_a_start_goes_to_the_companion_even_while_kruise_initializes() {
+        let status = |reason: &str, state: &str| {
+            json!({
+                "phase": "Progressing", "conditions": [{"type": "Progressing", "status": "True", "reason": reason}],
+                "canaryStatus": {"currentStepIndex": 1, "nextStepIndex": 2, "currentStepState": state},
+            })
+        };
+        let mut routing = json!({"spec": {"service": "web"}, "status": status("InRolling", "StepPaused")});
+        routing.set(&["status", "rollscope", "awaitingStart"], true);
+        routing.set(&["status", "companion", "stepBegan"], "2026-03-01T03:12:45Z");
+        for reason in ["Initializing", "InRolling"] {
+            let mut stored = fixture::rollout(json!({}));
+            stored.unset(&["spec", "strategy", "canary", "trafficRoutings"]);
+            stored.set(&["status"], status(reason, "BeforeStepUpgrade"));
+            let rollout: Rollout = serde_json::from_value(stored).unwrap();
+            let joined = rollout.join(serde_json::from_value(routing.clone()).unwrap());
+            assert!(go_to_step(&joined, None).to == PatchTarget::IstioRouting, "{reason}");
+        }
+    }
 }
