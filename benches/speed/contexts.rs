@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::fleet;
 use crate::harness::Cluster;
+use crate::list::REST;
 use crate::measure::{mebibytes, median};
 use crate::terminal::Terminal;
 
@@ -38,8 +39,7 @@ pub(crate) fn run() {
 
 /// The [`FIGURES`] of one start.
 fn measure(cluster: &Cluster, command: &Command, contexts: usize) -> [f64; FIGURES.len()] {
-    // So that it does not pay for the end of the program before it.
-    thread::sleep(Duration::from_secs(2));
+    thread::sleep(REST);
     let mut terminal = Terminal::open(cluster, command);
     let first = terminal.shows(r"app-\d{5}", terminal.started);
     let all = terminal.shows(&format!(" {contexts},?000 "), terminal.started);

@@ -14,7 +14,7 @@ use crate::terminal::Terminal;
 const RUNS: usize = 5;
 const IDLE: Duration = Duration::from_secs(5);
 /// Before each start, so that it does not pay for the end of the program before it.
-const REST: Duration = Duration::from_secs(2);
+pub(crate) const REST: Duration = Duration::from_secs(2);
 const FIGURES: [&str; 7] = [
     "Start to first row, ms",
     "Start to the whole list, ms",

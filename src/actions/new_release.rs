@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::action::{Refusal, refuse};
 use super::description::Description;
 use crate::analysis::Traffic;
-use crate::api::{Image, Kind, Labels, Phase, Side, with_field, workload};
+use crate::api::{Image, Kind, Labels, Phase, Side, short_name, with_field, workload};
 use crate::findings::Findings;
 use crate::history::undo::{self, UndoTarget};
 use crate::history::{ReleaseHistory, ReleaseOutcome};
@@ -82,9 +82,10 @@ pub(super) fn undo_target(snapshot: &Snapshot, picked: Option<&str>) -> Result<U
 pub(super) fn describe_images(snapshot: &Snapshot, images: &Labels) -> Result<Description, Refusal> {
     let (object, template) = (check_can_start(snapshot)?, with_images(snapshot, images)?);
     let mut description = Description { title: "Start a release".into(), ..Description::default() };
+    let digest = short_name(template.clone());
     let revision = snapshot.own_history().find(|entry| workload::template(entry) == template).map(workload::revision);
     let releases = ReleaseHistory::of(snapshot).releases;
-    let last_try = releases.iter().find(|it| it.is_of(revision.unwrap_or_default(), &template));
+    let last_try = releases.iter().find(|it| it.is_of(revision.unwrap_or_default(), Some(&digest)));
     if let Some(release) = last_try.filter(|release| release.outcome == ReleaseOutcome::RolledBack) {
         description.warnings.push(format!("Release {} had this template, and was rolled back.", release.number));
     }

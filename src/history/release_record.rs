@@ -2,9 +2,8 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::api::{AnalysisStatus, Grade, Image, RequestCounts, Sides, short_name};
+use crate::api::{AnalysisStatus, Grade, Image, RequestCounts, Sides};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -39,12 +38,12 @@ impl ReleaseRecord {
         self.timeline.iter().any(|entry| entry.action == kind)
     }
 
-    /// Whether it released this template, whose revision label may not be known.
+    /// Whether it released the template with this revision label or this digest. Either may not be known.
     ///
     /// The label alone does not tell: the pods of an extra Deployment can have another than the workload's own.
-    pub(crate) fn is_of(&self, revision: &str, template: &Value) -> bool {
+    pub(crate) fn is_of(&self, revision: &str, digest: Option<&str>) -> bool {
         let has_label = !revision.is_empty() && self.revisions.canary == revision;
-        has_label || (!template.is_null() && self.template == short_name(template.clone()))
+        has_label || digest == Some(&self.template)
     }
 
     /// Whether it went back to what was stable before an earlier release.

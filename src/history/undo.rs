@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::release_record::{ReleaseOutcome, ReleaseRecord};
 use super::releases::ReleaseHistory;
-use crate::api::{Image, Kind, workload};
+use crate::api::{Image, Kind, short_name, workload};
 use crate::release::Snapshot;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -45,8 +45,8 @@ pub(crate) fn target(snapshot: &Snapshot, picked: Option<&str>) -> Result<UndoTa
         None => last_promotion(&releases).map(|release| (release.revisions.stable.clone(), Some(release)))?,
     };
     let template = snapshot.template_of(&revision);
-    let latest_try =
-        releases.iter().find(|release| release.is_of(&revision, template.as_ref().unwrap_or(&Value::Null)));
+    let digest = template.clone().map(short_name);
+    let latest_try = releases.iter().find(|release| release.is_of(&revision, digest.as_deref()));
     if let Some(release) = latest_try.filter(|release| release.outcome == ReleaseOutcome::RolledBack) {
         return Err(NoUndoTarget::RolledBack(release.number));
     }
@@ -83,9 +83,8 @@ fn picked_revision(snapshot: &Snapshot, releases: &[ReleaseRecord], picked: &str
         return Ok(revision.to_owned());
     }
     // The history may still name a template that is no longer stored.
-    let names_it = |release: &&ReleaseRecord| {
-        release.is_of(picked, &Value::Null) || release.images.iter().any(|it| it.to == picked)
-    };
+    let names_it =
+        |release: &&ReleaseRecord| release.is_of(picked, None) || release.images.iter().any(|it| it.to == picked);
     revision_of(snapshot, releases.iter().find(names_it).ok_or_else(|| NoUndoTarget::NotInHistory(picked.to_owned()))?)
 }
 
@@ -94,7 +93,8 @@ fn revision_of(snapshot: &Snapshot, release: &ReleaseRecord) -> Result<String, N
     if release.outcome == ReleaseOutcome::RolledBack {
         return Err(NoUndoTarget::RolledBack(release.number));
     }
-    let is_its = |entry: &&Value| release.is_of(workload::revision(entry), &workload::template(entry));
+    let is_its =
+        |entry: &&Value| release.is_of(workload::revision(entry), Some(&short_name(workload::template(entry))));
     let revision = snapshot.own_history().find(is_its).map(|entry| workload::revision(entry).to_owned());
     revision.ok_or_else(|| NoUndoTarget::TemplateGone(format!("release {}", release.number)))
 }

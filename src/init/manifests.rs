@@ -52,9 +52,7 @@ pub(crate) fn manifests(input: &InitInput) -> Result<MissingManifests, ServiceCh
         None => "No Service with a cluster IP selects its pods, so the traffic follows the pods.",
         Some(service) => return Ok(input.best_routed(service, stored)),
     };
-    let mut missing = input.with_routing(None, stored);
-    missing.notes.push(why_unrouted.to_owned());
-    Ok(missing)
+    Ok(input.unrouted(why_unrouted, stored))
 }
 
 impl InitInput<'_> {
@@ -109,11 +107,14 @@ impl InitInput<'_> {
         let routed = with(false);
         // Some Services are beyond stock Kruise, such as one with several ports. Its steps can still move the pods.
         let Some(error) = routed.first_error() else { return routed };
-        let mut unrouted = self.with_routing(None, stored);
-        unrouted
-            .notes
-            .push(format!("Stock Kruise cannot divide the requests, so the traffic follows the pods. {error}."));
-        unrouted
+        let why = format!("Stock Kruise cannot divide the requests, so the traffic follows the pods. {error}.");
+        self.unrouted(&why, stored)
+    }
+
+    fn unrouted(&self, why: &str, stored: Option<&Value>) -> MissingManifests {
+        let mut missing = self.with_routing(None, stored);
+        missing.notes.push(why.to_owned());
+        missing
     }
 
     /// `stored` is the workload's Rollout, if it has one.

@@ -36,13 +36,14 @@ impl TextTab for HistoryTab {
             switch_hint: Some(if self.is_short { "timelines" } else { "one line each" }),
             ..TextPage::default()
         };
-        for release in &all.releases {
+        for mut release in all.releases {
+            release.images = release.images.iter().map(Image::without_registry).collect();
             if !self.is_short && !page.entries.is_empty() {
                 page.entries.push(Line::default());
             }
-            page.entries.push(heading(theme, release));
+            page.entries.push(heading(theme, &release));
             if !self.is_short {
-                page.entries.extend(details(theme, release));
+                page.entries.extend(details(theme, &release));
             }
         }
         page.if_empty(Role::Text, "No release yet", "Press n to start one.")
@@ -68,14 +69,12 @@ fn heading(theme: &Theme, release: &ReleaseRecord) -> Line<'static> {
         ReleaseOutcome::RolledBack | ReleaseOutcome::Abandoned => Role::Warning,
         ReleaseOutcome::Superseded | ReleaseOutcome::Unknown => Role::Muted,
     };
-    let short =
-        ReleaseRecord { images: release.images.iter().map(Image::without_registry).collect(), ..release.clone() };
     Line::from(vec![
         theme.span(Role::Strong, format!("Release {}", release.number)),
         gap(2),
         theme.span(role, format!("{} {:11}", icon(role), release.outcome.to_string())),
         gap(2),
-        theme.span(Role::Text, history::images(&short).replace(" -> ", &format!(" {} ", glyph::ARROW))),
+        theme.span(Role::Text, history::images(release).replace(" -> ", &format!(" {} ", glyph::ARROW))),
     ])
 }
 
